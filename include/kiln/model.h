@@ -47,6 +47,7 @@ class Model {
 
  private:
   friend class Session;
+  friend LoadedModel& loaded(const Model& model);
   std::shared_ptr<LoadedModel> loaded_;
 };
 

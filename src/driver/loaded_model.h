@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "driver/specialization.h"
+#include "kiln/model.h"
 
 namespace kiln {
 
@@ -42,5 +43,11 @@ class LoadedModel {
   /// The newest first.
   std::deque<std::shared_ptr<const Specialization>> specializations_;
 };
+
+/// What is behind a Model, for the functions of the public API that take one.
+LoadedModel& loaded(const Model& model);
+
+/// The optimised graph of the main cut. Fails with a hint if it needs the values of inputs.
+Graph import_without_values(const LoadedModel& model);
 
 }  // namespace kiln

@@ -12,18 +12,6 @@
 namespace kiln {
 namespace {
 
-Graph import_without_values(const LoadedModel& model) {
-  try {
-    return import_graph(model.source(), model.main_cut()->request, model.options());
-  } catch (const NeedsInputValues& needs) {
-    std::string example;
-    for (const std::string& name : needs.inputs) {
-      example += fmt::format(" --bind {}=VALUE", name);
-    }
-    fail("{}\nhint: fix the value when compiling, with{}", needs.what(), example);
-  }
-}
-
 /// NAME and the kind of library, from a file that is called libNAME.so, libNAME.a or NAME.c.
 std::pair<std::string, LibraryKind> parse_destination(std::string_view file) {
   constexpr std::string_view kPrefix = "lib";
@@ -43,6 +31,22 @@ std::pair<std::string, LibraryKind> parse_destination(std::string_view file) {
 }
 
 }  // namespace
+
+LoadedModel& loaded(const Model& model) {
+  return *model.loaded_;
+}
+
+Graph import_without_values(const LoadedModel& model) {
+  try {
+    return import_graph(model.source(), model.main_cut()->request, model.options());
+  } catch (const NeedsInputValues& needs) {
+    std::string example;
+    for (const std::string& name : needs.inputs) {
+      example += fmt::format(" --bind {}=VALUE", name);
+    }
+    fail("{}\nhint: fix the value when compiling, with{}", needs.what(), example);
+  }
+}
 
 Model::Model(const std::string& path, Options options)
     : loaded_(std::make_shared<LoadedModel>(path, std::move(options))) {}
