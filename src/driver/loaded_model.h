@@ -47,7 +47,7 @@ class LoadedModel {
 /// What is behind a Model, for the functions of the public API that take one.
 LoadedModel& loaded(const Model& model);
 
-/// The optimised graph of the main cut. Fails with a hint if it needs the values of inputs.
+/// The main cut, imported but not optimised. Fails with a hint if it needs the values of inputs.
 Graph import_without_values(const LoadedModel& model);
 
 }  // namespace kiln
