@@ -1,4 +1,7 @@
 # The package is built for Python_EXECUTABLE, or else for the checkout's .venv, if it has nanobind.
+if(CMAKE_CROSSCOMPILING AND NOT Python_EXECUTABLE)
+  return()
+endif()
 if(NOT Python_EXECUTABLE)
   file(GLOB found CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/nanobind)
   if(NOT found)

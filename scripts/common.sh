@@ -46,12 +46,20 @@ make_venv() {
   cp scripts/requirements.txt .venv/requirements.txt
 }
 
+build_packages() {
+  grep -v '^#' scripts/packages.txt
+}
+
+install_build_packages() {
+  local packages
+  mapfile -t packages < <(build_packages)
+  install_packages "${packages[@]}"
+}
+
 # Builds the named targets.
 build() {
-  local packages
-  mapfile -t packages < <(grep -v '^#' scripts/packages.txt)
-  install_packages "${packages[@]}"
+  install_build_packages
   step "Building"
   cmake -G Ninja -B build --log-level=WARNING
-  ninja -C build -j "$(nproc)" "$@"
+  ninja -C build -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "$@"
 }
