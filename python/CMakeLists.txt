@@ -16,7 +16,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(kiln_python NB_DOMAIN tensorkiln NB_SUPPRESS_WARNINGS module.cpp arrays.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+nanobind_add_module(kiln_python NB_DOMAIN tensorkiln NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(kiln_python PRIVATE kiln_driver)
 # TensorFlow carries its own LLVM and protobuf, so nothing but the entry point may be visible.
 target_link_options(kiln_python PRIVATE
@@ -32,4 +33,10 @@ foreach(module IN LISTS modules)
   file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
 endforeach()
 
-install(TARGETS kiln_python LIBRARY DESTINATION tensorkiln COMPONENT python EXCLUDE_FROM_ALL)
+if(SKBUILD)
+  # A wheel's `kiln` command lives in the module, so that the wheel holds LLVM once.
+  target_sources(kiln_python PRIVATE command/entry.cpp)
+  target_link_libraries(kiln_python PRIVATE kiln_cli)
+  install(TARGETS kiln_python LIBRARY DESTINATION tensorkiln COMPONENT python)
+  install(FILES command/_tensorkiln_command.py DESTINATION . COMPONENT python)
+endif()

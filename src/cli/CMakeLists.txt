@@ -1,5 +1,6 @@
 find_library(KILN_STB_LIBRARY NAMES libstb.a stb REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(kiln ${sources})
-target_link_libraries(kiln PRIVATE kiln_driver ${KILN_STB_LIBRARY})
+kiln_component(cli PRIVATE kiln_driver ${KILN_STB_LIBRARY})
+
+add_executable(kiln main/main.cpp)
+target_link_libraries(kiln PRIVATE kiln_cli kiln_driver)

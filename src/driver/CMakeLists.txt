@@ -8,3 +8,5 @@ set_source_files_properties(model.cpp PROPERTIES
   COMPILE_DEFINITIONS KILN_VERSION="${PROJECT_VERSION}")
 # The cache is keyed on the build ID.
 target_link_options(kiln_driver INTERFACE LINKER:--build-id)
+# Much of LLVM is never called.
+target_link_options(kiln_driver INTERFACE LINKER:--gc-sections,--as-needed)

@@ -2,6 +2,11 @@ find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19/lib/cmake/llvm)
 find_library(KILN_LLD_ELF lldELF HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
 find_library(KILN_LLD_COMMON lldCommon HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
 
+# Debian's LLVM asks for the Z3 solver, which only Clang's analyser calls.
+get_target_property(libraries LLVMSupport INTERFACE_LINK_LIBRARIES)
+list(FILTER libraries EXCLUDE REGEX "libz3")
+set_target_properties(LLVMSupport PROPERTIES INTERFACE_LINK_LIBRARIES "${libraries}")
+
 # Static, so that the Python module can hide it from TensorFlow's copy.
 llvm_map_components_to_libnames(llvm_libraries
   X86CodeGen X86AsmParser AArch64CodeGen AArch64AsmParser Passes LTO Option DebugInfoDWARF)

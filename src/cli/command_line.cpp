@@ -1,3 +1,5 @@
+#include "cli/command_line.h"
+
 #include <fmt/core.h>
 
 #include <cstdio>
@@ -25,14 +27,15 @@ int report(const char* message) {
 }
 
 }  // namespace
-}  // namespace kiln::cli
 
-int main(int count, char** words) {
+int run_command_line(int count, const char* const* words) {
   try {
-    return kiln::cli::dispatch(count, words);
+    return dispatch(count, words);
   } catch (const std::bad_alloc&) {
-    return kiln::cli::report("out of memory");
+    return report("out of memory");
   } catch (const std::exception& error) {
-    return kiln::cli::report(error.what());
+    return report(error.what());
   }
 }
+
+}  // namespace kiln::cli
