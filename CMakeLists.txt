@@ -16,6 +16,7 @@ option(KILN_BUILD_TESTS "Build the C++ tests" ON)
 
 include(cmake/Components.cmake)
 find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
 
 # Each folder is one target and names what it may use, so a wrong dependency fails to link.
 file(GLOB components CONFIGURE_DEPENDS src/*/CMakeLists.txt src/*/*/CMakeLists.txt)

@@ -11,14 +11,14 @@ if(NOT Python_EXECUTABLE)
   set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python)
 endif()
 
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(kiln_python NB_DOMAIN tensorkiln NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(kiln_python PRIVATE kiln_driver)
+target_link_libraries(kiln_python PRIVATE kiln_driver Python::NumPy)
 # TensorFlow carries its own LLVM and protobuf, so nothing but the entry point may be visible.
 target_link_options(kiln_python PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
