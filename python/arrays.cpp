@@ -1,7 +1,12 @@
 #include "arrays.h"
 
-#include <nanobind/ndarray.h>
+// A call of a small model is quicker than the buffer protocol or DLPack, hence NumPy's own API.
+#define NPY_NO_DEPRECATED_API NPY_API_VERSION
+#include <numpy/arrayobject.h>
 
+#include <algorithm>
+#include <array>
+#include <cstring>
 #include <memory>
 
 #include "kiln/error.h"
@@ -11,53 +16,115 @@ namespace {
 
 namespace nb = nanobind;
 
-nb::dlpack::dtype to_dlpack(DType dtype) {
-  using Code = nb::dlpack::dtype_code;
-  Code code = Code::UInt;
-  if (dtype == DType::Bool) {
-    code = Code::Bool;
-  } else if (dtype == DType::Complex64) {
-    code = Code::Complex;
-  } else if (is_signed_integer(dtype)) {
-    code = Code::Int;
-  } else if (is_float(dtype) && dtype != DType::BFloat16) {
-    code = Code::Float;
-  }
-  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
+/// NumPy's number for each DType.
+constexpr std::array kTypeNumbers = std::to_array<int>(
+    {NPY_BOOL, NPY_INT8, NPY_INT16, NPY_INT32, NPY_INT64, NPY_UINT8, NPY_UINT16, NPY_UINT32,
+     NPY_UINT64, NPY_FLOAT16, NPY_NOTYPE, NPY_FLOAT32, NPY_FLOAT64, NPY_COMPLEX64});
+static_assert(kTypeNumbers.size() == static_cast<size_t>(DType::Complex64) + 1);
+
+/// Null unless the object is an array whose memory is laid out as that of an Array.
+PyArrayObject* as_dense(nb::handle object) {
+  auto* array = reinterpret_cast<PyArrayObject*>(object.ptr());
+  const bool is_dense =
+      PyArray_Check(object.ptr()) && PyArray_IS_C_CONTIGUOUS(array) && PyArray_ISNOTSWAPPED(array);
+  return is_dense ? array : nullptr;
 }
 
-DType from_dlpack(nb::dlpack::dtype wanted) {
-  for (int i = 0; i <= static_cast<int>(DType::Complex64); ++i) {
-    if (to_dlpack(static_cast<DType>(i)) == wanted) {
-      return static_cast<DType>(i);
-    }
+std::optional<DType> find_dtype(PyArrayObject* array) {
+  int number = PyArray_TYPE(array);
+  if (PyTypeNum_ISUSERDEF(number)) {
+    const nb::handle dtype(reinterpret_cast<PyObject*>(PyArray_DESCR(array)));
+    return nb::str("bfloat16").equal(dtype.attr("name")) ? std::optional(DType::BFloat16)
+                                                         : std::nullopt;
   }
-  throw Error("an array has a type that no model takes");
+  if (number == NPY_LONGLONG || number == NPY_ULONGLONG) {
+    number = number == NPY_LONGLONG ? NPY_INT64 : NPY_UINT64;
+  }
+  const auto* found = std::ranges::find(kTypeNumbers, number);
+  return found == kTypeNumbers.end()
+             ? std::nullopt
+             : std::optional(static_cast<DType>(found - kTypeNumbers.begin()));
+}
+
+/// Nothing for bfloat16 without ml_dtypes.
+std::optional<int> find_type_number(DType dtype) {
+  if (dtype != DType::BFloat16) {
+    return kTypeNumbers[static_cast<size_t>(dtype)];
+  }
+  try {
+    const nb::object type = nb::module_::import_("ml_dtypes").attr("bfloat16");
+    return nb::cast<int>(nb::module_::import_("numpy").attr("dtype")(type).attr("num"));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_ImportError)) {
+      throw;
+    }
+    return std::nullopt;
+  }
+}
+
+Array widen(const Array& array) {
+  Array result(DType::Float32, array.shape());
+  for (int64_t i = 0; i < array.size(); ++i) {
+    result.set_double(i, array.double_at(i));
+  }
+  return result;
+}
+
+/// Copies one dense array to another of the same type and shape. Returns false for anything else.
+bool assign(nb::handle target, nb::handle source) {
+  PyArrayObject* to = as_dense(target);
+  PyArrayObject* from = as_dense(source);
+  if (to == nullptr || from == nullptr || PyArray_TYPE(to) != PyArray_TYPE(from) ||
+      !PyArray_SAMESHAPE(to, from) || !PyArray_ISWRITEABLE(to)) {
+    return false;
+  }
+  std::memmove(PyArray_DATA(to), PyArray_DATA(from), PyArray_NBYTES(to));
+  return true;
 }
 
 }  // namespace
 
-Array view_array(nb::handle object) {
-  if (nb::isinstance<nb::tuple>(object)) {
-    const Array bits = view_array(nb::object(object[0]));
-    return Array::view(DType::BFloat16, bits.shape(), bits.data(), nullptr);
+void define_arrays(nb::module_& module) {
+  if (PyArray_ImportNumPyAPI() < 0) {
+    throw nb::python_error();
   }
-  const auto array = nb::cast<nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>>(object, false);
-  return Array::view(from_dlpack(array.dtype()),
-                     {array.shape_ptr(), array.shape_ptr() + array.ndim()}, array.data(), nullptr);
+  module.def("assign", &assign);
+}
+
+std::optional<Array> try_view(nb::handle object) {
+  PyArrayObject* array = as_dense(object);
+  const std::optional<DType> dtype = array != nullptr ? find_dtype(array) : std::nullopt;
+  if (!dtype) {
+    return std::nullopt;
+  }
+  const npy_intp* shape = PyArray_DIMS(array);
+  return Array::view(*dtype, {shape, shape + PyArray_NDIM(array)}, PyArray_DATA(array), nullptr);
+}
+
+Array view_array(nb::handle object) {
+  if (std::optional<Array> array = try_view(object)) {
+    return std::move(*array);
+  }
+  throw InternalError("expected a dense NumPy array");
 }
 
 nb::object to_numpy(Array array) {
+  const std::optional<int> type = find_type_number(array.dtype());
+  if (!type) {
+    return to_numpy(widen(array));
+  }
   auto owned = std::make_unique<Array>(std::move(array));
-  const nb::capsule owner(owned.get(), [](void* held) noexcept {
+  nb::capsule owner(owned.get(), [](void* held) noexcept {
     std::default_delete<Array>()(static_cast<Array*>(held));
   });
   Array& held = *owned.release();
-  nb::object result = nb::ndarray<nb::numpy>(held.data(), held.rank(),
-                                             reinterpret_cast<const size_t*>(held.shape().data()),
-                                             owner, nullptr, to_dlpack(held.dtype()))
-                          .cast();
-  return held.dtype() == DType::BFloat16 ? nb::make_tuple(result) : result;
+  nb::object result =
+      nb::steal(PyArray_SimpleNewFromData(held.rank(), held.shape().data(), *type, held.data()));
+  if (!result.is_valid() || PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(result.ptr()),
+                                                  owner.release().ptr()) < 0) {
+    throw nb::python_error();
+  }
+  return result;
 }
 
 }  // namespace kiln::python

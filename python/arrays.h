@@ -2,17 +2,24 @@
 
 #include <nanobind/nanobind.h>
 
+#include <optional>
+
 #include "kiln/array.h"
 
 namespace kiln::python {
 
-// NumPy has no bfloat16 of its own, so both directions carry one as a tuple that holds a uint16
-// array of its bits.
+/// Loads NumPy, which the functions below need, and binds `assign`.
+void define_arrays(nanobind::module_& module);
 
-/// Views a C-contiguous array, which the caller must keep alive.
+/// Views a NumPy array, which the caller must keep alive. Nothing for any other object, or for an
+/// array that is not C-contiguous, has a foreign byte order or has a type that no model takes.
+std::optional<Array> try_view(nanobind::handle object);
+
+/// The same for an object that the Python package has prepared.
 Array view_array(nanobind::handle object);
 
-/// A NumPy array that shares the elements.
+/// A NumPy array that shares the elements. NumPy has no bfloat16 of its own, so that type comes
+/// from ml_dtypes, and without that package is widened to float32.
 nanobind::object to_numpy(Array array);
 
 }  // namespace kiln::python

@@ -7,78 +7,17 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <mutex>
-
 #include "arrays.h"
+#include "errors.h"
 #include "kiln/kiln.h"
+#include "native_call.h"
+#include "session.h"
+#include "text.h"
 
 namespace kiln::python {
 namespace {
 
 namespace nb = nanobind;
-
-/// Names from a model need not be valid UTF-8.
-nb::object to_text(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
-}
-
-std::string to_path(const nb::bytes& path) {
-  return {path.c_str(), path.size()};
-}
-
-/// A session that Python's threads take turns at, with the GIL released.
-class SharedSession {
- public:
-  explicit SharedSession(const Model& model) : session_(model) {}
-
-  /// Each returns the results and the notes.
-  nb::tuple run(const nb::list& arrays) {
-    std::vector<Array> inputs;
-    inputs.reserve(arrays.size());
-    for (const nb::handle array : arrays) {
-      inputs.push_back(view_array(array));
-    }
-    std::vector<std::string> notes;
-    nb::list results;
-    for (Array& output : in_turn(notes, [&] { return session_.run(std::move(inputs)); })) {
-      results.append(to_numpy(std::move(output)));
-    }
-    return nb::make_tuple(results, notes);
-  }
-
-  nb::tuple run_named(const nb::dict& arrays) {
-    NamedArrays inputs;
-    inputs.reserve(arrays.size());
-    for (const auto [name, array] : arrays) {
-      inputs.push_back({nb::cast<std::string>(name), view_array(array)});
-    }
-    std::vector<std::string> notes;
-    nb::dict results;
-    for (NamedArray& output : in_turn(notes, [&] { return session_.run_named(inputs); })) {
-      results[to_text(output.name)] = to_numpy(std::move(output.array));
-    }
-    return nb::make_tuple(results, notes);
-  }
-
-  void reset() {
-    const nb::gil_scoped_release release;
-    const std::scoped_lock lock(mutex_);
-    session_.reset();
-  }
-
- private:
-  template <typename Run>
-  std::invoke_result_t<Run> in_turn(std::vector<std::string>& notes, const Run& run) {
-    const nb::gil_scoped_release release;
-    const std::scoped_lock lock(mutex_);
-    auto results = run();
-    notes = session_.take_notes();
-    return results;
-  }
-
-  std::mutex mutex_;
-  Session session_;
-};
 
 nb::list describe(const std::vector<TensorInfo>& tensors) {
   nb::list list;
@@ -135,15 +74,15 @@ void define_options(nb::module_& module) {
 }
 
 Model load(const nb::bytes& path, const Options& options) {
-  const std::string file = to_path(path);
-  const nb::gil_scoped_release release;
+  const std::string file = from_bytes(path);
+  const NativeCall call;
   return Model(file, options);
 }
 
 nb::tuple compile(const Model& model, const nb::bytes& path) {
-  const std::string file = to_path(path);
+  const std::string file = from_bytes(path);
   const CompileReport report = [&] {
-    const nb::gil_scoped_release release;
+    const NativeCall call;
     return model.compile(file);
   }();
   return nb::make_tuple(nb::bytes(report.header_path.c_str()), report.code_bytes,
@@ -166,38 +105,15 @@ void define_model(nb::module_& module) {
       .def("signatures", [](const Model& model) { return model.info().signatures; })
       .def("ops", &count_ops)
       .def("compile", &compile);
-  nb::class_<SharedSession>(module, "Session")
-      .def(nb::init<const Model&>())
-      .def("run", &SharedSession::run)
-      .def("run_named", &SharedSession::run_named)
-      .def("reset", &SharedSession::reset);
-}
-
-/// Makes a Python exception that stands for the C++ one.
-template <typename Thrown>
-nb::handle define_error(nb::module_& module, const char* name, const char* help, nb::handle base) {
-  const std::string full_name = std::string("tensorkiln.") + name;
-  const nb::handle type = PyErr_NewExceptionWithDoc(full_name.c_str(), help, base.ptr(), nullptr);
-  module.attr(name) = type;
-  nb::register_exception_translator(
-      [](const std::exception_ptr& thrown, void* python_type) {
-        try {
-          std::rethrow_exception(thrown);
-        } catch (const Thrown& error) {
-          PyErr_SetObject(static_cast<PyObject*>(python_type), to_text(error.what()).ptr());
-        }
-      },
-      type.ptr());
-  return type;
 }
 
 void define_module(nb::module_& module) {
-  const nb::handle error = define_error<Error>(
-      module, "Error", "A model, an input or an option was refused, or a run failed.",
-      PyExc_RuntimeError);
-  define_error<InternalError>(module, "InternalError", "A fault in Tensorkiln itself.", error);
+  watch_forks();
+  define_arrays(module);
+  define_errors(module);
   define_options(module);
   define_model(module);
+  define_session(module);
   module.def("version", &version);
   module.def("supported_tensorflow_ops", &supported_tensorflow_ops);
   module.def("supported_tflite_ops", &supported_tflite_ops);

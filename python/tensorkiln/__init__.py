@@ -6,8 +6,8 @@
 
 from . import _native
 from ._model import CompileReport, Model, compile, load
-from ._native import Error, InternalError
-from ._tensors import ConversionWarning, Quantization, TensorInfo
+from ._native import ConversionWarning, Error, InternalError
+from ._tensors import Quantization, TensorInfo
 
 __all__ = [
     "CompileReport",

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import pathlib
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,14 +12,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._options import Keywords, Names, Path, choose, make_options
-from ._tensors import ConversionWarning, TensorInfo, describe, from_native, to_native
+from ._tensors import TensorInfo, describe, to_array
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class Model:
+class Model(_native.Session):
     """A model from `load`, with the state and memory of one session.
+
+    Call it with its inputs in order: one output comes back bare, and several as a tuple.
 
     The first run with each set of shapes compiles the model for them, or finds it in the cache.
     Any thread may call it: runs release the GIL and take turns. For runs in parallel, give each
@@ -28,11 +29,15 @@ class Model:
     """
 
     def __init__(self, model: _native.Model) -> None:
+        super().__init__(model)
         self._model = model
-        self._session = _native.Session(model)
         self._inputs = tuple(describe(tensor) for tensor in model.inputs())
-        self._inputs_by_name = {info.name.removesuffix(":0"): info for info in self._inputs}
-        self._inputs_by_name |= {info.name: info for info in self._inputs}
+        self._inputs_by_key: dict[int | str, TensorInfo] = {
+            key: info
+            for position, info in enumerate(self._inputs)
+            for key in (position, info.name.removesuffix(":0"))
+        }
+        self._inputs_by_key |= {info.name: info for info in self._inputs}
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
@@ -59,32 +64,19 @@ class Model:
 
         Any tensor may be fed, which cuts the graph there.
         """
-        known = self._inputs_by_name
-        results, notes = self._session.run_named(
-            {name: to_native(value, known.get(name)) for name, value in inputs.items()}
-        )
-        if notes:
-            _warn(notes)
-        return {name: from_native(array) for name, array in results.items()}
-
-    def __call__(self, *inputs: ArrayLike) -> Any:
-        """Runs on inputs in order. One output comes back bare, and several as a tuple."""
-        if len(inputs) == len(self._inputs):
-            arrays = list(map(to_native, inputs, self._inputs))
-        else:
-            arrays = list(map(to_native, inputs))  # The session says what it takes.
-        results, notes = self._session.run(arrays)
-        if notes:
-            _warn(notes)
-        return from_native(results[0]) if len(results) == 1 else tuple(map(from_native, results))
+        return self._run_named(dict(inputs))
 
     def reset(self) -> None:
         """Returns all state to its initial value."""
-        self._session.reset()
+        self._reset()
 
     def clone(self) -> Model:
         """A model that shares this one's code and weights, with fresh state of its own."""
         return Model(self._model)
+
+    def _to_array(self, value: object, key: int | str) -> NDArray[Any]:
+        """The session calls this for an input, by position or name, that is not a dense array."""
+        return to_array(value, self._inputs_by_key.get(key))
 
 
 @dataclass(frozen=True)
@@ -152,8 +144,3 @@ def compile(
     model = _native.load(os.fsencode(path), make_options(signature, outputs, exact, keywords))
     header, *sizes = model.compile(os.fsencode(library))
     return CompileReport(pathlib.Path(library), pathlib.Path(os.fsdecode(header)), *sizes)
-
-
-def _warn(notes: list[str]) -> None:
-    for note in notes:
-        warnings.warn(note, ConversionWarning, stacklevel=3)

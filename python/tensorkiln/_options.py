@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias, TypedDict, TypeVar
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._tensors import to_native
+from ._tensors import to_array
 
 Path: TypeAlias = str | os.PathLike[str]
 Names: TypeAlias = str | Sequence[str]
@@ -62,7 +62,7 @@ def make_options(
     for name, shape in (keywords.get("shapes") or {}).items():
         options.set_shape(name, ["?" if size is None else str(size) for size in shape])
     for name, value in (keywords.get("bind") or {}).items():
-        options.bind(name, to_native(value))
+        options.bind(name, to_array(value))
     return options
 
 

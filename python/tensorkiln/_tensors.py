@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import importlib
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from . import _native
 
@@ -15,10 +14,6 @@ _PLAIN_TYPES = frozenset(
     np.dtype(code)
     for code in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8")
 )
-
-
-class ConversionWarning(UserWarning):
-    """An array was narrowed or quantised to suit its input, which costs a copy on every run."""
 
 
 @dataclass(frozen=True)
@@ -49,17 +44,13 @@ def describe(tensor: _native.Tensor) -> TensorInfo:
     return TensorInfo(name, dtype, shape, quantization)
 
 
-def to_native(value: ArrayLike, info: TensorInfo | None = None) -> _native.Array:
+def to_array(value: object, info: TensorInfo | None = None) -> NDArray[Any]:
     """Copies only what is not contiguous. Python's own numbers take the type of their input."""
-    if type(value) is np.ndarray and value.dtype in _PLAIN_TYPES and value.flags.c_contiguous:
-        return value
-    array = np.asarray(value)
-    if info is not None and not hasattr(value, "dtype"):
+    array = to_numpy(value)
+    if info is not None and not hasattr(value, "dtype") and not hasattr(value, "__dlpack__"):
         array = _give_type(array, info)
     array = np.asarray(array, array.dtype.newbyteorder("="), order="C")
-    if array.dtype.name == "bfloat16":
-        return (array.view(np.uint16),)
-    if array.dtype not in _PLAIN_TYPES:
+    if array.dtype not in _PLAIN_TYPES and array.dtype.name != "bfloat16":
         subject = f"the input '{info.name}'" if info else "an array"
         raise _native.Error(
             f"{subject} has the wrong type: expected bool, integers, floats or complex64, "
@@ -68,14 +59,16 @@ def to_native(value: ArrayLike, info: TensorInfo | None = None) -> _native.Array
     return array
 
 
-def from_native(array: _native.Array) -> NDArray[Any]:
-    if not isinstance(array, tuple):
-        return array
-    try:
-        return np.asarray(array[0].view(importlib.import_module("ml_dtypes").bfloat16))
-    except ImportError:
-        widened = np.asarray(array[0].astype(np.uint32) << 16, np.uint32)
-        return widened.view(np.float32)
+def to_numpy(value: Any) -> NDArray[Any]:
+    """Views another library's tensor through DLPack where it can, and converts it otherwise."""
+    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+        try:
+            return np.from_dlpack(value)
+        except (BufferError, RuntimeError, TypeError):
+            # DLPack fails for bfloat16 and for memory on a device, which the library may convert.
+            if not hasattr(value, "__array__"):
+                raise
+    return np.asarray(value)
 
 
 def _give_type(array: NDArray[Any], info: TensorInfo) -> NDArray[Any]:

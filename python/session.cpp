@@ -1,0 +1,142 @@
+#include "session.h"
+
+#include <nanobind/stl/string.h>
+
+#include <array>
+#include <mutex>
+
+#include "arrays.h"
+#include "errors.h"
+#include "kiln/session.h"
+#include "native_call.h"
+#include "text.h"
+
+namespace kiln::python {
+namespace {
+
+namespace nb = nanobind;
+
+/// A session that Python's threads take turns at, with the GIL released.
+class SharedSession {
+ public:
+  explicit SharedSession(const Model& model) : session_(model) {}
+
+  /// Calls `work` on the session. Its notes become warnings about the Python frame at `level`.
+  template <typename Work>
+  auto in_turn(int level, const Work& work) {
+    std::vector<std::string> notes;
+    auto results = without_gil([&] {
+      const std::scoped_lock lock(mutex_);
+      auto done = work(session_);
+      notes = session_.take_notes();
+      return done;
+    });
+    for (const std::string& note : notes) {
+      warn_of_conversion(note, level);
+    }
+    return results;
+  }
+
+  void reset() {
+    const NativeCall call;
+    const std::scoped_lock lock(mutex_);
+    session_.reset();
+  }
+
+ private:
+  std::mutex mutex_;
+  Session session_;
+};
+
+/// Leaves whatever is not a dense array to the subclass, and keeps the result in `held`.
+template <typename Key>
+Array view_input(nb::handle self, nb::handle value, Key key, std::vector<nb::object>& held) {
+  if (std::optional<Array> array = try_view(value)) {
+    return std::move(*array);
+  }
+  return view_array(held.emplace_back(self.attr("_to_array")(value, key)));
+}
+
+nb::object run_in_order(nb::handle self, const nb::tuple& values) {
+  std::vector<nb::object> held;
+  std::vector<Array> inputs;
+  inputs.reserve(values.size());
+  for (const nb::handle value : values) {
+    inputs.push_back(view_input(self, value, inputs.size(), held));
+  }
+  std::vector<Array> outputs = nb::inst_ptr<SharedSession>(self)->in_turn(
+      1, [&](Session& session) { return session.run(std::move(inputs)); });
+  if (outputs.size() == 1) {
+    return to_numpy(std::move(outputs.front()));
+  }
+  nb::list results;
+  for (Array& output : outputs) {
+    results.append(to_numpy(std::move(output)));
+  }
+  return nb::tuple(results);
+}
+
+PyObject* call(PyObject* self, PyObject* values, PyObject* keywords) {
+  if (keywords != nullptr && PyDict_Size(keywords) > 0) {
+    return PyErr_Format(PyExc_TypeError, "a call takes inputs in order; use run() to name them");
+  }
+  if (!nb::inst_ready(self)) {
+    return PyErr_Format(PyExc_TypeError, "the model is not initialised");
+  }
+  try {
+    return run_in_order(self, nb::borrow<nb::tuple>(values)).release().ptr();
+  } catch (...) {
+    set_python_error();
+    return nullptr;
+  }
+}
+
+/// Nobody else may have `values`, since it alone keeps the arrays alive.
+nb::dict run_named(nb::pointer_and_handle<SharedSession> self, const nb::dict& values) {
+  std::vector<nb::object> held;
+  NamedArrays inputs;
+  inputs.reserve(values.size());
+  for (const auto [name, value] : values) {
+    if (!nb::isinstance<nb::str>(name)) {
+      throw nb::type_error("the names of inputs must be strings");
+    }
+    inputs.push_back({nb::cast<std::string>(name), view_input(self.h, value, name, held)});
+  }
+  nb::dict results;
+  for (NamedArray& output :
+       self.p->in_turn(2, [&](Session& session) { return session.run_named(inputs); })) {
+    results[to_text(output.name)] = to_numpy(std::move(output.array));
+  }
+  return results;
+}
+
+/// Runs on the entries of `table` that `sources` name, and puts the results under `targets`.
+void run_on_table(SharedSession& self, nb::dict table, const nb::tuple& sources,
+                  const nb::tuple& targets) {
+  std::vector<nb::object> held;
+  std::vector<Array> inputs;
+  held.reserve(sources.size());
+  inputs.reserve(sources.size());
+  for (const nb::handle key : sources) {
+    inputs.push_back(view_array(held.emplace_back(table[key])));
+  }
+  std::vector<Array> outputs =
+      self.in_turn(2, [&](Session& session) { return session.run(std::move(inputs)); });
+  size_t position = 0;
+  for (const nb::handle key : targets) {
+    table[key] = to_numpy(std::move(outputs.at(position++)));
+  }
+}
+
+}  // namespace
+
+void define_session(nb::module_& module) {
+  static const std::array<PyType_Slot, 2> kSlots = {{{Py_tp_call, reinterpret_cast<void*>(&call)}}};
+  nb::class_<SharedSession>(module, "Session", nb::type_slots(kSlots.data()))
+      .def(nb::init<const Model&>())
+      .def("_run_named", &run_named)
+      .def("_run_on_table", &run_on_table)
+      .def("_reset", &SharedSession::reset);
+}
+
+}  // namespace kiln::python
