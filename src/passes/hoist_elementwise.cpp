@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/permutation.h"
 #include "passes/match.h"
 
 namespace kiln {

@@ -42,14 +42,6 @@ int long_axis_count(const Shape& shape) {
   return static_cast<int>(shape.size() - std::ranges::count(shape, Dim(1)));
 }
 
-std::vector<int> inverse_of(const std::vector<int>& permutation) {
-  std::vector<int> inverse(permutation.size());
-  for (size_t i = 0; i < permutation.size(); ++i) {
-    inverse[permutation[i]] = static_cast<int>(i);
-  }
-  return inverse;
-}
-
 Value reduced_rows(Value value, Combiner combiner) {
   const auto* reduce = value.node->as<op::Reduce>();
   if (reduce == nullptr || reduce->combiner != combiner || reduce->axes.empty() ||

@@ -24,8 +24,6 @@ size_t aligned_operand_count(const Node& node);
 /// How many extents are not the constant 1.
 int long_axis_count(const Shape& shape);
 
-std::vector<int> inverse_of(const std::vector<int>& permutation);
-
 /// What `value` is the reduction of, if it is one by `combiner` that covers whole trailing axes.
 Value reduced_rows(Value value, Combiner combiner);
 

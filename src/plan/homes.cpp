@@ -1,5 +1,7 @@
 #include "plan/homes.h"
 
+#include "graph/permutation.h"
+
 namespace kiln::plan {
 
 std::vector<View> parts_of(const Node& node, const View& whole) {
@@ -64,11 +66,7 @@ void find_homes(Plan& plan, const std::vector<Group>& groups, bool places_parts,
       }
     } else if (home != homes.end() && node.is<op::Transpose>()) {
       const std::vector<int>& permutation = node.as<op::Transpose>()->permutation;
-      std::vector<int> inverse(permutation.size());
-      for (size_t axis = 0; axis < permutation.size(); ++axis) {
-        inverse[permutation[axis]] = static_cast<int>(axis);
-      }
-      offer(node.inputs[0], transposed(home->second, inverse));
+      offer(node.inputs[0], transposed(home->second, inverse_of(permutation)));
     }
   }
 }
