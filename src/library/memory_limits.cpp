@@ -1,9 +1,8 @@
 #include "library/memory_limits.h"
 
 #include <algorithm>
-#include <numeric>
 
-#include "plan/timeline.h"
+#include "plan/live_bytes.h"
 #include "support/error.h"
 
 namespace kiln {
@@ -54,12 +53,7 @@ std::string describe_peak(plan::Plan& plan) {
   const plan::Timeline timeline(plan);
   const auto bytes_of = [&](size_t i) { return plan.buffers[i].bytes.bounds().upper; };
   std::vector<size_t> live = used_buffers(plan, timeline, Buffer::Kind::Temporary);
-  std::vector<int64_t> totals(timeline.moments.size() + 1);
-  for (const size_t i : live) {
-    totals[timeline.uses[i].start()] += bytes_of(i);
-    totals[timeline.uses[i].end + 1] -= bytes_of(i);
-  }
-  std::partial_sum(totals.begin(), totals.end(), totals.begin());
+  const std::vector<int64_t> totals = plan::live_bytes(plan, timeline);
   const int64_t peak = std::ranges::max_element(totals) - totals.begin();
   std::erase_if(live, [&](size_t i) {
     return timeline.uses[i].start() > peak || timeline.uses[i].end < peak;

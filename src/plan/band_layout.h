@@ -61,6 +61,8 @@ struct BandLayout {
   /// The bands. Those before 0 let the earlier layers get ahead.
   int64_t first_band = 0;
   int64_t end_band = 0;
+
+  int64_t count() const { return end_band - first_band; }
 };
 
 /// The layout in which the last layer makes `rows` rows in each band. Nothing if some layer's

@@ -8,15 +8,24 @@
 namespace kiln::plan {
 namespace {
 
+bool is_whole(const Plan& plan, const View& view) {
+  const Buffer& buffer = plan.buffers[view.buffer];
+  return (buffer.kind == Buffer::Kind::Temporary || buffer.kind == Buffer::Kind::Growing) &&
+         !buffer.is_resized && view.offset == 0 && view.is_dense() && view.bytes() == buffer.bytes;
+}
+
 class Elider {
  public:
   explicit Elider(Plan& plan) : plan_(plan), timeline_(plan), merged_into_(plan.buffers.size()) {
     std::iota(merged_into_.begin(), merged_into_.end(), 0);
   }
 
-  void run() {
+  void run(bool overwrites_operands) {
     for (int now = 0; now < timeline_.moments.size(); ++now) {
       const Kernel* copy = whole_copy(now);
+      if (copy == nullptr && overwrites_operands) {
+        overwrite_operand(now);
+      }
       if (copy == nullptr || source(*copy) == target(*copy)) {
         continue;
       }
@@ -29,9 +38,7 @@ class Elider {
     }
     for_each_list(plan_.steps, [&](Steps& steps) {
       for (Step& step : steps) {
-        for (View* view : views_of(step)) {
-          view->buffer = find(view->buffer);
-        }
+        rename_buffers(step);
       }
       std::erase_if(steps, [&](const Step& step) {
         const Kernel* copy = whole_copy(&step);
@@ -48,22 +55,34 @@ class Elider {
     return buffer;
   }
 
+  void rename_buffers(Step& step) {
+    for (View* view : views_of(step)) {
+      view->buffer = find(view->buffer);
+    }
+  }
+
+  void overwrite_operand(int now) {
+    Step* step = timeline_.moments[now].step;
+    if (step == nullptr) {
+      return;
+    }
+    rename_buffers(*step);
+    if (const std::optional<int> operand = overwritable_operand(plan_, timeline_, now)) {
+      merge(*operand, target(std::get<Kernel>(step->action)));
+    }
+  }
+
   int source(const Kernel& copy) { return find(copy.epilogue.loads[0].buffer); }
   int target(const Kernel& copy) { return find(copy.outputs[0].buffer); }
-
-  bool is_whole(const View& view) const {
-    const Buffer& buffer = plan_.buffers[view.buffer];
-    return (buffer.kind == Buffer::Kind::Temporary || buffer.kind == Buffer::Kind::Growing) &&
-           !buffer.is_resized && view.offset == 0 && view.is_dense() &&
-           view.bytes() == buffer.bytes;
-  }
 
   const Kernel* whole_copy(const Step* step) const {
     const auto* kernel = step != nullptr ? std::get_if<Kernel>(&step->action) : nullptr;
     const bool is_copy = kernel != nullptr && kernel->anchor == nullptr &&
                          kernel->epilogue.terms.size() == 1 && kernel->epilogue.loads.size() == 1;
-    return is_copy && is_whole(kernel->epilogue.loads[0]) && is_whole(kernel->outputs[0]) ? kernel
-                                                                                          : nullptr;
+    return is_copy && is_whole(plan_, kernel->epilogue.loads[0]) &&
+                   is_whole(plan_, kernel->outputs[0])
+               ? kernel
+               : nullptr;
   }
   const Kernel* whole_copy(int moment) const { return whole_copy(timeline_.moments[moment].step); }
 
@@ -105,8 +124,32 @@ class Elider {
 
 }  // namespace
 
-void elide_copies(Plan& plan) {
-  Elider(plan).run();
+void elide_copies(Plan& plan, const Options& options) {
+  Elider(plan).run(options.favours_size);
+}
+
+std::optional<int> overwritable_operand(const Plan& plan, const Timeline& timeline, int moment) {
+  Step* step = timeline.moments[moment].step;
+  const auto* kernel = step != nullptr ? std::get_if<Kernel>(&step->action) : nullptr;
+  // These store each element once, straight after evaluating the epilogue for it.
+  if (kernel == nullptr ||
+      (kernel->algorithm != Algorithm::Map && kernel->algorithm != Algorithm::Window &&
+       kernel->algorithm != Algorithm::Contraction)) {
+    return std::nullopt;
+  }
+  const View& result = kernel->outputs[0];
+  if (timeline.uses[result.buffer].start() != moment || !is_whole(plan, result)) {
+    return std::nullopt;
+  }
+  const std::vector<View*> views = views_of(*step);
+  for (const View& load : kernel->epilogue.loads) {
+    if (timeline.uses[load.buffer].end == moment && is_whole(plan, load) &&
+        size_of(load.dtype) == size_of(result.dtype) &&
+        std::ranges::count(views, load.buffer, &View::buffer) == 1) {
+      return load.buffer;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace kiln::plan

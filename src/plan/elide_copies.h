@@ -1,6 +1,9 @@
 #pragma once
 
-#include "plan/plan.h"
+#include <optional>
+
+#include "plan/make_plan.h"
+#include "plan/timeline.h"
 
 namespace kiln::plan {
 
@@ -10,6 +13,12 @@ namespace kiln::plan {
 /// - a copy to a loop's next iteration, if the old value is not read once the new one is begun.
 ///
 /// Together these make a loop that writes one slice in each iteration work in place.
-void elide_copies(Plan& plan);
+///
+/// Where size is favoured, a kernel also writes over its `overwritable_operand`.
+void elide_copies(Plan& plan, const Options& options);
+
+/// A temporary that the kernel at a moment may write its result over: nothing needs it afterwards,
+/// and each of its elements is read only for the result's element at the same place.
+std::optional<int> overwritable_operand(const Plan& plan, const Timeline& timeline, int moment);
 
 }  // namespace kiln::plan

@@ -3,6 +3,7 @@
 #include "plan/elide_copies.h"
 #include "plan/legalize.h"
 #include "plan/narrow_weights.h"
+#include "plan/order_steps.h"
 #include "plan/place_buffers.h"
 #include "plan/run_in_bands.h"
 #include "plan/schedule.h"
@@ -19,17 +20,20 @@ Plan make_plan(const Graph& graph, const Options& options) {
     plan.outputs.push_back({graph.output_names[i], graph.body.results[i].type()});
   }
   schedule(plan, options);
+  if (options.favours_size) {
+    order_steps(plan);
+  }
   if (options.choices.bands != 0) {
     run_in_bands(plan, options);
   }
   if (options.choices.in_place != 0) {
-    elide_copies(plan);
+    elide_copies(plan, options);
   }
   tile(plan, options);
   if (options.favours_size) {
     narrow_weights(plan);
   }
-  place_buffers(plan);
+  place_buffers(plan, options);
   return plan;
 }
 

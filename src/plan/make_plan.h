@@ -8,11 +8,15 @@ namespace kiln::plan {
 
 struct Options {
   Target target;
-  /// Keeps weights as narrow as their values allow, and avoids algorithms that enlarge them.
+  /// Keeps weights as narrow as their values allow, avoids algorithms that enlarge them, and makes
+  /// the arena small.
   bool favours_size = false;
   Choices choices;
   /// Computes the tables and converted weights that legalising adds.
   Folder folder = nullptr;
+  /// Where size is favoured, the bytes of temporaries that may be live at once. Bands are then as
+  /// few and as tall as that allows. If it is out of reach, the plan comes as close as it can.
+  std::optional<int64_t> live_bytes_goal;
 };
 
 /// Plans a graph that holds no ConvTranspose. The plan does not refer to `graph`.

@@ -1,81 +1,25 @@
 #include "plan/place_buffers.h"
 
 #include <algorithm>
-#include <map>
-#include <set>
 #include <unordered_map>
 
+#include "plan/arena_layout.h"
 #include "plan/timeline.h"
 #include "support/integers.h"
 
 namespace kiln::plan {
 namespace {
 
-/// Hands out ranges of an arena, each from the smallest gap that fits.
-class Arena {
- public:
-  explicit Arena(int64_t start) : size_(start) {}
-
-  int64_t size() const { return size_; }
-
-  int64_t take(int64_t bytes) {
-    if (const auto fit = by_size_.lower_bound({bytes, 0}); fit != by_size_.end()) {
-      const auto [length, start] = *fit;
-      remove_gap(start);
-      add_gap(start + bytes, length - bytes);
-      return start;
-    }
-    // Growing the arena may start in a gap at its end.
-    int64_t start = size_;
-    if (!gaps_.empty() && gaps_.rbegin()->first + gaps_.rbegin()->second == size_) {
-      start = gaps_.rbegin()->first;
-      remove_gap(start);
-    }
-    size_ = start + bytes;
-    return start;
-  }
-
-  void give_back(int64_t start, int64_t bytes) {
-    if (gaps_.contains(start + bytes)) {
-      bytes += remove_gap(start + bytes);
-    }
-    if (auto before = gaps_.lower_bound(start);
-        before != gaps_.begin() && (--before)->first + before->second == start) {
-      start = before->first;
-      bytes += remove_gap(start);
-    }
-    add_gap(start, bytes);
-  }
-
- private:
-  void add_gap(int64_t start, int64_t length) {
-    if (length > 0) {
-      gaps_[start] = length;
-      by_size_.emplace(length, start);
-    }
-  }
-
-  int64_t remove_gap(int64_t start) {
-    const int64_t length = gaps_.extract(start).mapped();
-    by_size_.erase({length, start});
-    return length;
-  }
-
-  int64_t size_;
-  std::map<int64_t, int64_t> gaps_;
-  std::set<std::pair<int64_t, int64_t>> by_size_;
-};
-
-int64_t padded_bytes(const Buffer& buffer) {
-  return round_up(std::max<int64_t>(buffer.bytes.bounds().upper, 1), kBufferAlignment);
+int64_t padded_bytes(const Buffer& buffer, int64_t alignment) {
+  return round_up(std::max<int64_t>(buffer.bytes.bounds().upper, 1), alignment);
 }
 
-void place_fixed_buffers(Plan& plan, const Timeline& timeline) {
+void place_fixed_buffers(Plan& plan, const Timeline& timeline, int64_t alignment) {
   for (size_t i = 0; i < plan.buffers.size(); ++i) {
     Buffer& buffer = plan.buffers[i];
     if (buffer.kind == Buffer::Kind::State) {
       buffer.place = plan.state_bytes;
-      plan.state_bytes += padded_bytes(buffer);
+      plan.state_bytes += padded_bytes(buffer, alignment);
     } else if (buffer.kind != Buffer::Kind::Input && buffer.kind != Buffer::Kind::Output) {
       buffer.place = -1;
     }
@@ -90,7 +34,49 @@ void place_fixed_buffers(Plan& plan, const Timeline& timeline) {
   std::ranges::sort(order);
   for (const auto& [start, index] : order) {
     plan.buffers[index].place = plan.weight_bytes;
-    plan.weight_bytes += padded_bytes(plan.buffers[index]);
+    plan.weight_bytes += padded_bytes(plan.buffers[index], alignment);
+  }
+}
+
+void place_temporaries(Plan& plan, const Timeline& timeline, int64_t alignment, bool is_tight) {
+  std::vector<Buffer*> buffers;
+  std::vector<Block> blocks;
+  for (size_t i = 0; i < plan.buffers.size(); ++i) {
+    const Timeline::Use& use = timeline.uses[i];
+    if (plan.buffers[i].kind == Buffer::Kind::Temporary && !use.touches.empty()) {
+      buffers.push_back(&plan.buffers[i]);
+      blocks.push_back({padded_bytes(plan.buffers[i], alignment), use.start(), use.end});
+    }
+  }
+  const ArenaLayout layout = is_tight ? lay_out_tightly(blocks) : lay_out_in_order(blocks);
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    buffers[i]->place = plan.state_bytes + layout.offsets[i];
+  }
+  // The last term is what a kernel may read past the last temporary.
+  plan.arena_bytes = plan.state_bytes + layout.bytes + alignment;
+}
+
+void assign_slots(Plan& plan, const Timeline& timeline) {
+  std::vector<std::vector<Buffer*>> starting(timeline.moments.size());
+  std::vector<std::vector<Buffer*>> ending(timeline.moments.size());
+  for (size_t i = 0; i < plan.buffers.size(); ++i) {
+    if (plan.buffers[i].kind == Buffer::Kind::Growing && !timeline.uses[i].touches.empty()) {
+      starting[timeline.uses[i].start()].push_back(&plan.buffers[i]);
+      ending[timeline.uses[i].end].push_back(&plan.buffers[i]);
+    }
+  }
+  std::vector<int64_t> free_slots;
+  for (size_t now = 0; now < timeline.moments.size(); ++now) {
+    for (Buffer* buffer : starting[now]) {
+      if (free_slots.empty()) {
+        free_slots.push_back(plan.slot_count++);
+      }
+      buffer->place = free_slots.back();
+      free_slots.pop_back();
+    }
+    for (const Buffer* buffer : ending[now]) {
+      free_slots.push_back(buffer->place);
+    }
   }
 }
 
@@ -119,44 +105,13 @@ void add_reservations(Plan& plan, const Timeline& timeline) {
 
 }  // namespace
 
-void place_buffers(Plan& plan) {
+void place_buffers(Plan& plan, const Options& options) {
+  constexpr int64_t kCacheLineBytes = 64;
+  const int64_t alignment = options.favours_size ? plan.target.vector_bytes : kCacheLineBytes;
   const Timeline timeline(plan);
-  place_fixed_buffers(plan, timeline);
-
-  std::vector<std::vector<Buffer*>> starting(timeline.moments.size());
-  std::vector<std::vector<Buffer*>> ending(timeline.moments.size());
-  for (size_t i = 0; i < plan.buffers.size(); ++i) {
-    Buffer& buffer = plan.buffers[i];
-    const bool is_scratch =
-        buffer.kind == Buffer::Kind::Temporary || buffer.kind == Buffer::Kind::Growing;
-    if (is_scratch && !timeline.uses[i].touches.empty()) {
-      starting[timeline.uses[i].start()].push_back(&buffer);
-      ending[timeline.uses[i].end].push_back(&buffer);
-    }
-  }
-  Arena arena(plan.state_bytes);
-  std::vector<int64_t> free_slots;
-  for (size_t now = 0; now < timeline.moments.size(); ++now) {
-    for (Buffer* buffer : starting[now]) {
-      if (buffer->kind == Buffer::Kind::Temporary) {
-        buffer->place = arena.take(padded_bytes(*buffer));
-      } else if (free_slots.empty()) {
-        buffer->place = plan.slot_count++;
-      } else {
-        buffer->place = free_slots.back();
-        free_slots.pop_back();
-      }
-    }
-    for (const Buffer* buffer : ending[now]) {
-      if (buffer->kind == Buffer::Kind::Temporary) {
-        arena.give_back(buffer->place, padded_bytes(*buffer));
-      } else {
-        free_slots.push_back(buffer->place);
-      }
-    }
-  }
-  // The last line is what a kernel may read past the last temporary.
-  plan.arena_bytes = arena.size() + kBufferAlignment;
+  place_fixed_buffers(plan, timeline, alignment);
+  place_temporaries(plan, timeline, alignment, options.favours_size);
+  assign_slots(plan, timeline);
   add_reservations(plan, timeline);
 }
 

@@ -24,6 +24,7 @@ CHOICES = [
     {"rows": 5, "vectors": 3, "lines": 0, "block": 2},
     {"rows": 4, "lines": 1, "parallel": 1},
 ]
+SMALL_CHOICES = [{}, {"bands": 1}, {"fuse": 0, "parallel": 1}, {"bands": 2}, {"place": 0}]
 # A longer run: KILN_TEST_GRAPHS=1000
 GRAPHS = int(os.environ.get("KILN_TEST_GRAPHS", "30"))
 
@@ -40,6 +41,11 @@ def test_random_network(seed, tmp_path):
         {},
         {"choices": CHOICES[seed % len(CHOICES)], "target": TARGETS[seed % len(TARGETS)]},
         {"choices": CHOICES[seed // 3 % len(CHOICES)], "shapes": {"x0:0": open_shapes[seed % 2]}},
+        {
+            "optimize": "size",
+            "choices": SMALL_CHOICES[seed % len(SMALL_CHOICES)],
+            "shapes": {"x0:0": [network.image.shape, network.image.shape, *open_shapes][seed % 4]},
+        },
     ]
     for options in variants:
         results = run(path, traced, [network.image], threads=2, **options)
