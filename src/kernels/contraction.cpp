@@ -46,8 +46,7 @@ class Contraction {
       const Exprs batch(task.begin(), task.end() - 2);
       const Expr column = task.back() * panel_width;
       const Dim rest = floor_mod(columns, panel_width);
-      const Expr is_whole =
-          rest == 0 ? b_.make({DType::Bool}, 1) : column < frame_.dim(columns - rest);
+      const Expr is_whole = rest == 0 ? b_.boolean(true) : column < frame_.dim(columns - rest);
       b_.branch(
           is_whole, [&] { block(batch, task.end()[-2], column, b_.index(panel_width)); },
           [&] { block(batch, task.end()[-2], column, frame_.dim(rest)); });
@@ -135,7 +134,7 @@ class Contraction {
     }
     const Expr start = number * tiling_.rows;
     b_.branch(
-        rest == 0 ? b_.make({DType::Bool}, 1) : start < frame_.dim(line_ - rest),
+        rest == 0 ? b_.boolean(true) : start < frame_.dim(line_ - rest),
         [&] { tile(panel, line, start, tiling_.rows); },
         [&] {
           if (rest.is_constant()) {
@@ -187,7 +186,7 @@ class Contraction {
       for (size_t vector = 0; vector < values.size(); ++vector) {
         const Lanes& lanes = panel.vectors[vector];
         at.back() = b_.index(vector * sums_.lanes);
-        b_.when(lanes.active ? lanes.active > 0 : b_.make({DType::Bool}, 1),
+        b_.when(lanes.active ? lanes.active > 0 : b_.boolean(true),
                 [&] { sink.store(at, lanes, values[vector]); });
       }
     });

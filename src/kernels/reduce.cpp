@@ -29,7 +29,7 @@ class Total {
     const Expr whole_end = quotient(length, lanes_) * lanes_;
     b.loop(0, whole_end, lanes_,
            [&](Expr i) { total_.set(combine(combiner_, total_.get(), value(i, {lanes_}))); });
-    b.when(lanes_ > 1 ? whole_end < length : b.make({DType::Bool}, 0), [&] {
+    b.when(lanes_ > 1 ? whole_end < length : b.boolean(false), [&] {
       const Expr rest = length - whole_end;
       const Expr exists = b.lane_index({DType::Int32, lanes_}) < convert(rest, DType::Int32);
       const Expr last =

@@ -37,7 +37,7 @@ class WindowKernel {
       lines_ = kernel_.tiling.block == 1 ? b_.index(1)
                                          : minimum(height - index.end()[-2], kernel_.tiling.block);
       const Expr is_whole =
-          floor_mod(width, pixels) == 0 ? b_.make({DType::Bool}, 1) : index.back() < whole_tiles;
+          floor_mod(width, pixels) == 0 ? b_.boolean(true) : index.back() < whole_tiles;
       index.back() = index.back() * pixels;
       b_.branch(
           is_whole, [&] { all_channels(index, pixels); },

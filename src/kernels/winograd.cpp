@@ -88,6 +88,10 @@ void transform_square(const plan::Matrix& matrix, FunctionRef<Expr(int, int)> el
   }
 }
 
+Expr unscaled(Expr result) {
+  return is_float(result.dtype()) ? result : result >> plan::kIntegerWinogradShift;
+}
+
 class Winograd {
  public:
   Winograd(Frame& frame, const plan::Kernel& kernel)
@@ -99,13 +103,13 @@ class Winograd {
         image_(frame.bind(kernel.inputs[0])),
         filter_(frame.bind(kernel.inputs[1])),
         sink_(frame, kernel),
-        lanes_(frame.lanes_of(DType::Float32)),
+        lanes_(frame.lanes_of(kernel.anchor->types[0].dtype)),
         side_(tiling_.edge + 2),
         channels_(kernel.inputs[0].shape[3].value()),
         block_(tiling_.block * tiling_.rows),
         grid_{shape_[0], ceil_div(shape_[1], tiling_.edge), ceil_div(shape_[2], tiling_.edge)},
-        inputs_(make_stage(round_up(channels_, lanes_))),
-        sums_(make_stage(int64_t{tiling_.vectors} * lanes_)) {}
+        inputs_(make_stage(image_.dtype, ceil_div(channels_, frame.lanes_of(image_.dtype)))),
+        sums_(make_stage(kernel.anchor->types[0].dtype, tiling_.vectors)) {}
 
   void generate() {
     const int64_t columns = shape_[3].value();
@@ -131,22 +135,23 @@ class Winograd {
           };
           const int64_t rest = columns % panel;
           b_.branch(
-              rest == 0 ? b_.make({DType::Bool}, 1) : column < columns - rest,
-              [&] { finish(panel); }, [&] { finish(rest); });
+              rest == 0 ? b_.boolean(true) : column < columns - rest, [&] { finish(panel); },
+              [&] { finish(rest); });
         });
   }
 
  private:
-  /// Scratch memory as [point, tile, width]. Strides are odd numbers of cache lines, since
+  /// Scratch memory as [point, tile, element]. Strides are odd numbers of cache lines, since
   /// multiples of the page size would make the points compete for one set of the cache.
-  Tensor make_stage(int64_t width) {
+  Tensor make_stage(DType dtype, int64_t vectors) {
     const auto odd_lines = [](int64_t bytes) { return (ceil_div(bytes, 64) | 1) * 64; };
-    const int64_t row = width * 4 % 1024 == 0 ? odd_lines(width * 4) : width * 4;
+    const int64_t bytes = vectors * frame_.target.vector_bytes;
+    const int64_t row = bytes % 1024 == 0 ? odd_lines(bytes) : bytes;
     const int64_t plane = odd_lines(block_ * row);
     return {frame_.scratch(plane * side_ * side_),
-            DType::Float32,
+            dtype,
             {},
-            {b_.index(plane), b_.index(row), b_.index(4)}};
+            {b_.index(plane), b_.index(row), b_.index(size_of(dtype))}};
   }
 
   /// Gives each tile's place in the block, and the index of its first output pixel.
@@ -172,7 +177,7 @@ class Winograd {
     };
     const Tensor patch = image_.from(corner);
     const Expr zero = b_.index(0);
-    frame_.for_each_vector(zero, b_.index(channels_), lanes_,
+    frame_.for_each_vector(zero, b_.index(channels_), frame_.lanes_of(image_.dtype),
                            [&](Expr channel, const Lanes& lanes) {
                              const Tensor from = patch.from({zero, zero, zero, channel});
                              const Tensor to = inputs_.from({zero, slot, channel});
@@ -192,25 +197,25 @@ class Winograd {
   void multiply(Expr count, Expr column, int64_t vectors) {
     const int64_t step_bytes = vectors * frame_.target.vector_bytes;
     const int64_t points = int64_t{side_} * side_;
-    const Expr panel = offset(filter_.base, column * (points * channels_ * 4));
-    TileProduct product{{DType::Float32, lanes_},
-                        {{b_.index(channels_), b_.index(4), b_.index(step_bytes)}},
-                        DType::Float32};
-    product.b_dtype = DType::Float32;
+    const int64_t steps = ceil_div(channels_, tiling_.dot_width);
+    const Expr panel = offset(filter_.base, column * (points * steps * 4));
+    TileProduct product{{sums_.dtype, lanes_},
+                        {{b_.index(steps), b_.index(4), b_.index(step_bytes)}},
+                        inputs_.dtype};
+    product.b_dtype = filter_.dtype;
     product.readable.resize(vectors);
     product.ahead_stride = ceil_div(step_bytes, tiling_.block);
     for (int row = 0; row < tiling_.rows; ++row) {
       product.rows.push_back(inputs_.strides[1] * row);
     }
     b_.loop(points, [&](Expr point) {
-      product.b = offset(panel, point * (channels_ * step_bytes));
+      product.b = offset(panel, point * (steps * step_bytes));
       // The last register tile may run past the block's tiles, into sums that are never read.
       b_.loop(quotient(count + (tiling_.rows - 1), tiling_.rows), [&](Expr number) {
         const Expr slot = number * tiling_.rows;
         product.a = inputs_.from({point, slot}).base;
         if (tiling_.prefetching_tiles > 0) {
-          product.ahead =
-              offset(product.b, (number * product.ahead_stride + step_bytes) * channels_);
+          product.ahead = offset(product.b, (number * product.ahead_stride + step_bytes) * steps);
         }
         const std::vector<Exprs> sums = multiply_tile(frame_, product);
         const Tensor to = sums_.from({point, slot});
@@ -226,7 +231,7 @@ class Winograd {
 
   void transform_output(Expr slot, const Exprs& corner, Expr column, int64_t width) {
     const Expr zero = b_.index(0);
-    const Expr always = b_.make({DType::Bool}, 1);
+    const Expr always = b_.boolean(true);
     frame_.for_each_vector(zero, b_.index(width), lanes_, [&](Expr i, const Lanes& lanes) {
       const Tensor from = sums_.from({zero, slot, i});
       const Sink sink = sink_.from(joined(corner, {column + i}));
@@ -240,7 +245,7 @@ class Winograd {
         b_.when(is_checked ? corner[1] + y < sink.shape()[1] : always, [&] {
           for (int x = 0; x < tiling_.edge; ++x) {
             b_.when(may_overhang(2, x) ? corner[2] + x < sink.shape()[2] : always,
-                    [&] { sink.store({zero, y, b_.index(x)}, lanes, row[x]); });
+                    [&] { sink.store({zero, y, b_.index(x)}, lanes, unscaled(row[x])); });
           }
         });
       });

@@ -70,6 +70,7 @@ class Builder {
   /// `value` as an Expr of `type`. An Expr must have the type's dtype already.
   Expr make(Type type, const Operand& value);
   Expr index(int64_t value) { return make(kIndex, value); }
+  Expr boolean(bool value) { return make({DType::Bool}, value ? 1 : 0); }
   Expr lane_index(Type type) { return declare(Opcode::LaneIndex, type, 0); }
   Expr stack(int64_t bytes) { return declare(Opcode::Stack, kPointer, bytes); }
   Expr data() { return declare(Opcode::Data, kPointer, 0); }

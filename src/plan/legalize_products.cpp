@@ -11,6 +11,12 @@ bool is_quantized(const Node& node) {
   return node.types[0].dtype != node.inputs[0].dtype();
 }
 
+/// Whether each output of a Conv reads one of several channels.
+bool has_lone_channels(const Node& node) {
+  const auto* conv = node.as<op::Conv>();
+  return conv != nullptr && conv->groups > 1 && node.inputs[1].dim(-2) == 1;
+}
+
 int64_t zero_point(Value value) {
   return value.type().quantization->zero_points.at(0);
 }
@@ -22,7 +28,7 @@ Value product_of(const Legalizing& context, const Node& node, Value a, Value b, 
   Op op = node.op;
   if (auto* conv = std::get_if<op::Conv>(&op)) {
     const int64_t outputs = b.dim(-1).value();
-    if (conv->groups > 1 && b.dim(-2) == 1 && outputs > conv->groups) {
+    if (has_lone_channels(node) && outputs > conv->groups) {
       // Repeating each channel leaves a plain depthwise convolution.
       Shape repeated = a.shape();
       repeated.emplace_back(outputs / conv->groups);
@@ -95,7 +101,7 @@ Value legalize_quantized(const Legalizing& context, const Node& node, Value a, V
                : builder.add(sums, offset_correction(builder, node, *weights, b_zero, a_zero));
   };
 
-  const bool is_window = node.is<op::Conv>() && node.as<op::Conv>()->groups > 1 && b.dim(-2) == 1;
+  const bool is_window = has_lone_channels(node);
   // Up to this many products of bytes sum exactly in float32, whose FMA is the quickest multiply.
   constexpr int64_t kExactTaps = (1 << 24) / (255 * 255);
   if (is_usual && is_window && weights->size() <= kExactTaps * b.dim(-1).value()) {
@@ -151,9 +157,7 @@ Value Legalizing::take_padding(Value image, Window& window, Value fill) const {
 }
 
 bool is_depthwise(const Node& node) {
-  const auto* conv = node.as<op::Conv>();
-  return conv != nullptr && conv->groups > 1 && node.inputs[1].dim(-1) == conv->groups &&
-         node.inputs[1].dim(-2) == 1;
+  return has_lone_channels(node) && node.inputs[1].dim(-1) == node.as<op::Conv>()->groups;
 }
 
 Value legalize_product(const Legalizing& context, const Node& node, Value a, Value b) {

@@ -17,7 +17,8 @@ struct Layer {
   int64_t images;
   int64_t height;
   int64_t width;
-  int64_t channels;
+  /// The multiplications along the channels, each of which takes four bytes of a pixel.
+  int64_t steps;
   int64_t column_vectors;
 };
 
@@ -34,7 +35,7 @@ double overlapped(double multiplying, double weight_bytes) {
 
 double direct_cycles(const Layer& layer, const Options& options) {
   const Product product{
-      1, layer.images * layer.height * layer.width, 0, layer.column_vectors, 9 * layer.channels, 7};
+      1, layer.images * layer.height * layer.width, 0, layer.column_vectors, 9 * layer.steps, 7};
   const int64_t weight_bytes = product.steps * layer.column_vectors * options.target.vector_bytes;
   return overlapped(choose_register_tile(product, options).cycles, weight_bytes);
 }
@@ -43,8 +44,8 @@ Candidate winograd_candidate(const Layer& layer, int edge, const Options& option
   const Target& target = options.target;
   const int64_t points = int64_t{edge + 2} * (edge + 2);
   const int64_t tiles = layer.images * ceil_div(layer.height, edge) * ceil_div(layer.width, edge);
-  const int64_t channel_vectors = ceil_div(layer.channels * 4, target.vector_bytes);
-  const int64_t weight_bytes = points * layer.channels * layer.column_vectors * target.vector_bytes;
+  const int64_t channel_vectors = ceil_div(layer.steps * 4, target.vector_bytes);
+  const int64_t weight_bytes = points * layer.steps * layer.column_vectors * target.vector_bytes;
 
   // Every register tile is computed whole, so the line is padded to a multiple of its rows.
   RegisterTile best{0, 0, HUGE_VAL};
@@ -57,7 +58,7 @@ Candidate winograd_candidate(const Layer& layer, int edge, const Options& option
          ++vectors) {
       exact.choices.vectors = options.choices.vectors.value_or(vectors);
       const RegisterTile tile =
-          choose_register_tile({points, line, 0, layer.column_vectors, layer.channels}, exact);
+          choose_register_tile({points, line, 0, layer.column_vectors, layer.steps}, exact);
       best = tile.cycles < best.cycles ? tile : best;
     }
   }
@@ -80,34 +81,54 @@ Candidate winograd_candidate(const Layer& layer, int edge, const Options& option
   return {tiling, transforms + overlapped(best.cycles, streams * weight_bytes)};
 }
 
+template <typename Element>
 Array transform_filter(const Array& filter, const Tiling& tiling, int64_t lanes) {
+  constexpr double kScale = std::is_integral_v<Element> ? 1 << kIntegerWinogradShift : 1;
   const Matrix g = winograd_matrices(tiling.edge).filter;
   const auto side = static_cast<int64_t>(g.size());
+  const int64_t dot = tiling.dot_width;
   const int64_t channels = filter.shape()[2];
   const int64_t columns = filter.shape()[3];
-  const float* taps = filter.values<float>().data();
-  Array packed(DType::Float32, {side * side * channels * round_up(columns, lanes)});
-  float* to = packed.values<float>().data();
+  const Element* taps = filter.values<Element>().data();
+  Array packed(filter.dtype(), {side * side * round_up(channels, dot) * round_up(columns, lanes)});
+  Element* plane = packed.values<Element>().data();
   const int64_t panel = tiling.vectors * lanes;
   for (int64_t first = 0; first < columns; first += panel) {
     const int64_t count = std::min(panel, columns - first);
+    const int64_t width = round_up(count, lanes);
     std::vector<double> sums(count);
     for (int64_t point = 0; point < side * side; ++point) {
       for (int64_t channel = 0; channel < channels; ++channel) {
         std::ranges::fill(sums, 0);
         for (int64_t tap = 0; tap < 9; ++tap) {
-          const double factor = g[point / side][tap / 3] * g[point % side][tap % 3];
-          const float* from = taps + (((tap * channels) + channel) * columns) + first;
+          const double factor = kScale * g[point / side][tap / 3] * g[point % side][tap % 3];
+          const Element* from = taps + (((tap * channels) + channel) * columns) + first;
           for (int64_t column = 0; factor != 0 && column < count; ++column) {
             sums[column] += factor * from[column];
           }
         }
-        std::ranges::copy(sums, to);
-        to += round_up(count, lanes);
+        Element* to = plane + (channel / dot * dot * width) + (channel % dot);
+        for (int64_t column = 0; column < count; ++column) {
+          to[column * dot] = static_cast<Element>(sums[column]);
+        }
       }
+      plane += round_up(channels, dot) * width;
     }
   }
   return packed;
+}
+
+/// Whether no input can make a scaled result overflow. Sums on the way to it may wrap.
+bool fits_scaled(const Array& filter) {
+  constexpr int64_t kLargestInput = 255;
+  const std::span<const int16_t> weights = filter.values<int16_t>();
+  std::vector<int64_t> totals(filter.shape().back());
+  for (size_t row = 0; row < weights.size(); row += totals.size()) {
+    for (size_t column = 0; column < totals.size(); ++column) {
+      totals[column] += std::abs(weights[row + column]);
+    }
+  }
+  return std::ranges::max(totals) * kLargestInput <= INT32_MAX >> kIntegerWinogradShift;
 }
 
 }  // namespace
@@ -156,8 +177,8 @@ bool is_winograd_eligible(const Kernel& kernel) {
   return conv != nullptr && conv->groups == 1 && conv->window.size() == 2 &&
          std::ranges::all_of(conv->window, is_plain) &&
          kernel.anchor->inputs[1].constant() != nullptr &&
-         kernel.inputs[1].dtype == DType::Float32 && kernel.inputs[1].size() != 0 &&
-         kernel.outputs[0].size() != 0;
+         (kernel.inputs[1].dtype == DType::Float32 || kernel.inputs[1].dtype == DType::Int16) &&
+         kernel.inputs[1].size() != 0 && kernel.outputs[0].size() != 0;
 }
 
 bool try_winograd(Kernel& kernel, Plan& plan, const Options& options) {
@@ -165,22 +186,31 @@ bool try_winograd(Kernel& kernel, Plan& plan, const Options& options) {
   if (!is_winograd_eligible(kernel) || (options.favours_size && !forced)) {
     return false;
   }
+  const Array& filter = *kernel.anchor->inputs[1].constant();
+  const bool is_exact = filter.dtype() == DType::Int16;
+  if (is_exact && !fits_scaled(filter)) {
+    return false;
+  }
+  const int dot_width = 4 / size_of(filter.dtype());
   const Shape& result = kernel.outputs[0].shape;
   const int64_t lanes = options.target.vector_bytes / 4;
   const Layer layer{estimate(result[0]), estimate(result[1]), estimate(result[2]),
-                    kernel.inputs[0].shape[3].value(), ceil_div(result[3].value(), lanes)};
+                    ceil_div(filter.shape()[2], dot_width), ceil_div(result[3].value(), lanes)};
   Candidate best{{}, forced ? HUGE_VAL : direct_cycles(layer, options)};
   for (const int edge : {2, 4}) {
-    const Candidate candidate = winograd_candidate(layer, edge, options);
-    best = forced.value_or(edge) == edge && candidate.cycles < best.cycles ? candidate : best;
+    if (forced.value_or(edge) == edge && (edge == 2 || !is_exact)) {
+      const Candidate candidate = winograd_candidate(layer, edge, options);
+      best = candidate.cycles < best.cycles ? candidate : best;
+    }
   }
   if (best.tiling.edge == 0) {
     return false;
   }
   kernel.algorithm = Algorithm::Winograd;
   kernel.tiling = best.tiling;
-  kernel.inputs[1] =
-      plan.add_weights(transform_filter(*kernel.anchor->inputs[1].constant(), best.tiling, lanes));
+  kernel.tiling.dot_width = dot_width;
+  const auto transform = is_exact ? transform_filter<int16_t> : transform_filter<float>;
+  kernel.inputs[1] = plan.add_weights(transform(filter, kernel.tiling, lanes));
   return true;
 }
 
