@@ -5,6 +5,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "plan/hoist_products.h"
 #include "plan/legalize_products.h"
 #include "plan/simplify_integers.h"
 
@@ -155,6 +156,15 @@ class Legalizer {
     return copies;
   }
 
+  void hoist_products(Builder& b, const Node& loop) {
+    for (const StepProduct& found : find_step_products(loop)) {
+      b.set_name(found.product->name);
+      const Value sequence = copies_of({found.step->inputs[0]})[0];
+      hoisted_[found.product] = {found, multiply_all_steps(b, found, sequence)};
+    }
+    b.set_name(loop.name);
+  }
+
   Values copy_node(const Legalizing& context, const Node& node, Values inputs) {
     Builder& b = context.b;
     expect(!node.is<op::ConvTranspose>(), "transposed convolutions are lowered before planning");
@@ -171,6 +181,15 @@ class Legalizer {
     }
     if (node.is<op::Bitcast>() && node.types[0].dtype == inputs[0].dtype()) {
       return {b.reshape(inputs[0], node.types[0].shape)};
+    }
+    if (node.is<op::While>() && !options_.favours_size && options_.choices.fuse != 0) {
+      hoist_products(b, node);
+    }
+    if (const auto hoisted = hoisted_.find(&node); hoisted != hoisted_.end()) {
+      const auto& [found, products] = hoisted->second;
+      Values operands = copies_of(found.step->inputs);
+      operands[0] = products;
+      return {take_step(b, found, std::move(operands))};
     }
     if (node.is<op::Conv>() || node.is<op::MatMul>()) {
       return {legalize_product(context, node, inputs[0], inputs[1])};
@@ -211,6 +230,8 @@ class Legalizer {
   const Options& options_;
   SoleReaders readers_;
   std::unordered_map<const Node*, Values> copies_;
+  /// For each product that is taken before its loop, the results of all steps.
+  std::unordered_map<const Node*, std::pair<StepProduct, Value>> hoisted_;
 };
 
 }  // namespace

@@ -8,6 +8,7 @@ namespace kiln::plan {
 ///
 /// - No type is quantised, and only elementwise ops and movement see 16-bit floats.
 /// - Conv and Pool have no padding: a Pad comes first, and will become its producer's halo.
+/// - Unless size is favoured, a recurrent cell's input product comes before its loop.
 /// - A depthwise Conv has one output for each channel.
 /// - Mean is a Sum and a division. A mirrored Pad is slices. TopK takes Int64 keys, and only its
 ///   indices are used.
