@@ -143,16 +143,18 @@ void choose_tile(Kernel& kernel, const Options& options, int64_t lanes) {
   tiling.rows = tile.rows;
   tiling.vectors = tile.vectors;
 
-  // Small weights stay in the second-level cache, so a block's rows should fit the first. Large
-  // ones are streamed once for each block, so blocks should be as large as the second allows.
+  // With few weights, a block's rows should fit the first-level cache. More weights are read again
+  // for each block, so blocks should be as large as the second level allows beside them. Long
+  // blocks also leave time to fetch the next panel when the weights are met for the first time.
   const Target& target = options.target;
   const Product& chosen = tiling.by_lines ? by_lines : flat;
   const int64_t tiles = std::max<int64_t>(chosen.lines * ceil_div(chosen.line, tile.rows), 1);
   const int64_t weight_bytes = chosen.steps * chosen.column_vectors * target.vector_bytes;
   const int64_t row_bytes = std::max<int64_t>(
       std::min(estimate(product(depth)) * size_of(a.dtype), 2 * std::abs(estimate(spacing))), 16);
-  const bool are_weights_small = weight_bytes <= target.level2_bytes / 2;
-  const int64_t budget = are_weights_small ? target.level1_bytes / 3 : target.level2_bytes / 2;
+  const bool are_weights_small = weight_bytes <= 2 * target.level1_bytes;
+  const int64_t share = weight_bytes <= target.level2_bytes / 2 ? 4 : 2;
+  const int64_t budget = are_weights_small ? target.level1_bytes / 3 : target.level2_bytes / share;
   constexpr int64_t kLeastTasks = 8;
   const int64_t panels = std::max<int64_t>(ceil_div(chosen.column_vectors, tile.vectors), 1);
   const int64_t fitting = std::max<int64_t>(budget / (row_bytes * tile.rows), 1);
