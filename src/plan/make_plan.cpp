@@ -1,6 +1,7 @@
 #include "plan/make_plan.h"
 
 #include "plan/elide_copies.h"
+#include "plan/fuse_attention.h"
 #include "plan/legalize.h"
 #include "plan/narrow_weights.h"
 #include "plan/order_steps.h"
@@ -25,6 +26,7 @@ Plan make_plan(const Graph& graph, const Options& options) {
   }
   if (options.choices.bands != 0) {
     run_in_bands(plan, options);
+    fuse_attention(plan, options);
   }
   if (options.choices.in_place != 0) {
     elide_copies(plan, options);

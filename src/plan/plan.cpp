@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "plan/timeline.h"
+
 namespace kiln::plan {
 
 int Plan::add_buffer(Buffer buffer) {
@@ -10,17 +12,39 @@ int Plan::add_buffer(Buffer buffer) {
 }
 
 View Plan::add_temporary(DType dtype, const Shape& shape) {
-  constexpr int64_t kLargestInArena = int64_t{1} << 30;
-  const Dim bytes = product(shape) * size_of(dtype);
-  const bool grows = bytes.bounds().upper > kLargestInArena;
-  return dense_view(add_buffer({grows ? Buffer::Kind::Growing : Buffer::Kind::Temporary, bytes}),
-                    dtype, shape);
+  return dense_view(add_buffer(make_temporary(product(shape) * size_of(dtype))), dtype, shape);
 }
 
 View Plan::add_weights(const Array& content) {
   const auto bytes = static_cast<int64_t>(content.byte_size());
   return dense_view(add_buffer({Buffer::Kind::Weights, bytes, 0, content}), content.dtype(),
                     to_shape(content.shape()));
+}
+
+Dim Plan::new_symbol(const std::string& name, Bounds bounds) {
+  const int id = graph.symbol_count++;
+  return Dim::symbol(id, name + std::to_string(id), bounds);
+}
+
+Buffer make_temporary(const Dim& bytes) {
+  constexpr int64_t kLargestInArena = int64_t{1} << 30;
+  const bool grows = bytes.bounds().upper > kLargestInArena;
+  return {grows ? Buffer::Kind::Growing : Buffer::Kind::Temporary, bytes};
+}
+
+std::vector<int> count_views(Plan& plan) {
+  std::vector<int> counts(plan.buffers.size());
+  for_each_list(plan.steps, [&](Steps& steps) {
+    for (Step& step : steps) {
+      for (const View* view : views_of(step)) {
+        ++counts[view->buffer];
+      }
+    }
+  });
+  for (const Port& output : plan.outputs) {
+    ++counts[output.view.buffer];
+  }
+  return counts;
 }
 
 std::vector<View*> views_of(Step& step) {

@@ -61,7 +61,8 @@ enum class Algorithm : uint8_t {
   /// Matrix products and other convolutions. The output is [batch..., rows..., columns]. Inputs:
   /// a[batch..., rows..., depth...], and b[batch..., depth..., columns] or packed[batch..., all].
   Contraction,
-  /// A 3x3 convolution. Inputs: the padded image, and the transformed and packed filter.
+  /// A 3x3 convolution of Float32 or Int16. Inputs: the padded image, and the transformed and
+  /// packed filter.
   Winograd,
   /// Input and output are [rows..., columns].
   Softmax,
@@ -204,7 +205,14 @@ struct Plan {
   /// A dense view of a new buffer.
   View add_temporary(DType dtype, const Shape& shape);
   View add_weights(const Array& content);
+  Dim new_symbol(const std::string& name, Bounds bounds);
 };
+
+/// A Temporary, or a Growing buffer if the size has no useful bound.
+Buffer make_temporary(const Dim& bytes);
+
+/// How many views of each buffer the steps and the outputs have.
+std::vector<int> count_views(Plan& plan);
 
 /// The views that the step itself reads or writes, without those of the steps within it.
 std::vector<View*> views_of(Step& step);

@@ -4,6 +4,7 @@
 
 #include "plan/legalize.h"
 #include "plan/scheduler.h"
+#include "support/integers.h"
 
 namespace kiln::plan {
 
@@ -45,6 +46,18 @@ Expression Scheduler::make_expression(const std::vector<const Node*>& nodes, con
   return expression;
 }
 
+View Scheduler::copy_to_spaced_rows(const View& view) {
+  constexpr int64_t kCacheLine = 64;
+  const int64_t line = kCacheLine / size_of(view.dtype);
+  Shape spaced = view.shape;
+  if (!options_.favours_size && spaced.back().is_constant() && spaced.back().value() > line) {
+    spaced.back() = (ceil_div(spaced.back().value(), line) | 1) * line;
+  }
+  View copy = sliced(plan_.add_temporary(view.dtype, spaced), Shape(view.rank()), view.shape);
+  add_copy(view, copy);
+  return copy;
+}
+
 void Scheduler::add_product_inputs(Kernel& kernel) {
   const Node& node = *kernel.anchor;
   View a = view_of(node.inputs[0]);
@@ -52,7 +65,7 @@ void Scheduler::add_product_inputs(Kernel& kernel) {
   if (const auto* matmul = node.as<op::MatMul>()) {
     a = matmul->transpose_a ? with_axis_moved(a, a.rank() - 1, a.rank() - 2) : a;
     b = matmul->transpose_b ? with_axis_moved(b, b.rank() - 1, b.rank() - 2) : b;
-    b = b.has_dense_rows() ? b : copy_to_temporary(b);
+    b = b.has_dense_rows() ? b : copy_to_spaced_rows(b);
   }
   // A dot instruction reads up to four bytes of a row at once, past its end if need be.
   const bool uses_dots = kernel.algorithm == Algorithm::Contraction && size_of(a.dtype) < 4;

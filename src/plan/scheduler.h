@@ -39,6 +39,9 @@ class Scheduler {
   void schedule_fused(const Group& group);
   Expression make_expression(const std::vector<const Node*>& nodes, const Node* anchor,
                              Value result);
+  /// Rows start an odd number of cache lines apart, so that reading down the columns neither splits
+  /// lines nor crowds one set of the cache.
+  View copy_to_spaced_rows(const View& view);
   void add_product_inputs(Kernel& kernel);
   void schedule_unfused(const Node& node);
 

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "plan/make_plan.h"
+
+namespace kiln::plan {
+
+/// Runs attention for a block of heads or queries at a time, if its scores would leave the cache.
+///
+///     s = matmul(q, k); p = softmax(s); matmul(p, v)
+///         =>  for each block: s = matmul(q[block], k); p = softmax(s); matmul(p, v) -> [block]
+///
+/// Scales and masks between the three come along. The scores are then never stored whole, so
+/// memory grows with the length of a sequence and not with its square.
+void fuse_attention(Plan& plan, const Options& options);
+
+}  // namespace kiln::plan
