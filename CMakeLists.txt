@@ -14,7 +14,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 option(KILN_BUILD_TESTS "Build the C++ tests" ON)
 
+include(GNUInstallDirs)
 include(cmake/Components.cmake)
+include(cmake/Notices.cmake)
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
@@ -26,6 +28,12 @@ foreach(component IN LISTS components)
 endforeach()
 
 add_subdirectory(python)
+
+# A wheel holds only the Python package.
+if(NOT SKBUILD)
+  include(cmake/SharedLibrary.cmake)
+  include(cmake/Install.cmake)
+endif()
 
 if(KILN_BUILD_TESTS)
   enable_testing()

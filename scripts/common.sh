@@ -3,6 +3,7 @@
 
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
+export PIP_DISABLE_PIP_VERSION_CHECK=1
 
 step() {
   printf '\n== %s\n' "$*" >&2
@@ -42,8 +43,28 @@ make_venv() {
   if [[ ! -x .venv/bin/pip ]]; then
     /usr/bin/python3 -m venv .venv
   fi
-  .venv/bin/pip install --quiet --disable-pip-version-check -r scripts/requirements.txt
+  .venv/bin/pip install --quiet -r scripts/requirements.txt
   cp scripts/requirements.txt .venv/requirements.txt
+}
+
+# Makes .venv-wheel, with what building a wheel needs. It stands in for pip's temporary environment,
+# whose changing path would defeat ccache.
+make_wheel_tools() {
+  local python=${PYTHON:-/usr/bin/python3} wanted
+  install_packages ca-certificates python3-dev python3-venv
+  wanted=$(
+    "$python" -c 'import sys; print("#", sys.executable, sys.version_info)'
+    /usr/bin/python3 -c 'import tomllib
+print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")'
+    printf '%s\n' 'auditwheel>=6' patchelf
+  )
+  if cmp -s <(echo "$wanted") .venv-wheel/requirements.txt; then
+    return
+  fi
+  step "Installing Python packages into .venv-wheel"
+  "$python" -m venv --clear .venv-wheel
+  .venv-wheel/bin/pip install --quiet -r <(echo "$wanted")
+  echo "$wanted" >.venv-wheel/requirements.txt
 }
 
 build_packages() {
