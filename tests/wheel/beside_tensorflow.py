@@ -1,4 +1,4 @@
-"""Writes saved_model/, and runs it through the package in the named folder, in TensorFlow's process.
+"""Writes saved_model/, and runs it beside TensorFlow through the package in the named folder.
 
 scripts/check_wheel runs this. The wheel brings a protobuf that must not meet TensorFlow's.
 """
