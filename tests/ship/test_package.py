@@ -119,7 +119,7 @@ def test_the_library_exports_its_headers_and_nothing_else(prefix, shell):
         declared_functions({"inner": json.loads("[" + trees.replace("\n}\n{", "},{") + "]")})
     )
     symbols = shell("nm", "-D", "--defined-only", "--just-symbols", prefix / "lib/libtensorkiln.so")
-    exported = {re.sub("([CD])2E", r"\g<1>1E", symbol) for symbol in symbols.split()}
+    exported = {re.sub("([CD])[02]E", r"\g<1>1E", symbol) for symbol in symbols.split()}
     assert {symbol for symbol, is_needed in declared.items() if is_needed} - exported == set()
     assert exported - declared.keys() == {"_ZTIN4kiln5ErrorE", "_ZTIN4kiln13InternalErrorE"}
 
