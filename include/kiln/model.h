@@ -38,6 +38,10 @@ class Model {
   const ModelInfo& info() const;
   ModelMetadata metadata() const;
 
+  /// Another signature of the same file, which is not opened again. The options' shapes and
+  /// bindings carry over to its inputs of the same names, and their inputs and outputs do not.
+  Model for_signature(const std::string& key) const;
+
   /// Imports the model without compiling it.
   Analysis analyze() const;
 
@@ -46,6 +50,8 @@ class Model {
   CompileReport compile(const std::string& path) const;
 
  private:
+  explicit Model(std::shared_ptr<LoadedModel> loaded);
+
   friend class Session;
   friend LoadedModel& loaded(const Model& model);
   std::shared_ptr<LoadedModel> loaded_;

@@ -49,6 +49,9 @@ struct Dimension {
 struct Options {
   /// Empty for `serving_default`, or the only signature.
   std::string signature;
+  /// Further signatures for `Model::compile` to put in the library. With any, a name in `shapes` or
+  /// `bindings` stands for that input of every signature, or as "KEY:NAME" for that of one.
+  std::vector<std::string> more_signatures;
   /// Empty for the tag `serve`.
   std::vector<std::string> tags;
   /// Tensors that will be fed. The model's own inputs need not be listed.
@@ -63,7 +66,8 @@ struct Options {
   std::map<std::string, Array> bindings;
 
   Backend backend = Backend::Native;
-  /// "host", or the name of a CPU.
+  /// "host" or the name of a CPU. Given several, with commas between them, the code holds a version
+  /// for each, and a session takes the best that its processor can run.
   std::string target = "host";
   /// The words of a command, such as an emulator, that runs programs for the target. If there are
   /// any, native code runs under it in a process of its own.
@@ -77,9 +81,6 @@ struct Options {
   bool exact = false;
   /// The threads of each session.
   int threads = 1;
-  /// State lives in one compiled program, so a model with state keeps its open dimensions open.
-  /// Set this to specialise it anyway; a session then refuses other shapes until it is reset.
-  bool steady_shapes = false;
   /// Time each kernel; see `Session::profile`.
   bool profile = false;
 

@@ -1,29 +1,19 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "kiln/kernel_profile.h"
 #include "kiln/model.h"
 #include "kiln/named_arrays.h"
 
 namespace kiln {
 
-/// The time that one kernel has taken.
-struct KernelProfile {
-  /// The source node that names the fused group, and the kind of kernel.
-  std::string name;
-  std::string kind;
-  /// For one run; zero where it is not known.
-  int64_t multiply_adds = 0;
-  /// Over all runs.
-  double seconds = 0;
-};
-
 /// The state, working memory and threads for running a model. One thread may use it at a time.
 ///
 /// The first run with each set of shapes compiles the model for them, or finds it in the cache.
+/// State carries over from one set of shapes to the next.
 /// An input must have its tensor's type, except that 64-bit numbers are narrowed to 32 bits and
 /// floats are quantised for a quantised tensor. Results never share memory with the inputs.
 class Session {
@@ -39,7 +29,11 @@ class Session {
   /// Takes inputs by name. Any tensor may be fed; one that the outputs do not need is ignored.
   NamedArrays run_named(const NamedArrays& inputs);
 
-  /// Returns all state to its initial value.
+  /// A session of another signature of the model, as `Model::for_signature` gives it, that shares
+  /// this one's variables. Only one thread at a time may use the sessions that share them.
+  Session for_signature(const std::string& key);
+
+  /// Returns all state to its initial value, for every session that shares it.
   void reset();
 
   /// Remarks for the user since the last call, such as that an input was converted. A session
@@ -51,6 +45,8 @@ class Session {
 
  private:
   class Implementation;
+  explicit Session(std::unique_ptr<Implementation> implementation);
+
   std::unique_ptr<Implementation> implementation_;
 };
 

@@ -40,12 +40,6 @@ bool has_value(const NamedArrays& arrays, const std::string& name) {
       arrays, [&](const NamedArray& array) { return same_tensor(array.name, name); });
 }
 
-bool same_shapes(const NamedArrays& a, const NamedArrays& b) {
-  return std::ranges::is_permutation(a, b, [](const NamedArray& x, const NamedArray& y) {
-    return x.name == y.name && x.array.shape() == y.array.shape();
-  });
-}
-
 PixelOptions choose_pixel_options(const PixelOptions& given, const Model& model) {
   if (given.raw || !given.mean.empty() || !given.deviation.empty()) {
     return given;
@@ -139,8 +133,6 @@ Job load_job(const Arguments& arguments) {
   Options options = read_options(arguments);
   std::vector<NamedArrays> steps(std::max<size_t>(arguments.archives.size(), 1));
   std::ranges::transform(arguments.archives, steps.begin(), &read_npz);
-  options.steady_shapes = std::ranges::all_of(
-      steps, [&](const NamedArrays& step) { return same_shapes(step, steps.front()); });
   for (const NamedArray& array : steps.front()) {
     options.inputs.push_back(array.name);
   }

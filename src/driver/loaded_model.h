@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -13,13 +14,21 @@
 namespace kiln {
 
 /// What the copies of a Model and their sessions share. Any thread may use it.
-class LoadedModel {
+class LoadedModel : public std::enable_shared_from_this<LoadedModel> {
  public:
-  LoadedModel(std::string path, Options options);
+  /// `path` stands for the source in messages.
+  LoadedModel(std::string path, std::shared_ptr<const Source> source, Options options);
 
   const std::string& path() const { return path_; }
+  /// With several signatures, the options as they apply to the first.
   const Options& options() const { return options_; }
   const Source& source() const { return *source_; }
+
+  /// The signatures that a library of the model holds, this one first.
+  const std::vector<std::string>& signatures() const { return signatures_; }
+
+  /// The model for a signature of the same file. Those in use are not made twice.
+  std::shared_ptr<LoadedModel> for_signature(const std::string& key);
 
   /// The cut that the options alone describe.
   const std::shared_ptr<const Cut>& main_cut() const { return main_cut_; }
@@ -27,14 +36,30 @@ class LoadedModel {
   /// The cut for feeding these tensors. The same names in any order give the same cut.
   std::shared_ptr<const Cut> cut_at(std::vector<std::string> fed);
 
-  /// A specialisation that accepts the inputs, built now if none is at hand.
+  /// A specialisation that accepts the inputs and follows the variables, built now if none is at
+  /// hand.
   std::shared_ptr<const Specialization> specialization_for(const std::shared_ptr<const Cut>& cut,
-                                                           const std::vector<Array>& inputs);
+                                                           const std::vector<Array>& inputs,
+                                                           const std::set<std::string>& variables);
 
  private:
+  /// What the models for the signatures of one file share.
+  struct Family {
+    /// As the caller gave them.
+    Options options;
+    /// The signature that they were given for, if only one.
+    std::string signature;
+    std::mutex mutex;
+    std::map<std::string, std::weak_ptr<LoadedModel>> members;
+  };
+
+  bool is_signature(const std::string& key) const;
+
   std::string path_;
+  std::shared_ptr<const Source> source_;
+  std::shared_ptr<Family> family_;
+  std::vector<std::string> signatures_;
   Options options_;
-  std::unique_ptr<Source> source_;
   std::shared_ptr<const Cut> main_cut_;
 
   std::mutex mutex_;
@@ -48,6 +73,6 @@ class LoadedModel {
 LoadedModel& loaded(const Model& model);
 
 /// The main cut, imported but not optimised. Fails with a hint if it needs the values of inputs.
-Graph import_without_values(const LoadedModel& model);
+Graph import_without_values(const LoadedModel& model, const std::set<std::string>& variables = {});
 
 }  // namespace kiln

@@ -1,5 +1,7 @@
 #include "kiln/model.h"
 
+#include <algorithm>
+
 #include "driver/analyze.h"
 #include "driver/formats.h"
 #include "driver/loaded_model.h"
@@ -30,15 +32,45 @@ std::pair<std::string, LibraryKind> parse_destination(std::string_view file) {
   fail("cannot write '{}': expected a name such as libmodel.so, libmodel.a or model.c", file);
 }
 
+/// The graph of each signature that a library of the model holds. A variable that one of them
+/// writes is state in all.
+std::vector<SignatureGraph> import_signatures(LoadedModel& model) {
+  const std::vector<std::string>& keys = model.signatures();
+  std::vector<SignatureGraph> signatures(keys.size());
+  std::set<std::string> variables;
+  // How many of the variables each graph has taken into account.
+  std::vector<int64_t> followed(keys.size(), -1);
+  const auto is_due = [&](int64_t count) {
+    return count < (model.source().freezes_variables() ? std::ssize(variables) : 0);
+  };
+  for (auto due = followed.begin(); due != followed.end();
+       due = std::ranges::find_if(followed, is_due)) {
+    const size_t i = due - followed.begin();
+    try {
+      signatures[i] = {keys[i], import_without_values(
+                                    i == 0 ? model : *model.for_signature(keys[i]), variables)};
+    } catch (const Error&) {
+      rethrow_in_signature(keys[i], keys.size());
+    }
+    for (const State& state : signatures[i].graph.states) {
+      variables.insert(state.name);
+    }
+    *due = std::ssize(variables);
+  }
+  return signatures;
+}
+
 }  // namespace
 
 LoadedModel& loaded(const Model& model) {
   return *model.loaded_;
 }
 
-Graph import_without_values(const LoadedModel& model) {
+Graph import_without_values(const LoadedModel& model, const std::set<std::string>& variables) {
+  ImportOptions request = model.main_cut()->request;
+  request.variables = variables;
   try {
-    return import_graph(model.source(), model.main_cut()->request, model.options());
+    return import_graph(model.source(), request, model.options());
   } catch (const NeedsInputValues& needs) {
     std::string example;
     for (const std::string& name : needs.inputs) {
@@ -49,7 +81,13 @@ Graph import_without_values(const LoadedModel& model) {
 }
 
 Model::Model(const std::string& path, Options options)
-    : loaded_(std::make_shared<LoadedModel>(path, std::move(options))) {}
+    : loaded_(std::make_shared<LoadedModel>(path, open_model(path), std::move(options))) {}
+
+Model::Model(std::shared_ptr<LoadedModel> loaded) : loaded_(std::move(loaded)) {}
+
+Model Model::for_signature(const std::string& key) const {
+  return Model(loaded_->for_signature(key));
+}
 
 const ModelInfo& Model::info() const {
   return loaded_->main_cut()->info;
@@ -75,7 +113,7 @@ CompileReport Model::compile(const std::string& path) const {
 
   const std::string prefix = to_identifier(name);
   const CompiledLibrary library =
-      compile_graph(import_without_values(*loaded_), kind, prefix, loaded_->options());
+      compile_signatures(import_signatures(*loaded_), kind, prefix, loaded_->options());
   write_file(path, library.binary, /*executable=*/kind == LibraryKind::Shared);
   write_file(header_path, library.header);
   write_file(package_path, make_cmake_package(kind, prefix, file));

@@ -1,7 +1,10 @@
 #include "driver/pipeline.h"
 
+#include <set>
+
 #include "graph/printer.h"
 #include "graph/verifier.h"
+#include "import/common/random.h"
 #include "passes/optimize.h"
 #include "support/file.h"
 #include "support/paths.h"
@@ -16,10 +19,23 @@ void dump(const Options& options, const std::string& file, FunctionRef<std::stri
   }
 }
 
+/// Variables belong to the model, but each signature draws its own random numbers. Names repeat
+/// where a function was inlined twice.
+void name_states(Graph& graph, const std::string& signature) {
+  std::set<std::string> taken;
+  for (State& state : graph.states) {
+    const bool is_own = state.name.ends_with(kRandomCounter);
+    const std::string name = is_own ? signature + ":" + state.name : state.name;
+    state.name = taken.insert(name).second ? name : fmt::format("{}~{}", name, taken.size());
+    taken.insert(state.name);
+  }
+}
+
 }  // namespace
 
 Graph import_graph(const Source& source, const ImportOptions& request, const Options& options) {
   Graph graph = source.import(request);
+  name_states(graph, request.selection.signature);
   dump(options, "1-imported.txt", [&] { return to_string(graph); });
   verify(graph);
   return graph;
@@ -27,19 +43,35 @@ Graph import_graph(const Source& source, const ImportOptions& request, const Opt
 
 CompiledLibrary compile_graph(Graph graph, LibraryKind kind, const std::string& prefix,
                               const Options& options) {
-  optimize(graph);
-  dump(options, "2-optimized.txt", [&] { return to_string(graph); });
+  std::vector<SignatureGraph> signatures;
+  signatures.push_back({options.signature, std::move(graph)});
+  return compile_signatures(std::move(signatures), kind, prefix, options);
+}
+
+CompiledLibrary compile_signatures(std::vector<SignatureGraph> signatures, LibraryKind kind,
+                                   const std::string& prefix, const Options& options) {
+  for (SignatureGraph& signature : signatures) {
+    optimize(signature.graph);
+  }
+  dump(options, "2-optimized.txt", [&] {
+    std::string text;
+    for (const SignatureGraph& signature : signatures) {
+      text += (text.empty() ? "" : "\n") + to_string(signature.graph);
+    }
+    return text;
+  });
   const bool is_for_size = options.optimize == Optimize::Default
                                ? kind == LibraryKind::CSource
                                : options.optimize == Optimize::Size;
-  CompiledLibrary library = compile_library(graph, {.kind = kind,
-                                                    .prefix = prefix,
-                                                    .target = options.target,
-                                                    .optimize_size = is_for_size,
-                                                    .profile = options.profile,
-                                                    .no_heap = options.no_heap,
-                                                    .max_arena_bytes = options.max_arena_bytes,
-                                                    .choices = options.choices});
+  CompiledLibrary library =
+      compile_library(std::move(signatures), {.kind = kind,
+                                              .prefix = prefix,
+                                              .target = options.target,
+                                              .optimize_size = is_for_size,
+                                              .profile = options.profile,
+                                              .no_heap = options.no_heap,
+                                              .max_arena_bytes = options.max_arena_bytes,
+                                              .choices = options.choices});
   dump(options, "3-plan.txt", [&] { return library.plan; });
   return library;
 }

@@ -8,11 +8,16 @@ namespace kiln {
 
 // The compiler's stages, in order. Each writes its result to the folder `Options::dump_ir`.
 
-/// File to verified graph.
+/// File to verified graph. Its states have distinct names, by which the graphs of one file share
+/// them.
 Graph import_graph(const Source& source, const ImportOptions& request, const Options& options);
 
 /// Graph to library, whose symbols start with `prefix`.
 CompiledLibrary compile_graph(Graph graph, LibraryKind kind, const std::string& prefix,
                               const Options& options);
+
+/// The same for the graphs of several signatures.
+CompiledLibrary compile_signatures(std::vector<SignatureGraph> signatures, LibraryKind kind,
+                                   const std::string& prefix, const Options& options);
 
 }  // namespace kiln

@@ -1,5 +1,7 @@
 #include "driver/program.h"
 
+#include <algorithm>
+
 #include "driver/pipeline.h"
 #include "driver/tensors.h"
 #include "library/remote_session.h"
@@ -20,6 +22,14 @@ class ReferenceExecutor : public Executor {
 
   void reset() override { interpreter_.reset(); }
 
+  void read(const Variable& variable, std::byte* to) override {
+    std::copy_n(interpreter_.state(variable.place).data(), variable.bytes, to);
+  }
+  void write(const Variable& variable, const std::byte* from) override {
+    Array& state = interpreter_.state(variable.place);
+    state = Array::copy(state.dtype(), state.shape(), from);
+  }
+
  private:
   static std::vector<Array> copy_all(std::vector<Array> arrays) {
     for (Array& array : arrays) {
@@ -37,18 +47,23 @@ class ReferenceProgram : public Program {
     for (const auto& parameter : graph_.body.parameters) {
       input_shapes_.push_back(extents_of(parameter->types.front().shape));
     }
+    for (const auto& [name, initial] : graph_.states) {
+      variables_.push_back({name, initial.type_string(), static_cast<int64_t>(initial.byte_size()),
+                            std::ssize(variables_)});
+    }
   }
 
   std::unique_ptr<Executor> start(int /*threads*/) const override {
     return std::make_unique<ReferenceExecutor>(graph_);
   }
-  bool has_state() const override { return !graph_.states.empty(); }
+  const std::vector<Variable>& variables() const override { return variables_; }
   const std::vector<int64_t>& input_shape(size_t input) const override {
     return input_shapes_.at(input);
   }
 
  private:
   Graph graph_;
+  std::vector<Variable> variables_;
   std::vector<std::vector<int64_t>> input_shapes_;
 };
 
@@ -60,13 +75,14 @@ class NativeExecutor : public Executor {
   std::vector<Array> run(const std::vector<Array>& inputs) override { return session_.run(inputs); }
   void reset() override { session_.reset(); }
 
-  std::vector<KernelProfile> profile() const override {
-    std::vector<KernelProfile> kernels;
-    for (const KernelTime& kernel : session_.profile()) {
-      kernels.push_back({kernel.name, kernel.kind, kernel.multiply_adds, kernel.seconds});
-    }
-    return kernels;
+  void read(const Variable& variable, std::byte* to) override {
+    std::copy_n(session_.memory_of(variable), variable.bytes, to);
   }
+  void write(const Variable& variable, const std::byte* from) override {
+    std::copy_n(from, variable.bytes, session_.memory_of(variable));
+  }
+
+  std::vector<KernelProfile> profile() const override { return session_.profile(); }
 
  private:
   NativeSession session_;
@@ -74,19 +90,20 @@ class NativeExecutor : public Executor {
 
 class NativeProgram : public Program {
  public:
-  explicit NativeProgram(std::shared_ptr<const NativeLibrary> library)
-      : library_(std::move(library)) {}
+  NativeProgram(std::shared_ptr<const NativeLibrary> library, std::vector<Variable> variables)
+      : library_(std::move(library)), variables_(std::move(variables)) {}
 
   std::unique_ptr<Executor> start(int threads) const override {
     return std::make_unique<NativeExecutor>(library_, threads);
   }
-  bool has_state() const override { return library_->has_state(); }
+  const std::vector<Variable>& variables() const override { return variables_; }
   const std::vector<int64_t>& input_shape(size_t input) const override {
     return library_->inputs().at(input).shape;
   }
 
  private:
   std::shared_ptr<const NativeLibrary> library_;
+  std::vector<Variable> variables_;
 };
 
 class RemoteExecutor : public Executor {
@@ -95,6 +112,10 @@ class RemoteExecutor : public Executor {
 
   std::vector<Array> run(const std::vector<Array>& inputs) override { return session_.run(inputs); }
   void reset() override { session_.reset(); }
+  void read(const Variable& variable, std::byte* to) override { session_.read(variable, to); }
+  void write(const Variable& variable, const std::byte* from) override {
+    session_.write(variable, from);
+  }
 
  private:
   RemoteSession session_;
@@ -102,8 +123,7 @@ class RemoteExecutor : public Executor {
 
 class RemoteProgram : public Program {
  public:
-  RemoteProgram(Graph graph, const Options& options)
-      : has_state_(!graph.states.empty()), library_{options.runner, options.target} {
+  RemoteProgram(Graph graph, const Options& options) : library_{options.runner, options.target} {
     for (const auto& parameter : graph.body.parameters) {
       input_shapes_.push_back(extents_of(parameter->types.front().shape));
     }
@@ -111,19 +131,20 @@ class RemoteProgram : public Program {
         compile_graph(std::move(graph), LibraryKind::Shared, kRemotePrefix, options);
     library_.binary = std::move(compiled.binary);
     library_.outputs = std::move(compiled.outputs);
+    variables_ = std::move(compiled.variables);
   }
 
   std::unique_ptr<Executor> start(int threads) const override {
     return std::make_unique<RemoteExecutor>(library_, threads);
   }
-  bool has_state() const override { return has_state_; }
+  const std::vector<Variable>& variables() const override { return variables_; }
   const std::vector<int64_t>& input_shape(size_t input) const override {
     return input_shapes_.at(input);
   }
 
  private:
-  bool has_state_;
   RemoteLibrary library_;
+  std::vector<Variable> variables_;
   std::vector<std::vector<int64_t>> input_shapes_;
 };
 
@@ -138,7 +159,13 @@ std::shared_ptr<const Program> make_reference_program(Graph graph) {
 }
 
 std::shared_ptr<const Program> make_native_program(std::shared_ptr<const NativeLibrary> library) {
-  return std::make_shared<NativeProgram>(std::move(library));
+  std::vector<Variable> variables = library->variables();
+  return make_native_program(std::move(library), std::move(variables));
+}
+
+std::shared_ptr<const Program> make_native_program(std::shared_ptr<const NativeLibrary> library,
+                                                   std::vector<Variable> variables) {
+  return std::make_shared<NativeProgram>(std::move(library), std::move(variables));
 }
 
 }  // namespace kiln

@@ -21,6 +21,7 @@ void add_request(CacheKey& key, const ImportOptions& request) {
   add_list(key, request.selection.tags);
   add_list(key, request.selection.outputs);
   add_list(key, request.selection.fed);
+  add_list(key, {request.variables.begin(), request.variables.end()});
   key.add(fmt::format("{} {} {}", request.exact, request.shapes.size(), request.bindings.size()));
   for (const auto& [name, shape] : request.shapes) {
     std::vector<std::string> parts = {name};
@@ -61,48 +62,31 @@ std::shared_ptr<const NativeLibrary> load(const CompiledLibrary& library, const 
 
 }  // namespace
 
-std::shared_ptr<const Program> ProgramBuilder::build(const ImportOptions& request,
-                                                     const ImportOptions& stateful_request) {
+std::shared_ptr<const Program> ProgramBuilder::build(const ImportOptions& request) {
+  const auto import = [&] { return import_graph(source_, request, options_); };
   if (options_.backend == Backend::Reference) {
-    return make_reference_program(import(request, stateful_request));
+    return make_reference_program(import());
   }
   if (options_.backend == Backend::C) {
-    const CompiledLibrary source =
-        compile_graph(import(request, stateful_request), LibraryKind::CSource, kPrefix, options_);
-    return make_native_program(NativeLibrary::from_memory(build_c(source.binary), kPrefix));
+    const CompiledLibrary source = compile_graph(import(), LibraryKind::CSource, kPrefix, options_);
+    return make_native_program(NativeLibrary::from_memory(build_c(source.binary), kPrefix),
+                               source.variables);
   }
   if (!options_.runner.empty()) {
-    return make_remote_program(import(request, stateful_request), options_);
+    return make_remote_program(import(), options_);
   }
   CacheKey key = model_key();
   add_request(key, request);
-  add_request(key, stateful_request);
   const Cache cache;
   if (options_.dump_ir.empty()) {
     if (const std::optional<Cache::Entry> entry = cache.find(key)) {
       return make_native_program(load(*entry));
     }
   }
-  CompiledLibrary compiled =
-      compile_graph(import(request, stateful_request), LibraryKind::Shared, kPrefix, options_);
+  CompiledLibrary compiled = compile_graph(import(), LibraryKind::Shared, kPrefix, options_);
   auto library = load(compiled, options_);
   cache.store(key, std::move(compiled.binary));
   return make_native_program(std::move(library));
-}
-
-Graph ProgramBuilder::import(const ImportOptions& request,
-                             const ImportOptions& stateful_request) const {
-  Graph graph = import_graph(source_, request, options_);
-  if (graph.states.empty() || request.shapes == stateful_request.shapes) {
-    return graph;
-  }
-  try {
-    return import_graph(source_, stateful_request, options_);
-  } catch (const InternalError&) {
-    throw;
-  } catch (const Error&) {
-    return graph;  // It needs fixed shapes, so a session will refuse others.
-  }
 }
 
 const CacheKey& ProgramBuilder::model_key() {

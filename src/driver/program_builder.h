@@ -17,13 +17,9 @@ class ProgramBuilder {
   ProgramBuilder(const Source& source, const Options& options)
       : source_(source), options_(options) {}
 
-  /// Builds the model as `request` says. A model with state takes `stateful_request` instead, if it
-  /// can be imported that way.
-  std::shared_ptr<const Program> build(const ImportOptions& request,
-                                       const ImportOptions& stateful_request);
+  std::shared_ptr<const Program> build(const ImportOptions& request);
 
  private:
-  Graph import(const ImportOptions& request, const ImportOptions& stateful_request) const;
   /// Covers all that the model's programs have in common.
   const CacheKey& model_key();
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "driver/loaded_model.h"
+#include "driver/session_state.h"
 #include "driver/tensors.h"
 #include "support/error.h"
 
@@ -47,6 +48,10 @@ Routing route(LoadedModel& model, const NamedArrays& arrays) {
       missing.push_back(input);
     }
   }
+  if (std::ranges::any_of(missing, [](const TensorInfo& input) { return !input.dtype; })) {
+    // No array could be given for a string. Importing says which ops stand in the way.
+    model.source().import(routing.cut->request);
+  }
   if (!missing.empty()) {
     fail("no value was given for {}:{}", missing.size() == 1 ? "this input" : "these inputs",
          list_inputs(missing));
@@ -58,7 +63,12 @@ Routing route(LoadedModel& model, const NamedArrays& arrays) {
 
 class Session::Implementation {
  public:
-  explicit Implementation(std::shared_ptr<LoadedModel> model) : model_(std::move(model)) {}
+  Implementation(std::shared_ptr<LoadedModel> model, std::shared_ptr<SessionState> state)
+      : model_(std::move(model)), state_(std::move(state)) {}
+
+  std::unique_ptr<Implementation> for_signature(const std::string& key) {
+    return std::make_unique<Implementation>(model_->for_signature(key), state_);
+  }
 
   std::vector<Array> run(std::vector<Array> inputs) {
     const std::vector<TensorInfo>& expected = model_->main_cut()->info.inputs;
@@ -87,77 +97,85 @@ class Session::Implementation {
     return results;
   }
 
-  void reset() {
-    if (holds_state_) {
-      running_.front().executor->reset();
-      holds_state_ = false;
-    }
-  }
+  void reset() { state_->reset(); }
 
   std::vector<std::string> take_notes() { return std::exchange(notes_, {}); }
 
   std::vector<KernelProfile> profile() const {
-    return running_.empty() ? std::vector<KernelProfile>() : running_.front().executor->profile();
+    return running_.empty() ? std::vector<KernelProfile>() : running_.front()->executor->profile();
   }
 
  private:
-  struct Running {
-    std::shared_ptr<const Specialization> specialization;
-    std::unique_ptr<Executor> executor;
-  };
-
   std::vector<Array> run_cut(const std::shared_ptr<const Cut>& cut, std::vector<Array> inputs) {
+    if (!repeats_last_run(*cut, inputs)) {
+      adapt(*cut, inputs);
+      choose_program(cut, inputs);
+    }
+    const std::shared_ptr<Running>& current = running_.front();
+    state_->lend_to(current);
+    current->specialization->drop_compiled_in(inputs);
+    return current->executor->run(inputs);
+  }
+
+  bool repeats_last_run(const Cut& cut, const std::vector<Array>& inputs) const {
+    return !running_.empty() && variables_followed_ == state_->names().size() &&
+           std::ranges::equal(inputs, cut.info.inputs, {}, &Array::dtype, &TensorInfo::dtype) &&
+           running_.front()->specialization->accepts(cut, inputs);
+  }
+
+  void adapt(const Cut& cut, std::vector<Array>& inputs) {
     for (size_t i = 0; i < inputs.size(); ++i) {
-      std::string note = adapt_to_input(inputs[i], cut->info.inputs[i]);
+      std::string note = adapt_to_input(inputs[i], cut.info.inputs[i]);
       if (!note.empty() && notes_made_.insert(note).second) {
         notes_.push_back(std::move(note));
       }
     }
-    if (running_.empty() || !running_.front().specialization->accepts(*cut, inputs)) {
-      switch_program(cut, inputs);
-    }
-    const Running& current = running_.front();
-    holds_state_ = current.specialization->program->has_state();
-    current.specialization->drop_compiled_in(inputs);
-    return current.executor->run(inputs);
   }
 
-  void switch_program(const std::shared_ptr<const Cut>& cut, const std::vector<Array>& inputs) {
-    if (holds_state_) {
-      fail(
-          "the model keeps state, which would be lost: these inputs need other code than the "
-          "earlier ones, because their names, shapes or compiled-in values differ\n"
-          "hint: reset the session first, or keep the dimensions that change open, as in "
-          "--shape NAME=1,length,40");
+  /// Brings a program for the inputs to the front. One that takes variables for constants is
+  /// faster, and stays right until another program has held them.
+  void choose_program(const std::shared_ptr<const Cut>& cut, const std::vector<Array>& inputs) {
+    const std::set<std::string> none;
+    const std::set<std::string>& variables =
+        model_->source().freezes_variables() ? state_->names() : none;
+    if (variables_followed_ != state_->names().size()) {
+      std::erase_if(running_, [&](const auto& running) {
+        return !running->specialization->follows(variables);
+      });
+      variables_followed_ = state_->names().size();
     }
-    auto found = std::ranges::find_if(running_, [&](const Running& running) {
-      return running.specialization->accepts(*cut, inputs);
+    auto found = std::ranges::find_if(running_, [&](const auto& running) {
+      return running->specialization->accepts(*cut, inputs);
     });
     if (found == running_.end()) {
-      const auto specialization = model_->specialization_for(cut, inputs);
+      const auto specialization = model_->specialization_for(cut, inputs, variables);
       if (running_.size() == kExecutorsKept) {
         running_.pop_back();
       }
-      running_.push_back(
-          {specialization, specialization->program->start(model_->options().threads)});
+      running_.push_back(std::make_shared<Running>(
+          specialization, specialization->program->start(model_->options().threads)));
       found = running_.end() - 1;
     }
     std::rotate(running_.begin(), found, found + 1);
   }
 
   std::shared_ptr<LoadedModel> model_;
+  std::shared_ptr<SessionState> state_;
   /// That of the last run by name.
   Routing routing_;
   /// The most recently used first.
-  std::vector<Running> running_;
-  /// Whether the first executor's state may differ from its initial value. No other's does.
-  bool holds_state_ = false;
+  std::vector<std::shared_ptr<Running>> running_;
+  /// How many names the state had when those were last checked against them.
+  size_t variables_followed_ = 0;
   std::vector<std::string> notes_;
   std::set<std::string> notes_made_;
 };
 
 Session::Session(const Model& model)
-    : implementation_(std::make_unique<Implementation>(model.loaded_)) {}
+    : implementation_(
+          std::make_unique<Implementation>(model.loaded_, std::make_shared<SessionState>())) {}
+Session::Session(std::unique_ptr<Implementation> implementation)
+    : implementation_(std::move(implementation)) {}
 Session::Session(Session&& other) noexcept = default;
 Session& Session::operator=(Session&& other) noexcept = default;
 Session::~Session() = default;
@@ -168,6 +186,10 @@ std::vector<Array> Session::run(std::vector<Array> inputs) {
 
 NamedArrays Session::run_named(const NamedArrays& inputs) {
   return implementation_->run_named(inputs);
+}
+
+Session Session::for_signature(const std::string& key) {
+  return Session(implementation_->for_signature(key));
 }
 
 void Session::reset() {

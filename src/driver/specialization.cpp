@@ -1,24 +1,24 @@
 #include "driver/specialization.h"
 
+#include <algorithm>
+
 #include "driver/tensors.h"
 #include "graph/builder.h"
 
 namespace kiln {
 namespace {
 
-/// With `keep_open`, an input takes only its rank from its array, and that only if it has none.
-ImportOptions make_request(const Specialization& specialization, const std::vector<Array>& inputs,
-                           bool keep_open) {
+ImportOptions make_request(const Specialization& specialization, const std::vector<Array>& inputs) {
   ImportOptions request = specialization.cut->request;
+  request.variables = specialization.variables;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const TensorInfo& input = specialization.cut->info.inputs[i];
     if (const std::optional<Array>& value = specialization.values[i]) {
       request.bindings[input.name] = *value;
       request.shapes.erase(input.name);
     } else if (!request.shapes.contains(input.name)) {
-      const std::vector<int64_t> open(inputs[i].rank(), -1);
       std::vector<Extent>& extents = request.shapes[input.name];
-      for (const int64_t size : keep_open ? input.shape.value_or(open) : inputs[i].shape()) {
+      for (const int64_t size : inputs[i].shape()) {
         extents.push_back({.size = size});
       }
     }
@@ -59,6 +59,10 @@ bool Specialization::accepts(const Cut& wanted, const std::vector<Array>& inputs
   return true;
 }
 
+bool Specialization::follows(const std::set<std::string>& changing) const {
+  return std::ranges::includes(variables, changing);
+}
+
 void Specialization::drop_compiled_in(std::vector<Array>& inputs) const {
   for (int i = static_cast<int>(values.size()) - 1; i >= 0; --i) {
     if (values[i]) {
@@ -68,18 +72,21 @@ void Specialization::drop_compiled_in(std::vector<Array>& inputs) const {
 }
 
 Specialization specialize(ProgramBuilder& builder, std::shared_ptr<const Cut> cut,
-                          const std::vector<Array>& inputs, bool steady_shapes) {
-  Specialization result{.cut = std::move(cut)};
+                          const std::vector<Array>& inputs,
+                          const std::set<std::string>& variables) {
+  Specialization result{.cut = std::move(cut), .variables = variables};
   result.values.resize(inputs.size());
   while (!result.program) {
     try {
-      result.program = builder.build(make_request(result, inputs, false),
-                                     make_request(result, inputs, !steady_shapes));
+      result.program = builder.build(make_request(result, inputs));
     } catch (const NeedsInputValues& needs) {
       if (!compile_in(result, needs.inputs, inputs)) {
         throw;
       }
     }
+  }
+  for (const Variable& variable : result.program->variables()) {
+    result.variables.insert(variable.name);
   }
   return result;
 }

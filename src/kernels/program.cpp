@@ -42,20 +42,28 @@ std::string function_name(const plan::Kernel& kernel, size_t number) {
   return fmt::format("k{}_{}_{}", number, name_of(kernel), layer);
 }
 
+/// What the entries of one module have in common.
+struct Generation {
+  int64_t weights_start;
+  bool times_kernels;
+  std::vector<std::string>& messages;
+  Program program;
+  std::unordered_map<uint64_t, std::vector<size_t>> functions_by_hash;
+};
+
 class EntryWriter {
  public:
-  EntryWriter(const plan::Plan& plan, int64_t weights_start, bool times_kernels)
-      : plan_(plan), weights_start_(weights_start), times_kernels_(times_kernels) {}
+  EntryWriter(const plan::Plan& plan, Generation& generation)
+      : plan_(plan), generation_(generation), program_(generation.program) {}
 
-  Program write() {
+  loops::Function write() {
     for (int64_t slot = 0; slot < plan_.slot_count; ++slot) {
       slots_.push_back(b_.variable(b_.make(kPointer, 0)));
     }
     read_input_shapes();
     run(plan_.steps);
     describe_outputs();
-    program_.module.functions.push_back(std::move(entry_));
-    return std::move(program_);
+    return std::move(entry_);
   }
 
   void operator()(const plan::Kernel& kernel) {
@@ -63,7 +71,7 @@ class EntryWriter {
       return;
     }
     loops::Function function;
-    Frame frame(function, plan_.target, program_.messages);
+    Frame frame(function, plan_.target, generation_.messages);
     kGenerators.at(static_cast<size_t>(kernel.algorithm))(frame, kernel);
     program_.scratch_bytes = std::max(program_.scratch_bytes, frame.scratch_bytes());
     const bool can_fail = std::ranges::count(function.instructions, loops::Opcode::Return,
@@ -81,9 +89,10 @@ class EntryWriter {
     if (can_fail) {
       b_.return_if(not_equal(status, 0), status);
     }
-    if (times_kernels_) {
+    if (generation_.times_kernels) {
       b_.external("kiln_charge_time", kStatus, {session_, b_.index(program_.timed.size())});
-      program_.timed.push_back(&kernel);
+      program_.timed.push_back(
+          {&kernel, static_cast<double>(kernel.multiply_adds) * share_of_sweep_});
     }
   }
 
@@ -144,10 +153,13 @@ class EntryWriter {
   }
 
   void operator()(const plan::Sweep& step) {
+    const double outer_share = share_of_sweep_;
+    share_of_sweep_ /= static_cast<double>(std::max<int64_t>(plan::estimate(step.count), 1));
     b_.loop(evaluate(step.count), [&](Expr index) {
       variable_of(*step.index.as_symbol()).set(index);
       run(step.body);
     });
+    share_of_sweep_ = outer_share;
   }
 
  private:
@@ -160,7 +172,7 @@ class EntryWriter {
   /// The number of a function equal to `function`, which is added if there is none.
   int64_t share(loops::Function function, const plan::Kernel& kernel) {
     std::vector<loops::Function>& functions = program_.module.functions;
-    std::vector<size_t>& candidates = functions_by_hash_[hash_of(function)];
+    std::vector<size_t>& candidates = generation_.functions_by_hash[hash_of(function)];
     for (const size_t number : candidates) {
       if (functions[number].instructions == function.instructions &&
           functions[number].body == function.body) {
@@ -174,8 +186,8 @@ class EntryWriter {
   }
 
   void fail_if(Expr condition, std::string message) {
-    program_.messages.push_back(std::move(message));
-    b_.return_if(condition, program_.messages.size());
+    generation_.messages.push_back(std::move(message));
+    b_.return_if(condition, generation_.messages.size());
   }
 
   Expr is_true(const plan::View& condition) { return b_.load({DType::Bool}, address(condition)); }
@@ -195,7 +207,7 @@ class EntryWriter {
       const Expr tensors = buffer.kind == Buffer::Kind::Input ? inputs_ : outputs_;
       base = b_.load(kPointer, field(tensors, buffer.place, offsetof(kiln_tensor, data)));
     } else if (buffer.kind == Buffer::Kind::Weights) {
-      base = offset(b_.data(), weights_start_ + buffer.place);
+      base = offset(b_.data(), generation_.weights_start + buffer.place);
     } else if (buffer.kind == Buffer::Kind::Growing) {
       base = slots_[buffer.place].get();
     } else {
@@ -285,10 +297,10 @@ class EntryWriter {
   }
 
   const plan::Plan& plan_;
-  int64_t weights_start_;
-  bool times_kernels_;
-  Program program_;
-  std::unordered_map<uint64_t, std::vector<size_t>> functions_by_hash_;
+  Generation& generation_;
+  Program& program_;
+  /// The part of a kernel's work that one call does, within the sweeps that are being written.
+  double share_of_sweep_ = 1;
 
   loops::Function entry_;
   loops::Builder b_{entry_};
@@ -301,10 +313,43 @@ class EntryWriter {
   std::unordered_map<const Atom*, loops::Variable> symbols_;
 };
 
+/// An entry that hands its arguments to one of the functions `entries`, as its last one says.
+loops::Function dispatch(const std::vector<int64_t>& entries) {
+  constexpr int kPointers = 5;
+  loops::Function function;
+  loops::Builder b(function);
+  Exprs arguments;
+  for (int i = 0; i < kPointers; ++i) {
+    arguments.push_back(b.parameter(kPointer));
+  }
+  const Expr chosen = b.parameter(kStatus);
+  for (int i = 0; i < std::ssize(entries); ++i) {
+    const auto call = [&] {
+      const Expr status = b.append(loops::Opcode::Call, kStatus, arguments, entries[i]);
+      b.return_if(not_equal(status, 0), status);
+    };
+    b.branch(equal(chosen, i), call, [] {});
+  }
+  return function;
+}
+
 }  // namespace
 
-Program generate_program(const plan::Plan& plan, int64_t weights_start, bool times_kernels) {
-  return EntryWriter(plan, weights_start, times_kernels).write();
+Program generate_program(std::span<const plan::Plan> plans, int64_t weights_start,
+                         bool times_kernels, std::vector<std::string>& messages) {
+  Generation generation{weights_start, times_kernels, messages};
+  std::vector<loops::Function>& functions = generation.program.module.functions;
+  std::vector<int64_t> entries;
+  for (const plan::Plan& plan : plans) {
+    loops::Function entry = EntryWriter(plan, generation).write();
+    entry.name = fmt::format("signature{}", entries.size());
+    entries.push_back(std::ssize(functions));
+    functions.push_back(std::move(entry));
+  }
+  if (entries.size() > 1) {
+    functions.push_back(dispatch(entries));
+  }
+  return std::move(generation.program);
 }
 
 }  // namespace kiln::kernels

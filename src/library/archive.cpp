@@ -6,7 +6,6 @@
 #include <cstring>
 #include <vector>
 
-#include "library/header.h"
 #include "support/error.h"
 
 namespace kiln {
@@ -26,7 +25,8 @@ void put(std::string& object, size_t place, const Record& record) {
 }
 
 /// Gives the new names. They go into a longer copy of the string table, at the end of the file.
-std::vector<std::string> rename_symbols(std::string& object, const std::string& prefix) {
+std::vector<std::string> rename_symbols(std::string& object, const std::string& prefix,
+                                        const std::vector<std::string>& exports) {
   constexpr std::string_view kRuntimePrefix = "kiln_";
   const auto file = get<Elf64_Ehdr>(object, 0);
   const auto section_place = [&](size_t number) {
@@ -48,7 +48,7 @@ std::vector<std::string> rename_symbols(std::string& object, const std::string& 
     }
     std::string name = &text[symbol.st_name];
     name.erase(0, name.starts_with(kRuntimePrefix) ? kRuntimePrefix.size() : 0);
-    const bool is_exported = std::ranges::count(kExports, name) > 0;
+    const bool is_exported = std::ranges::count(exports, name) > 0;
     names.push_back(prefix + (is_exported ? "_" : ".") + name);
     symbol.st_name = text.size();
     symbol.st_other = is_exported ? STV_DEFAULT : STV_HIDDEN;
@@ -75,8 +75,9 @@ std::string big_endian(uint32_t number) {
 
 }  // namespace
 
-std::string make_archive(std::string object, const std::string& prefix) {
-  const std::vector<std::string> names = rename_symbols(object, prefix);
+std::string make_archive(std::string object, const std::string& prefix,
+                         const std::vector<std::string>& exports) {
+  const std::vector<std::string> names = rename_symbols(object, prefix, exports);
   // The index tells a linker where the member that defines each symbol starts.
   const auto opening = [&](uint32_t object_place) {
     std::string places = big_endian(names.size());

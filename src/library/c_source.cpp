@@ -96,6 +96,15 @@ bool calls(const loops::Module& module, std::string_view symbol) {
   });
 }
 
+/// The inputs and outputs of one run. At least one, since C has no empty arrays.
+size_t most_tensors(const Contents& contents) {
+  size_t most = 1;
+  for (const plan::Plan& plan : contents.signatures()) {
+    most = std::max(most, plan.inputs.size() + plan.outputs.size());
+  }
+  return most;
+}
+
 }  // namespace
 
 Target c_source_target() {
@@ -110,20 +119,22 @@ Target c_source_target() {
           .level2_bytes = 64 << 10};
 }
 
-ArenaNeeds c_source_arena(const plan::Plan& plan, const kernels::Program& program) {
-  return {plan.arena_bytes + program.scratch_bytes + kSessionBytes + (kSlotBytes * plan.slot_count),
-          8};
+ArenaNeeds c_source_arena(const SessionMemory& memory) {
+  return {
+      memory.arena_bytes + memory.scratch_bytes + kSessionBytes + (kSlotBytes * memory.slot_count),
+      8};
 }
 
-std::string make_c_source(const plan::Plan& plan, const kernels::Program& program,
-                          const std::string& prefix) {
+std::string make_c_source(const Contents& contents, const std::string& prefix) {
+  const kernels::Program& program = contents.levels.at(0).program;
   const runtime::PortableSources sources = runtime::portable_sources();
-  const std::string data = make_data(plan, program, /*is_for_c=*/true);
+  const std::string data = make_data(contents, /*is_for_c=*/true);
   const int64_t words = ceil_div(std::ssize(data), 8);
 
   std::string before(kOpening);
-  before += fmt::format("#define KILN_USES_HEAP {}\n#define KILN_SESSION_BYTES {}\n\n",
-                        plan.slot_count > 0 ? 1 : 0, kSessionBytes);
+  before += fmt::format("#define KILN_USES_HEAP {}\n#define KILN_SESSION_BYTES {}\n",
+                        contents.memory.slot_count > 0 ? 1 : 0, kSessionBytes);
+  before += fmt::format("#define KILN_MOST_TENSORS {}\n\n", most_tensors(contents));
   before += pasted(sources.abi) + pasted(sources.session_header);
   before += fmt::format(
       "// The description, the weights, the initial state, and the names and messages.\n"
@@ -132,7 +143,9 @@ std::string make_c_source(const plan::Plan& plan, const kernels::Program& progra
       words, 2 * words);
 
   std::string after = "\n}};\n\n#define kiln_data ((const char*)&kiln_constants)\n\n";
-  after += pasted(sources.interface);
+  after += pasted(sources.interface) + pasted(sources.calls);
+  after += pasted(contents.has_several_signatures() ? sources.several_signatures
+                                                    : sources.one_signature);
   after += calls(program.module, "kiln_top_k") ? pasted(sources.top_k) : "";
   after += emit::print_c(program.module) + std::string(sources.session) + std::string(kClosing);
   return with_prefix(before, prefix) + print_words(data) + with_prefix(after, prefix);

@@ -2,9 +2,8 @@
 
 #include <string>
 
-#include "kernels/program.h"
+#include "library/contents.h"
 #include "library/header.h"
-#include "plan/plan.h"
 
 namespace kiln {
 
@@ -12,10 +11,9 @@ namespace kiln {
 Target c_source_target();
 
 /// The arena of generated C also holds the session and its scratch memory.
-ArenaNeeds c_source_arena(const plan::Plan& plan, const kernels::Program& program);
+ArenaNeeds c_source_arena(const SessionMemory& memory);
 
 /// All that follows the header in NAME.c: the data, the kernels and the runtime.
-std::string make_c_source(const plan::Plan& plan, const kernels::Program& program,
-                          const std::string& prefix);
+std::string make_c_source(const Contents& contents, const std::string& prefix);
 
 }  // namespace kiln

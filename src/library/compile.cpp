@@ -1,7 +1,6 @@
 #include "library/compile.h"
 
 #include <algorithm>
-#include <memory>
 
 #include "emit/llvm/link.h"
 #include "emit/llvm/object.h"
@@ -11,10 +10,10 @@
 #include "library/c_source.h"
 #include "library/data.h"
 #include "library/header.h"
-#include "library/memory_limits.h"
+#include "library/plan_within_budget.h"
+#include "library/pool_weights.h"
+#include "library/share_state.h"
 #include "library/work_folder.h"
-#include "plan/make_plan.h"
-#include "reference/fold.h"
 #include "runtime/link_inputs.h"
 #include "support/error.h"
 #include "support/file.h"
@@ -22,109 +21,151 @@
 namespace kiln {
 namespace {
 
-/// A plan with its code. The program refers to the plan, so neither may move.
-struct Planned {
-  Planned(const Graph& graph, const plan::Options& planning, const LibraryOptions& options)
-      : plan(plan::make_plan(graph, planning)),
-        program(kernels::generate_program(plan, kWeightsStart,
-                                          options.profile && options.kind != LibraryKind::CSource)),
-        arena(options.kind == LibraryKind::CSource ? c_source_arena(plan, program)
-                                                   : ArenaNeeds{plan.arena_bytes, 64}) {}
-
-  plan::Plan plan;
-  kernels::Program program;
-  ArenaNeeds arena;
-};
-
-/// The best plan if it meets the budget, and otherwise the first of ever narrower bands that does.
-std::unique_ptr<Planned> plan_within_budget(const Graph& graph, const LibraryOptions& options) {
-  const bool is_c = options.kind == LibraryKind::CSource;
-  plan::Options planning{is_c ? c_source_target() : emit::find_target(options.target),
-                         options.optimize_size, plan::parse_choices(options.choices),
-                         reference::fold};
-  if (is_c) {
-    planning.choices.parallel = 0;
+Level plan_level(const std::vector<SignatureGraph>& signatures, const Target& target,
+                 const LibraryOptions& options) {
+  Level level;
+  for (const auto& [key, graph] : signatures) {
+    try {
+      level.plans.push_back(plan_within_budget(graph, target, options));
+    } catch (const Error&) {
+      rethrow_in_signature(key, signatures.size());
+    }
   }
-  auto best = std::make_unique<Planned>(graph, planning, options);
-  if (is_c && options.optimize_size && !planning.choices.bands) {
-    // Single rows cost code and time, so they must save a good part of the memory.
-    planning.choices.bands = 1;
-    auto banded = std::make_unique<Planned>(graph, planning, options);
-    best = std::move(banded->arena.bytes <= best->arena.bytes * 3 / 4 ? banded : best);
-  }
-  const int64_t budget = options.max_arena_bytes.value_or(INT64_MAX);
-  planning.favours_size = true;
-  for (int rows = 8; rows > 0 && best->arena.bytes > budget; rows /= 2) {
-    planning.choices.bands = rows;
-    auto other = std::make_unique<Planned>(graph, planning, options);
-    best = std::move(other->arena.bytes < best->arena.bytes ? other : best);
-  }
-  if (best->arena.bytes > budget) {
-    fail("the arena needs {} bytes, but the limit is {}. {}", best->arena.bytes, budget,
-         describe_peak(best->plan));
-  }
-  // A budget would mean nothing if tensors could go to the heap instead.
-  if (options.no_heap || options.max_arena_bytes) {
-    require_bounded_memory(best->plan);
-  }
-  return best;
+  return level;
 }
 
-std::string link_library(const WorkFolder& folder, const std::string& object_path,
-                         const Target& target, const LibraryOptions& options) {
-  const std::string output = folder.path("library");
-  const std::vector<runtime::LinkInput> inputs = runtime::link_inputs(target.architecture);
-  if (options.kind == LibraryKind::Static) {
-    emit::link({"-r", "-o", output, object_path, folder.write(inputs[0].name, inputs[0].content)});
-    return make_archive(std::string(read_file(output).view), options.prefix);
+Contents make_contents(const std::vector<SignatureGraph>& signatures,
+                       const LibraryOptions& options) {
+  const bool is_c = options.kind == LibraryKind::CSource;
+  Contents contents;
+  for (const SignatureGraph& signature : signatures) {
+    contents.keys.push_back(signature.key);
   }
-  std::vector<std::string> arguments{
-      "-shared", "--gc-sections", "--hash-style=both", "-znoexecstack", "-o", output, object_path};
+  for (const Target& target :
+       is_c ? std::vector{c_source_target()} : emit::find_targets(options.target)) {
+    contents.levels.push_back(plan_level(signatures, target, options));
+  }
+  contents.weight_bytes = pool_weights(contents.levels);
+  SessionMemory& memory = contents.memory;
+  for (Level& level : contents.levels) {
+    level.program = kernels::generate_program(level.plans, kWeightsStart, options.profile && !is_c,
+                                              contents.messages);
+    memory.scratch_bytes = std::max(memory.scratch_bytes, level.program.scratch_bytes);
+    for (const plan::Plan& plan : level.plans) {
+      expect(plan.state_bytes == contents.signatures()[0].state_bytes, "plans share their state");
+      memory.arena_bytes = std::max(memory.arena_bytes, plan.arena_bytes);
+      memory.slot_count = std::max(memory.slot_count, plan.slot_count);
+    }
+  }
+  return contents;
+}
+
+std::string print_plans(const Contents& contents) {
+  std::string text;
+  for (const Level& level : contents.levels) {
+    for (const plan::Plan& plan : level.plans) {
+      text += (text.empty() ? "" : "\n") + to_string(plan);
+    }
+  }
+  return text;
+}
+
+std::string link_library(const WorkFolder& folder, std::vector<std::string> arguments,
+                         const Contents& contents, const LibraryOptions& options) {
+  const std::string output = folder.path("library");
+  const std::vector<runtime::LinkInput> inputs =
+      runtime::link_inputs(contents.levels[0].target().architecture);
+  const std::vector<std::string> exports = exported_names(contents);
+  if (options.kind == LibraryKind::Static) {
+    arguments.insert(arguments.end(),
+                     {folder.write(inputs[0].name, inputs[0].content), "-r", "-o", output});
+    emit::link(arguments);
+    return make_archive(std::string(read_file(output).view), options.prefix, exports);
+  }
+  arguments.insert(arguments.end(), {"-shared", "--gc-sections", "--hash-style=both",
+                                     "-znoexecstack", "-o", output});
   for (const runtime::LinkInput& input : inputs) {
     arguments.push_back(folder.write(input.name, input.content));
   }
-  for (const char* name : kExports) {
+  for (const std::string& name : exports) {
     arguments.push_back(fmt::format("--defsym={}_{}=kiln_{}", options.prefix, name, name));
   }
   emit::link(arguments);
   return std::string(read_file(output).view);
 }
 
+void emit_machine_code(const Contents& contents, const LibraryOptions& options,
+                       CompiledLibrary& library) {
+  const WorkFolder folder;
+  const int count = static_cast<int>(contents.levels.size());
+  const emit::SharedData shared{folder.write("data", make_data(contents)), count};
+  std::vector<std::string> paths;
+  for (int number = 0; number < count; ++number) {
+    const Level& level = contents.levels[number];
+    const emit::Object object =
+        emit::compile_object(level.program.module, level.target(), number,
+                             number == 0 ? std::optional(shared) : std::nullopt);
+    paths.push_back(folder.write(fmt::format("level{}.o", number), object.content));
+    library.code_bytes += object.code_bytes;
+  }
+  library.binary = link_library(folder, std::move(paths), contents, options);
+}
+
 }  // namespace
 
-CompiledLibrary compile_library(const Graph& graph, const LibraryOptions& options) {
+CompiledLibrary compile_library(std::vector<SignatureGraph> signatures,
+                                const LibraryOptions& options) {
   expect(to_identifier(options.prefix) == options.prefix, "the prefix is an identifier");
-  const std::unique_ptr<Planned> planned = plan_within_budget(graph, options);
-  const auto& [plan, program, arena] = *planned;
-  CompiledLibrary library{.header = make_header(plan, options.prefix, arena),
-                          .plan = to_string(plan),
-                          .weight_bytes = plan.weight_bytes,
-                          .arena_bytes = arena.bytes};
-  for (const plan::Port& port : plan.outputs) {
+  share_state(signatures);
+  const Contents contents = make_contents(signatures, options);
+  const bool is_c = options.kind == LibraryKind::CSource;
+  const ArenaNeeds arena =
+      is_c ? c_source_arena(contents.memory) : ArenaNeeds{contents.memory.arena_bytes, 64};
+  // Each plan fits, but in C one may have the most tensors and another the most scratch memory.
+  if (options.max_arena_bytes && arena.bytes > *options.max_arena_bytes) {
+    fail("the signatures together need an arena of {} bytes, but the limit is {}", arena.bytes,
+         *options.max_arena_bytes);
+  }
+  CompiledLibrary library{.header = make_header(contents, options.prefix, arena),
+                          .plan = print_plans(contents),
+                          .weight_bytes = contents.weight_bytes,
+                          .arena_bytes = arena.bytes,
+                          .variables = list_variables(contents)};
+  for (const plan::Port& port : contents.signatures()[0].outputs) {
     LibraryPort& output = library.outputs.emplace_back(port.name, port.type.dtype);
     for (const Dim& extent : port.type.shape) {
       output.shape.push_back(extent.is_constant() ? extent.value() : -1);
     }
   }
-  if (options.kind == LibraryKind::CSource) {
-    library.binary = library.header + make_c_source(plan, program, options.prefix);
-    return library;
+  if (is_c) {
+    library.binary = library.header + make_c_source(contents, options.prefix);
+  } else {
+    emit_machine_code(contents, options, library);
   }
-  const WorkFolder folder;
-  const std::string data_path = folder.write("data", make_data(plan, program));
-  emit::Object object = emit::compile_object(program.module, plan.target, data_path);
-  const std::string object_path = folder.write("model.o", std::string(std::move(object.content)));
-  library.binary = link_library(folder, object_path, plan.target, options);
-  library.code_bytes = object.code_bytes;
   return library;
 }
 
-std::string describe_target(const std::string& name) {
-  const Target target = emit::find_target(name);
-  std::string text =
-      fmt::format("{} {} {}", target.tuning, target.level1_bytes, target.level2_bytes);
-  for (const std::string& feature : target.features) {
-    text += " " + feature;
+void rethrow_in_signature(const std::string& key, size_t signature_count) {
+  try {
+    throw;
+  } catch (const InternalError&) {
+    throw;
+  } catch (const Error& error) {
+    if (signature_count == 1) {
+      throw;
+    }
+    fail("in the signature '{}': {}", key, error.what());
+  }
+}
+
+std::string describe_target(const std::string& names) {
+  std::string text;
+  for (const Target& target : emit::find_targets(names)) {
+    text += fmt::format("{}{} {} {}", text.empty() ? "" : ", ", target.tuning, target.level1_bytes,
+                        target.level2_bytes);
+    for (const std::string& feature : target.features) {
+      text += " " + feature;
+    }
   }
   return text;
 }

@@ -16,7 +16,7 @@ struct LibraryOptions {
   LibraryKind kind = LibraryKind::Shared;
   /// Starts every symbol. It must be a C identifier; see `to_identifier`.
   std::string prefix = "model";
-  /// "host", or a CPU's name. Throws Error for an unknown one.
+  /// "host" or a CPU's name, or several with commas between them.
   std::string target = "host";
   /// Keep weights as they are stored and favour a small arena.
   bool optimize_size = false;
@@ -35,20 +35,33 @@ struct CompiledLibrary {
   std::string binary;
   /// Its C header.
   std::string header;
-  /// The plan, printed.
+  /// The plans, printed.
   std::string plan;
   /// Zero for C source.
   int64_t code_bytes = 0;
   int64_t weight_bytes = 0;
   int64_t arena_bytes = 0;
+  /// Those of the first signature.
   std::vector<LibraryPort> outputs;
+  std::vector<Variable> variables;
 };
 
-/// Plans, generates, compiles and links a graph that `optimize` has prepared.
-CompiledLibrary compile_library(const Graph& graph, const LibraryOptions& options);
+struct SignatureGraph {
+  std::string key;
+  /// As `optimize` leaves it, with states of distinct names.
+  Graph graph;
+};
 
-/// The CPU and features that a target's name stands for on this machine, for keying a cache.
-std::string describe_target(const std::string& name);
+/// Plans, generates, compiles and links one signature or several, for each of the targets.
+CompiledLibrary compile_library(std::vector<SignatureGraph> signatures,
+                                const LibraryOptions& options);
+
+/// Rethrows the Error that is being handled, saying which signature it concerns if there are
+/// several.
+[[noreturn]] void rethrow_in_signature(const std::string& key, size_t signature_count);
+
+/// The CPUs and features that a list of targets stands for on this machine, for keying a cache.
+std::string describe_target(const std::string& names);
 
 /// `name` with whatever C does not allow in an identifier replaced.
 std::string to_identifier(const std::string& name);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <span>
 
 #include "runtime/abi.h"
 #include "support/error.h"
@@ -94,54 +95,107 @@ kiln_port describe(const plan::Port& port, Data& data) {
   return result;
 }
 
-}  // namespace
-
-std::string make_data(const plan::Plan& plan, const kernels::Program& program, bool is_for_c) {
-  kiln_description description{};
-  description.initial_state = kWeightsStart + plan.weight_bytes;
-  Data data(description.initial_state + plan.state_bytes);
-  for (const plan::Buffer& buffer : plan.buffers) {
-    const bool is_state = buffer.kind == plan::Buffer::Kind::State;
-    if (is_state || (buffer.kind == plan::Buffer::Kind::Weights && buffer.place >= 0)) {
-      data.put((is_state ? description.initial_state : kWeightsStart) + buffer.place,
-               buffer.content.data(), buffer.content.byte_size());
-    }
-  }
-
+kiln_signature describe(const plan::Plan& plan, Data& data) {
   std::vector<kiln_port> ports;
   for (const auto* list : {&plan.inputs, &plan.outputs}) {
     for (const plan::Port& port : *list) {
       ports.push_back(describe(port, data));
     }
   }
-  std::vector<int64_t> messages;
-  messages.reserve(program.messages.size());
-  for (const std::string& message : program.messages) {
-    messages.push_back(data.add(message));
+  return {std::ssize(plan.inputs), std::ssize(plan.outputs), data.add(ports)};
+}
+
+kiln_kernel_info describe(const kernels::TimedKernel& timed, Data& data) {
+  const plan::Kernel& kernel = *timed.kernel;
+  const DType operands = kernel.multiply_adds > 0 ? kernel.inputs.at(0).dtype : DType::Float32;
+  return {data.add(kernel.name), data.add(name_of(kernel)), static_cast<int64_t>(operands),
+          timed.multiply_adds};
+}
+
+kiln_variable describe(const Variable& variable, Data& data) {
+  return {data.add(variable.name), data.add(variable.type), variable.place, variable.bytes};
+}
+
+int64_t describe(const std::string& message, Data& data) {
+  return data.add(message);
+}
+
+kiln_level describe(const Level& level, Data& data);
+
+/// Appends a table with a record for each item, and gives its offset.
+template <typename Items>
+int64_t add_table(const Items& items, Data& data) {
+  std::vector<decltype(describe(items[0], data))> records;
+  records.reserve(items.size());
+  for (const auto& item : items) {
+    records.push_back(describe(item, data));
   }
-  std::vector<kiln_kernel_info> kernels;
-  kernels.reserve(program.timed.size());
-  for (const plan::Kernel* kernel : program.timed) {
-    kernels.push_back({data.add(kernel->name), data.add(name_of(*kernel)), kernel->multiply_adds});
+  return data.add(records);
+}
+
+kiln_level describe(const Level& level, Data& data) {
+  kiln_level result{{}, std::ssize(level.program.timed), add_table(level.program.timed, data)};
+  for (const FeatureBits& feature : kFeatureBits) {
+    result.cpu.*feature.word |= level.target().has(feature.name) ? feature.bits : 0;
+  }
+  return result;
+}
+
+void put_buffers(const plan::Plan& plan, plan::Buffer::Kind kind, int64_t start, Data& data) {
+  for (const plan::Buffer& buffer : plan.buffers) {
+    if (buffer.kind == kind && buffer.place >= 0) {
+      data.put(start + buffer.place, buffer.content.data(), buffer.content.byte_size());
+    }
+  }
+}
+
+}  // namespace
+
+std::string make_data(const Contents& contents, bool is_for_c) {
+  const std::span<const plan::Plan> signatures = contents.signatures();
+  kiln_description description{};
+  description.state_bytes = signatures[0].state_bytes;
+  description.initial_state = kWeightsStart + contents.weight_bytes;
+  Data data(description.initial_state + description.state_bytes);
+  put_buffers(signatures[0], plan::Buffer::Kind::State, description.initial_state, data);
+  for (const Level& level : contents.levels) {
+    description.uses_threads |= level.program.uses_threads ? 1 : 0;
+    for (const plan::Plan& plan : level.plans) {
+      put_buffers(plan, plan::Buffer::Kind::Weights, kWeightsStart, data);
+    }
   }
 
-  description.input_count = static_cast<int64_t>(plan.inputs.size());
-  description.output_count = static_cast<int64_t>(plan.outputs.size());
-  description.ports = data.add(ports);
-  description.arena_bytes = plan.arena_bytes;
-  description.state_bytes = plan.state_bytes;
-  description.scratch_bytes = program.scratch_bytes;
-  description.slot_count = plan.slot_count;
-  description.uses_threads = program.uses_threads ? 1 : 0;
+  description.first = describe(signatures[0], data);
+  description.signature_count = std::ssize(signatures);
+  description.other_signatures = add_table(signatures.subspan(1), data);
+  description.arena_bytes = contents.memory.arena_bytes;
+  description.scratch_bytes = contents.memory.scratch_bytes;
+  description.slot_count = contents.memory.slot_count;
   description.needs_allocator = is_for_c ? 1 : 0;
-  description.messages = data.add(messages);
-  description.kernel_count = static_cast<int64_t>(kernels.size());
-  description.kernels = data.add(kernels);
-  for (const FeatureBits& feature : kFeatureBits) {
-    description.cpu.*feature.word |= plan.target.has(feature.name) ? feature.bits : 0;
+  description.messages = add_table(contents.messages, data);
+  if (!is_for_c) {
+    const std::vector<Variable> variables = list_variables(contents);
+    description.level_count = std::ssize(contents.levels);
+    description.levels = add_table(contents.levels, data);
+    description.variable_count = std::ssize(variables);
+    description.variables = add_table(variables, data);
   }
   data.put(0, &description, sizeof(description));
   return data.take();
+}
+
+std::vector<Variable> list_variables(const Contents& contents) {
+  const plan::Plan& plan = contents.signatures()[0];
+  std::vector<Variable> variables;
+  // The buffers of states are in the graph's order.
+  for (const plan::Buffer& buffer : plan.buffers) {
+    if (buffer.kind == plan::Buffer::Kind::State) {
+      const auto& [name, initial] = plan.graph.states.at(variables.size());
+      variables.push_back(
+          {name, initial.type_string(), static_cast<int64_t>(initial.byte_size()), buffer.place});
+    }
+  }
+  return variables;
 }
 
 }  // namespace kiln

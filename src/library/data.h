@@ -1,9 +1,10 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
-#include "kernels/program.h"
-#include "plan/plan.h"
+#include "library/contents.h"
+#include "library/native_library.h"
 
 namespace kiln {
 
@@ -12,7 +13,8 @@ constexpr int64_t kWeightsStart = 256;
 
 /// The library's read-only data: the `kiln_description`, the weights, and what the description
 /// refers to. Throws Error if a port's rank is beyond the C interface.
-std::string make_data(const plan::Plan& plan, const kernels::Program& program,
-                      bool is_for_c = false);
+std::string make_data(const Contents& contents, bool is_for_c = false);
+
+std::vector<Variable> list_variables(const Contents& contents);
 
 }  // namespace kiln

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <set>
 
 #include "support/error.h"
 
@@ -82,14 +83,19 @@ typedef struct @_session @_session;
 @_status @_create(const @_options* options, @_session** session);
 void @_destroy(@_session* session);
 
-/* Takes $_INPUT_COUNT inputs and $_OUTPUT_COUNT outputs, which must not overlap.
-   An output of fixed shape is written to the data that you supply. For an output of open shape,
-   the run sets data to memory of the session, which is valid until its next run and must not be
-   an input of that run. The run sets the rank and the shape of every output. */
-@_status @_run(@_session* session, const @_tensor* inputs, @_tensor* outputs);
-
 /* Returns the model's state to its initial value. */
 void @_reset(@_session* session);
+)";
+
+constexpr std::string_view kRunning = R"(
+   Inputs and outputs must not overlap.
+   An output of fixed shape is written to the data that you supply. For an output of open shape,
+   the run sets data to memory of the session, which is valid until its next run and must not be
+   an input of that run. The run sets the rank and the shape of every output. */)";
+
+constexpr std::string_view kOneSignature = R"(
+/* Takes $_INPUT_COUNT inputs and $_OUTPUT_COUNT outputs.{}
+@_status @_run(@_session* session, const @_tensor* inputs, @_tensor* outputs);
 
 /* A tensor with the declared shape of an input or an output. Fill in an input's open extents. */
 @_tensor @_input(int32_t index, const void* data);
@@ -97,7 +103,23 @@ void @_reset(@_session* session);
 
 @_tensor_info @_input_info(int32_t index);
 @_tensor_info @_output_info(int32_t index);
+)";
 
+constexpr std::string_view kSeveralSignatures = R"(
+/* Runs the signature that one of the macros $_..._SIGNATURE numbers, with as many inputs and
+   outputs as it has. All signatures of a session see the same state.{}
+@_status @_run_signature(@_session* session, int32_t signature,
+    const @_tensor* inputs, @_tensor* outputs);
+
+/* A tensor with the declared shape of an input or an output. Fill in an input's open extents. */
+@_tensor @_signature_input(int32_t signature, int32_t index, const void* data);
+@_tensor @_signature_output(int32_t signature, int32_t index, void* data);
+
+@_tensor_info @_signature_input_info(int32_t signature, int32_t index);
+@_tensor_info @_signature_output_info(int32_t signature, int32_t index);
+)";
+
+constexpr std::string_view kClosing = R"(
 /* Why the session's last run failed, valid until its next one; and the meaning of any status. */
 const char* @_error_message(const @_session* session);
 const char* @_status_message(@_status status);
@@ -121,7 +143,7 @@ std::string escaped(const std::string& text) {
   return result;
 }
 
-std::string describe_ports(const std::vector<plan::Port>& ports, std::string_view role) {
+std::string describe_ports(const std::vector<plan::Port>& ports, const std::string& role) {
   std::string text = fmt::format("#define $_{}_COUNT {}\n", role, ports.size());
   for (size_t i = 0; i < ports.size(); ++i) {
     const Type& type = ports[i].type;
@@ -136,7 +158,50 @@ std::string describe_ports(const std::vector<plan::Port>& ports, std::string_vie
   return text + "\n";
 }
 
+/// The part of its macros that a signature's key becomes. No macro's ending is that of another
+/// kind of macro, so distinct parts give distinct macros.
+std::string macro_part(const std::string& key, std::set<std::string>& taken) {
+  std::string plain = capitals(key);
+  std::ranges::replace_if(
+      plain, [](char c) { return (c < 'A' || c > 'Z') && (c < '0' || c > '9'); }, '_');
+  std::string part = plain;
+  for (int number = 2; !taken.insert(part).second; ++number) {
+    part = fmt::format("{}_{}", plain, number);
+  }
+  return part;
+}
+
+std::string describe_signatures(const Contents& contents) {
+  const auto describe = [](const plan::Plan& plan, const std::string& part) {
+    return describe_ports(plan.inputs, part + "INPUT") +
+           describe_ports(plan.outputs, part + "OUTPUT");
+  };
+  if (!contents.has_several_signatures()) {
+    return describe(contents.signatures()[0], "");
+  }
+  std::string text = fmt::format("#define $_SIGNATURE_COUNT {}\n\n", contents.keys.size());
+  std::set<std::string> taken;
+  for (size_t i = 0; i < contents.keys.size(); ++i) {
+    const std::string part = macro_part(contents.keys[i], taken);
+    text += fmt::format("#define $_{0}_SIGNATURE {1}\n#define $_{0}_KEY \"{2}\"\n", part, i,
+                        escaped(contents.keys[i]));
+    text += describe(contents.signatures()[i], part + "_");
+  }
+  return text;
+}
+
 }  // namespace
+
+std::vector<std::string> exported_names(const Contents& contents) {
+  const bool has_several = contents.has_several_signatures();
+  std::vector<std::string> names = {"create",        "destroy",        "reset",
+                                    "error_message", "status_message", "describe"};
+  names.emplace_back(has_several ? "run_signature" : "run");
+  for (const char* name : {"input", "output", "input_info", "output_info"}) {
+    names.push_back(fmt::format("{}{}", has_several ? "signature_" : "", name));
+  }
+  return names;
+}
 
 std::string capitals(std::string_view text) {
   std::string result(text);
@@ -146,13 +211,13 @@ std::string capitals(std::string_view text) {
   return result;
 }
 
-std::string make_header(const plan::Plan& plan, const std::string& prefix,
+std::string make_header(const Contents& contents, const std::string& prefix,
                         const ArenaNeeds& arena) {
   std::string text(kOpening);
-  text += describe_ports(plan.inputs, "INPUT") + describe_ports(plan.outputs, "OUTPUT");
+  text += describe_signatures(contents);
   text += fmt::format("#define $_ARENA_BYTES {}\n#define $_ARENA_ALIGNMENT {}\n", arena.bytes,
                       arena.alignment);
-  text += fmt::format("#define $_WEIGHT_BYTES {}\n\n", plan.weight_bytes);
+  text += fmt::format("#define $_WEIGHT_BYTES {}\n\n", contents.weight_bytes);
   text += "typedef enum @_dtype {";
   for (int code = 0; code <= static_cast<int>(DType::Complex64); ++code) {
     text += fmt::format("{}\n  $_{} = {}", code == 0 ? "" : ",",
@@ -160,6 +225,9 @@ std::string make_header(const plan::Plan& plan, const std::string& prefix,
   }
   text += "\n} @_dtype;\n";
   text += kInterface;
+  text += contents.has_several_signatures() ? fmt::format(kSeveralSignatures, kRunning)
+                                            : fmt::format(kOneSignature, kRunning);
+  text += kClosing;
 
   std::string header;
   for (const char c : text) {

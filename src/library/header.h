@@ -1,17 +1,15 @@
 #pragma once
 
-#include <array>
 #include <string>
+#include <vector>
 
-#include "plan/plan.h"
+#include "library/contents.h"
 
 namespace kiln {
 
-/// The runtime's functions that a library exports, each as PREFIX_NAME for kiln_NAME. The last two
-/// are for this project's own loader, and are not in the header.
-constexpr std::array kExports = {"create",        "destroy",        "run",        "reset",
-                                 "input",         "output",         "input_info", "output_info",
-                                 "error_message", "status_message", "describe",   "kernel_times"};
+/// The runtime's functions that a library exports, each as PREFIX_NAME for kiln_NAME. They are
+/// those of its header, and `describe` for this project's own loader.
+std::vector<std::string> exported_names(const Contents& contents);
 
 struct ArenaNeeds {
   int64_t bytes = 0;
@@ -19,7 +17,8 @@ struct ArenaNeeds {
 };
 
 /// The C99 header of a library.
-std::string make_header(const plan::Plan& plan, const std::string& prefix, const ArenaNeeds& arena);
+std::string make_header(const Contents& contents, const std::string& prefix,
+                        const ArenaNeeds& arena);
 
 /// The prefix of the header's macros, from that of its functions.
 std::string capitals(std::string_view text);

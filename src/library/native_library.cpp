@@ -6,11 +6,11 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cmath>
 #include <cstdlib>
-#include <new>
 #include <system_error>
 
-#include "runtime/abi.h"
+#include "runtime/session.h"
 #include "support/error.h"
 #include "support/integers.h"
 
@@ -20,10 +20,18 @@ namespace {
 
 /// Zeroing a large result only to overwrite it would take as long as some models do.
 Array unfilled_array(const LibraryPort& port) {
-  static constexpr std::align_val_t kAlignment{64};
-  void* memory = operator new(element_count(port.shape) * size_of(port.dtype), kAlignment);
-  return Array::view(port.dtype, port.shape, memory,
-                     {memory, [](void* block) { operator delete(block, kAlignment); }});
+  // Aligning by hand leaves one plain allocation for the elements and their count of owners.
+  constexpr size_t kAlignment = 64;
+  const size_t bytes = element_count(port.shape) * size_of(port.dtype);
+  size_t room = bytes + kAlignment;
+  auto block = std::make_shared_for_overwrite<std::byte[]>(room);  // NOLINT(*-avoid-c-arrays)
+  void* memory = block.get();
+  std::align(kAlignment, bytes, memory, room);
+  return Array::view(port.dtype, port.shape, memory, std::move(block));
+}
+
+bool is_open(const LibraryPort& port) {
+  return std::ranges::count(port.shape, -1) > 0;
 }
 
 }  // namespace
@@ -72,7 +80,6 @@ struct NativeLibrary::Handle {
   void (*reset)(void*) = nullptr;
   const char* (*error_message)(const void*) = nullptr;
   const char* (*status_message)(int32_t) = nullptr;
-  const int64_t* (*kernel_times)(const void*) = nullptr;
 };
 
 NativeLibrary::NativeLibrary(std::unique_ptr<Handle> handle, const std::string& prefix)
@@ -85,8 +92,7 @@ NativeLibrary::NativeLibrary(std::unique_ptr<Handle> handle, const std::string& 
   loaded.find(loaded.reset, prefix + "_reset");
   loaded.find(loaded.error_message, prefix + "_error_message");
   loaded.find(loaded.status_message, prefix + "_status_message");
-  loaded.find(loaded.kernel_times, prefix + "_kernel_times");
-  const kiln_description& model = *loaded.describe();
+  const kiln_signature& model = loaded.describe()->first;
   for (int64_t i = 0; i < model.input_count + model.output_count; ++i) {
     const kiln_port& port = loaded.at<kiln_port>(model.ports)[i];
     (i < model.input_count ? inputs_ : outputs_)
@@ -122,12 +128,20 @@ std::shared_ptr<const NativeLibrary> NativeLibrary::from_memory(std::string_view
   return std::shared_ptr<const NativeLibrary>(new NativeLibrary(std::move(handle), prefix));
 }
 
-bool NativeLibrary::has_state() const {
-  return handle_->describe()->state_bytes > 0;
+std::vector<Variable> NativeLibrary::variables() const {
+  const kiln_description& model = *handle_->describe();
+  std::vector<Variable> variables;
+  for (int64_t i = 0; i < model.variable_count; ++i) {
+    const kiln_variable& variable = handle_->at<kiln_variable>(model.variables)[i];
+    variables.push_back({handle_->at<char>(variable.name), handle_->at<char>(variable.type),
+                         variable.bytes, variable.place});
+  }
+  return variables;
 }
 
 NativeSession::NativeSession(std::shared_ptr<const NativeLibrary> library, int threads)
-    : library_(std::move(library)) {
+    : library_(std::move(library)),
+      tensors_(library_->inputs().size() + library_->outputs().size()) {
   kiln_options options{sizeof(kiln_options), threads};
   if (library_->handle_->describe()->needs_allocator != 0) {
     options.allocate = [](void*, size_t bytes) { return std::malloc(bytes); };
@@ -146,17 +160,14 @@ NativeSession::~NativeSession() {
 std::vector<Array> NativeSession::run(const std::vector<Array>& inputs) {
   const std::vector<LibraryPort>& ports = library_->outputs();
   expect(inputs.size() == library_->inputs().size(), "there is an array for each input");
-  std::vector<kiln_tensor> tensors(inputs.size() + ports.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     expect(inputs[i].dtype() == library_->inputs()[i].dtype, "inputs have their declared types");
-    tensors[i] = {const_cast<std::byte*>(inputs[i].data()), inputs[i].rank()};
+    tensors_[i].data = const_cast<std::byte*>(inputs[i].data());
+    tensors_[i].rank = inputs[i].rank();
     std::copy_n(inputs[i].shape().begin(), std::min<int>(inputs[i].rank(), KILN_MAX_RANK),
-                tensors[i].shape);
+                tensors_[i].shape);
   }
-  kiln_tensor* outputs = tensors.data() + inputs.size();
-  const auto is_open = [](const LibraryPort& port) {
-    return std::ranges::count(port.shape, -1) > 0;
-  };
+  kiln_tensor* outputs = tensors_.data() + inputs.size();
   std::vector<Array> results;
   results.reserve(ports.size());
   for (size_t i = 0; i < ports.size(); ++i) {
@@ -164,7 +175,8 @@ std::vector<Array> NativeSession::run(const std::vector<Array>& inputs) {
     outputs[i].data = results[i].data();
   }
 
-  if (library_->handle_->run(session_, tensors.data(), outputs) != KILN_OK) {
+  ++run_count_;
+  if (library_->handle_->run(session_, tensors_.data(), outputs) != KILN_OK) {
     throw Error(library_->handle_->error_message(session_));
   }
   for (size_t i = 0; i < ports.size(); ++i) {
@@ -180,16 +192,28 @@ void NativeSession::reset() {
   library_->handle_->reset(session_);
 }
 
-std::vector<KernelTime> NativeSession::profile() const {
+std::byte* NativeSession::memory_of(const Variable& variable) {
+  return reinterpret_cast<std::byte*>(static_cast<kiln_session*>(session_)->arena) + variable.place;
+}
+
+std::vector<KernelProfile> NativeSession::profile() const {
   const NativeLibrary::Handle& loaded = *library_->handle_;
-  std::vector<KernelTime> times;
-  for (int64_t i = 0; i < loaded.describe()->kernel_count; ++i) {
-    const kiln_kernel_info& kernel = loaded.at<kiln_kernel_info>(loaded.describe()->kernels)[i];
-    times.push_back({loaded.at<char>(kernel.name), loaded.at<char>(kernel.kind),
-                     kernel.multiply_adds,
-                     1e-9 * static_cast<double>(loaded.kernel_times(session_)[i])});
+  const kiln_session& session = *static_cast<const kiln_session*>(session_);
+  if (session.kernel_times == nullptr) {
+    return {};
   }
-  return times;
+  const kiln_level& level = loaded.at<kiln_level>(loaded.describe()->levels)[session.level];
+  const auto runs = static_cast<double>(std::max<int64_t>(run_count_, 1));
+  std::vector<KernelProfile> kernels;
+  for (int64_t i = 0; i < level.kernel_count; ++i) {
+    const kiln_kernel_info& kernel = loaded.at<kiln_kernel_info>(level.kernels)[i];
+    const kiln_kernel_time& time = session.kernel_times[i];
+    kernels.push_back({loaded.at<char>(kernel.name), loaded.at<char>(kernel.kind),
+                       static_cast<DType>(kernel.operands),
+                       std::llround(kernel.multiply_adds * static_cast<double>(time.calls) / runs),
+                       1e-9 * static_cast<double>(time.nanoseconds)});
+  }
+  return kernels;
 }
 
 }  // namespace kiln

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "kiln/array.h"
+#include "kiln/kernel_profile.h"
+#include "runtime/public.h"
 
 namespace kiln {
 
@@ -17,7 +19,18 @@ struct LibraryPort {
   std::vector<int64_t> shape;
 };
 
-/// A library from `compile_library`, loaded into this process.
+/// A tensor that a session keeps from one run to the next.
+struct Variable {
+  /// The same in all programs of one model.
+  std::string name;
+  /// As in "float32[2,3]".
+  std::string type;
+  int64_t bytes = 0;
+  /// Its offset in the arena. For the interpreter, its number.
+  int64_t place = 0;
+};
+
+/// A library of one signature from `compile_library`, loaded into this process.
 class NativeLibrary {
  public:
   /// Both throw Error if the library cannot be loaded. The second needs no writable folder.
@@ -31,8 +44,8 @@ class NativeLibrary {
 
   const std::vector<LibraryPort>& inputs() const { return inputs_; }
   const std::vector<LibraryPort>& outputs() const { return outputs_; }
-  /// Whether sessions keep state from one run to the next.
-  bool has_state() const;
+  /// Generated C does not list its own.
+  std::vector<Variable> variables() const;
 
  private:
   friend class NativeSession;
@@ -42,16 +55,6 @@ class NativeLibrary {
   std::unique_ptr<Handle> handle_;
   std::vector<LibraryPort> inputs_;
   std::vector<LibraryPort> outputs_;
-};
-
-/// The time that one kernel has taken over all runs of a session.
-struct KernelTime {
-  /// The source node that names the fused group, and the kind of kernel.
-  std::string name;
-  std::string kind;
-  /// For one run; zero where it is not known.
-  int64_t multiply_adds = 0;
-  double seconds = 0;
 };
 
 /// An arena, state and threads for running a library. One thread may use it at a time.
@@ -68,12 +71,17 @@ class NativeSession {
   /// Returns all state to its initial value.
   void reset();
 
+  std::byte* memory_of(const Variable& variable);
+
   /// Empty unless the library was compiled with `profile`.
-  std::vector<KernelTime> profile() const;
+  std::vector<KernelProfile> profile() const;
 
  private:
   std::shared_ptr<const NativeLibrary> library_;
   void* session_ = nullptr;
+  /// The inputs and then the outputs, kept so that a run need not allocate them.
+  std::vector<kiln_tensor> tensors_;
+  int64_t run_count_ = 0;
 };
 
 }  // namespace kiln

@@ -11,7 +11,7 @@ namespace kiln {
 namespace {
 
 Target::Architecture architecture_of(const RemoteLibrary& library) {
-  return emit::find_target(library.target).architecture;
+  return emit::find_targets(library.target).front().architecture;
 }
 
 std::vector<std::string> command_for(const RemoteLibrary& library, const WorkFolder& folder) {
@@ -65,6 +65,20 @@ std::vector<Array> RemoteSession::run(const std::vector<Array>& inputs) {
 
 void RemoteSession::reset() {
   send_number(KILN_RUNNER_RESET);
+}
+
+void RemoteSession::read(const Variable& variable, std::byte* to) {
+  for (const int64_t number : {int64_t{KILN_RUNNER_READ}, variable.place, variable.bytes}) {
+    send_number(number);
+  }
+  process_.receive(to, variable.bytes);
+}
+
+void RemoteSession::write(const Variable& variable, const std::byte* from) {
+  for (const int64_t number : {int64_t{KILN_RUNNER_WRITE}, variable.place, variable.bytes}) {
+    send_number(number);
+  }
+  process_.send(from, variable.bytes);
 }
 
 void RemoteSession::send_number(int64_t number) {

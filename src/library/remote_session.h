@@ -28,6 +28,8 @@ class RemoteSession {
 
   std::vector<Array> run(const std::vector<Array>& inputs);
   void reset();
+  void read(const Variable& variable, std::byte* to);
+  void write(const Variable& variable, const std::byte* from);
 
  private:
   void send_number(int64_t number);

@@ -18,6 +18,9 @@ class Interpreter {
   /// Returns all state to its initial value.
   void reset();
 
+  /// The value of a state. Replace it rather than writing to it: it may be the initial value.
+  Array& state(size_t number) { return states_.at(number); }
+
  private:
   const Graph& graph_;
   std::vector<Array> states_;

@@ -21,10 +21,24 @@ struct kiln_port {
   int64_t zero_points;
 };
 
+struct kiln_signature {
+  int64_t input_count;
+  int64_t output_count;
+  int64_t ports;  // The inputs, then the outputs.
+};
+
+struct kiln_variable {
+  int64_t name;
+  int64_t type;
+  int64_t place;  // In the arena.
+  int64_t bytes;
+};
+
 struct kiln_kernel_info {
   int64_t name;
   int64_t kind;
-  int64_t multiply_adds;
+  int64_t operands;      // A dtype.
+  double multiply_adds;  // For one call.
 };
 
 // x86 features, as the bits that CPUID must report.
@@ -37,10 +51,18 @@ struct kiln_cpu_needs {
   uint32_t arm_capabilities;  // AT_HWCAP
 };
 
+// The code for one kind of processor.
+struct kiln_level {
+  struct kiln_cpu_needs cpu;
+  int64_t kernel_count;  // Zero unless kernels are timed.
+  int64_t kernels;
+};
+
+// Its sizes cover every signature and level. Generated C lists no levels and no variables.
 struct kiln_description {
-  int64_t input_count;
-  int64_t output_count;
-  int64_t ports;  // The inputs, then the outputs.
+  struct kiln_signature first;
+  int64_t signature_count;
+  int64_t other_signatures;
   int64_t arena_bytes;
   int64_t state_bytes;  // State starts the arena.
   int64_t initial_state;
@@ -49,9 +71,10 @@ struct kiln_description {
   int64_t uses_threads;
   int64_t needs_allocator;  // Generated C has no heap of its own for a second session.
   int64_t messages;         // The offset of the text for each positive status of the entry, from 1.
-  int64_t kernel_count;     // Zero unless kernels are timed.
-  int64_t kernels;
-  struct kiln_cpu_needs cpu;
+  int64_t level_count;
+  int64_t levels;  // The most demanding first.
+  int64_t variable_count;
+  int64_t variables;
 };
 
 // The entry gives zero, this, or the number of a message.

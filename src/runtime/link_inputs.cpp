@@ -18,6 +18,9 @@ KILN_EMBEDDED_FOR(aarch64);
 KILN_EMBEDDED(kiln_abi, "src/runtime/abi.h");
 KILN_EMBEDDED(kiln_session, "src/runtime/session.h");
 KILN_EMBEDDED(kiln_interface, "src/runtime/interface.c");
+KILN_EMBEDDED(kiln_calls, "src/runtime/calls.h");
+KILN_EMBEDDED(kiln_one, "src/runtime/one_signature.c");
+KILN_EMBEDDED(kiln_several, "src/runtime/several_signatures.c");
 KILN_EMBEDDED(kiln_portable, "src/runtime/portable/session.inc");
 KILN_EMBEDDED(kiln_top_k, "src/runtime/top_k.c");
 
@@ -44,11 +47,10 @@ std::string_view runner_program(Target::Architecture architecture) {
 }
 
 PortableSources portable_sources() {
-  return {{kiln_abi_start, kiln_abi_end},
-          {kiln_session_start, kiln_session_end},
-          {kiln_top_k_start, kiln_top_k_end},
-          {kiln_interface_start, kiln_interface_end},
-          {kiln_portable_start, kiln_portable_end}};
+  return {{kiln_abi_start, kiln_abi_end},         {kiln_session_start, kiln_session_end},
+          {kiln_top_k_start, kiln_top_k_end},     {kiln_interface_start, kiln_interface_end},
+          {kiln_calls_start, kiln_calls_end},     {kiln_one_start, kiln_one_end},
+          {kiln_several_start, kiln_several_end}, {kiln_portable_start, kiln_portable_end}};
 }
 
 }  // namespace kiln::runtime

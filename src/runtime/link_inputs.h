@@ -25,6 +25,9 @@ struct PortableSources {
   std::string_view session_header;
   std::string_view top_k;
   std::string_view interface;
+  std::string_view calls;
+  std::string_view one_signature;
+  std::string_view several_signatures;
   std::string_view session;
 };
 PortableSources portable_sources();

@@ -11,9 +11,15 @@
 
 enum { HUGE_PAGE = 2 << 20 };
 
-// It is generated.
-int32_t kiln_entry(struct kiln_session* session, void* arena, void* scratch,
-                   const struct kiln_tensor* inputs, struct kiln_tensor* outputs);
+// The generated code for each level. That of a lone signature leaves its last argument unread.
+typedef int32_t (*kiln_entry)(struct kiln_session* session, void* arena, void* scratch,
+                              const struct kiln_tensor* inputs, struct kiln_tensor* outputs,
+                              int32_t signature);
+extern const kiln_entry kiln_entries[] __attribute__((visibility("hidden")));
+
+static const struct kiln_level* level_at(int64_t number) {
+  return (const struct kiln_level*)(kiln_data + kiln_describe()->levels) + number;
+}
 
 // Large blocks ask for huge pages, which spares the kernels most of their TLB misses.
 void* kiln_system_allocate(size_t bytes) {
@@ -70,16 +76,18 @@ int32_t kiln_parallel(struct kiln_session* session, kiln_work work, const void* 
 // Charges the time since the previous call to a kernel.
 int32_t kiln_charge_time(struct kiln_session* session, int64_t kernel) {
   const int64_t now = kiln_nanoseconds();
-  session->kernel_nanoseconds[kernel] += now - session->kernel_start;
+  session->kernel_times[kernel].nanoseconds += now - session->kernel_start;
+  session->kernel_times[kernel].calls += 1;
   session->kernel_start = now;
   return 0;
 }
 
 int32_t kiln_execute(struct kiln_session* session, const struct kiln_tensor* inputs,
                      struct kiln_tensor* outputs) {
-  session->kernel_start = kiln_describe()->kernel_count > 0 ? kiln_nanoseconds() : 0;
+  session->kernel_start = session->kernel_times != NULL ? kiln_nanoseconds() : 0;
   const uint64_t mode = kiln_enter_float_mode();
-  const int32_t status = kiln_entry(session, session->arena, session->scratch, inputs, outputs);
+  const int32_t status = kiln_entries[session->level](session, session->arena, session->scratch,
+                                                      inputs, outputs, session->signature);
   kiln_restore_float_mode(mode);
   return status;
 }
@@ -100,18 +108,21 @@ void kiln_destroy(struct kiln_session* session) {
 }
 
 // A session with its slots and its kernels' times behind it, or null.
-static struct kiln_session* new_session(const struct kiln_options* options) {
+static struct kiln_session* new_session(const struct kiln_options* options, int32_t level) {
+  const int64_t timed = level_at(level)->kernel_count;
   const struct kiln_description* model = kiln_describe();
   const size_t bytes = sizeof(struct kiln_session) +
                        (model->slot_count * sizeof(struct kiln_slot)) +
-                       (model->kernel_count * sizeof(int64_t));
+                       (timed * sizeof(struct kiln_kernel_time));
   struct kiln_session* session = kiln_allocate(options, (int64_t)bytes);
   if (session != NULL) {
     memset(session, 0, bytes);
     session->options = *options;
     session->message = "";
     session->slots = (struct kiln_slot*)(session + 1);
-    session->kernel_nanoseconds = (int64_t*)(session->slots + model->slot_count);
+    session->kernel_times =
+        timed > 0 ? (struct kiln_kernel_time*)(session->slots + model->slot_count) : NULL;
+    session->level = level;
   }
   return session;
 }
@@ -126,11 +137,15 @@ enum kiln_status kiln_create(const struct kiln_options* given, struct kiln_sessi
   if (!kiln_read_options(given, &options)) {
     return KILN_INVALID_ARGUMENT;
   }
-  if (!kiln_cpu_meets(&model->cpu)) {
+  int32_t level = 0;
+  while (level < model->level_count && !kiln_cpu_meets(&level_at(level)->cpu)) {
+    ++level;
+  }
+  if (level == model->level_count) {
     return KILN_UNSUPPORTED_CPU;
   }
   options.threads = options.threads > 1 && model->uses_threads ? options.threads : 1;
-  struct kiln_session* session = new_session(&options);
+  struct kiln_session* session = new_session(&options, level);
   if (session == NULL) {
     return KILN_OUT_OF_MEMORY;
   }

@@ -13,21 +13,28 @@ struct kiln_slot {
   int64_t bytes;
 };
 
+struct kiln_kernel_time {
+  int64_t nanoseconds;
+  int64_t calls;
+};
+
 struct kiln_session {
   struct kiln_options options;
   char* arena;
   char* scratch;
   struct kiln_slot* slots;
   struct kiln_team* team;
-  int64_t* kernel_nanoseconds;
+  struct kiln_kernel_time* kernel_times;
   int64_t kernel_start;
+  int32_t level;
+  int32_t signature;  // The one that is running.
   const char* message;
-  char text[176];
+  char text[168];
 };
 
 const struct kiln_description* kiln_describe(void);
-const int64_t* kiln_kernel_times(const struct kiln_session* session);
 void kiln_reset(struct kiln_session* session);
+const char* kiln_status_message(enum kiln_status status);
 
 // Fills in the fields that the caller's version of the struct lacks. Gives 0 if one is invalid.
 int kiln_read_options(const struct kiln_options* given, struct kiln_options* options);

@@ -101,7 +101,7 @@ def test_state_reset_and_clone(counter_model, backend):
     assert model([5.0]) == 5
 
 
-def test_state_is_not_lost_silently(tmp_path, backend):
+def test_state_carries_over_to_another_rank(tmp_path, backend):
     import tensorflow as tf
 
     module = tf.Module()
@@ -110,9 +110,8 @@ def test_state_is_not_lost_silently(tmp_path, backend):
     tf.saved_model.save(module, tmp_path, add.get_concrete_function(tf.TensorSpec(None, name="x")))
     model = tensorkiln.load(tmp_path, backend=backend)
     assert model([1.0]) == 1
-    with pytest.raises(tensorkiln.Error, match="state, which would be lost"):
-        model([[1.0]])
-    assert model([1.0]) == 2
+    assert model([[1.0]]) == 2
+    assert model([1.0]) == 3
     model.reset()
     assert model([[3.0]]) == 3
 

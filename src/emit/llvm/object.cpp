@@ -53,15 +53,25 @@ void check(bool failed, char*& message) {
   }
 }
 
-std::string data_assembly(const std::string& path) {
+std::string entry_name(int number) {
+  return fmt::format("kiln_entry{}", number);
+}
+
+std::string data_assembly(const SharedData& shared) {
   std::string escaped;
-  for (const unsigned char letter : path) {
+  for (const unsigned char letter : shared.path) {
     escaped += fmt::format("\\{:03o}", letter);
+  }
+  std::string entries;
+  for (int number = 0; number < shared.entry_count; ++number) {
+    entries += fmt::format(".quad {}\n", entry_name(number));
   }
   return fmt::format(
       ".section .rodata.kiln_data,\"a\"\n.balign 64\n.globl kiln_data\n.hidden kiln_data\n"
-      "kiln_data:\n.incbin \"{}\"\n.text\n",
-      escaped);
+      "kiln_data:\n.incbin \"{}\"\n"
+      ".section .data.rel.ro,\"aw\"\n.balign 8\n.globl kiln_entries\n.hidden kiln_entries\n"
+      "kiln_entries:\n{}.text\n",
+      escaped, entries);
 }
 
 int64_t code_size(LLVMMemoryBufferRef buffer) {
@@ -83,8 +93,8 @@ int64_t code_size(LLVMMemoryBufferRef buffer) {
 
 }  // namespace
 
-Object compile_object(const loops::Module& module, const Target& target,
-                      const std::string& data_path) {
+Object compile_object(const loops::Module& module, const Target& target, int number,
+                      const std::optional<SharedData>& shared) {
   initialize_llvm();
   const bool is_x86 = target.architecture == Target::Architecture::X86;
   const char* triple = is_x86 ? "x86_64-unknown-linux-gnu" : "aarch64-unknown-linux-gnu";
@@ -107,13 +117,15 @@ Object compile_object(const loops::Module& module, const Target& target,
   LLVMSetModuleDataLayout(
       code.get(), own(LLVMCreateTargetDataLayout(machine.get()), LLVMDisposeTargetData).get());
   translate(module, target, code.get());
+  const std::string entry = entry_name(number);
+  LLVMSetValueName2(LLVMGetNamedFunction(code.get(), "kiln_entry"), entry.data(), entry.size());
   check(LLVMVerifyModule(code.get(), LLVMReturnStatusAction, &message) != 0, message);
 
   const auto options = own(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
   if (LLVMErrorRef error = LLVMRunPasses(code.get(), kPasses, machine.get(), options.get())) {
     internal_error(own(LLVMGetErrorMessage(error), LLVMDisposeErrorMessage).get());
   }
-  const std::string assembly = data_assembly(data_path);
+  const std::string assembly = shared ? data_assembly(*shared) : "";
   LLVMSetModuleInlineAsm2(code.get(), assembly.data(), assembly.size());
 
   LLVMMemoryBufferRef buffer = nullptr;

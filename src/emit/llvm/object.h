@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "loops/ir.h"
@@ -14,9 +15,16 @@ struct Object {
   int64_t code_bytes = 0;
 };
 
-/// Compiles a module. Its entry becomes the hidden symbol `kiln_entry`, and the content of the file
-/// `data_path` becomes its read-only data, `kiln_data`, without passing through LLVM's IR.
-Object compile_object(const loops::Module& module, const Target& target,
-                      const std::string& data_path);
+/// What all the modules of a library share. One of its objects holds it.
+struct SharedData {
+  /// This file's content becomes the read-only `kiln_data`, without passing through LLVM's IR.
+  std::string path;
+  /// The length of `kiln_entries`, which lists the modules' entries by their numbers.
+  int entry_count = 1;
+};
+
+/// Compiles the module that has this number in its library. All its symbols are hidden.
+Object compile_object(const loops::Module& module, const Target& target, int number,
+                      const std::optional<SharedData>& shared);
 
 }  // namespace kiln::emit

@@ -100,4 +100,23 @@ Target find_target(const std::string& name) {
   return x86_target(name.starts_with("x86-64") ? "generic" : name, features);
 }
 
+std::vector<Target> find_targets(const std::string& names) {
+  llvm::SmallVector<llvm::StringRef> parts;
+  llvm::StringRef(names).split(parts, ',');
+  std::vector<Target> targets;
+  for (const llvm::StringRef name : parts) {
+    Target target = find_target(name.trim().str());
+    if (!targets.empty() && target.architecture != targets.front().architecture) {
+      fail("the targets '{}' and '{}' differ in architecture, so each needs a library of its own",
+           parts.front().str(), name.str());
+    }
+    if (std::ranges::count(targets, target.features, &Target::features) == 0) {
+      targets.push_back(std::move(target));
+    }
+  }
+  std::ranges::stable_sort(targets, std::ranges::greater(),
+                           [](const Target& target) { return target.features.size(); });
+  return targets;
+}
+
 }  // namespace kiln::emit

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -76,6 +77,8 @@ struct ImportOptions {
   std::map<std::string, Array> bindings;
   /// Whether quantised arithmetic must match TFLite's reference kernels bit for bit.
   bool exact = false;
+  /// Variables that must be state even if the selection never writes them, by their states' names.
+  std::set<std::string> variables;
 };
 
 /// A parsed model file. Its methods may be called from several threads at once.
@@ -89,6 +92,10 @@ class Source {
   /// Builds the graph. Its inputs are the summary's, in order and less those bound, and its outputs
   /// are the summary's. Reports every unsupported op at once, before anything is built.
   virtual Graph import(const ImportOptions& options) const = 0;
+
+  /// Whether a variable that another selection writes may be imported as a constant, unless it is
+  /// in `ImportOptions::variables`.
+  virtual bool freezes_variables() const { return false; }
 
   /// The bytes of every file that the model consists of, for keying a cache.
   virtual std::vector<std::string_view> content() const = 0;

@@ -81,7 +81,7 @@ class MetaGraph::Import {
       report_unsupported_ops();
     }
     const auto load = [&](const proto::NodeDef& variable) { return initial_value(variable); };
-    Variables variables(load);
+    Variables variables(load, options_.variables);
     while (true) {
       try {
         Graph graph = build(variables);

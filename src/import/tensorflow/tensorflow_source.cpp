@@ -42,6 +42,8 @@ class TensorFlowSource final : public Source {
     return choose(options.selection).import(options);
   }
 
+  bool freezes_variables() const override { return checkpoint_ != nullptr; }
+
   std::vector<std::string_view> content() const override {
     std::vector<std::string_view> files;
     if (checkpoint_ != nullptr) {

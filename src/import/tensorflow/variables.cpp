@@ -19,7 +19,8 @@ Variables::Variable& Variables::find(VariableHandle variable) {
   if (const auto found = variables_.find(variable.node); found != variables_.end()) {
     return found->second;
   }
-  Variable loaded{loader_(*variable.node)};
+  Variable loaded{loader_(*variable.node),
+                  written_elsewhere_.contains(SourceNode(*variable.node).name())};
   return variables_[variable.node] = std::move(loaded);
 }
 

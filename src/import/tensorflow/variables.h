@@ -2,6 +2,8 @@
 
 #include <map>
 #include <optional>
+#include <set>
+#include <string>
 
 #include "import/tensorflow/item.h"
 
@@ -16,8 +18,10 @@ class Variables {
   /// Gives the value with which the variable that a node declares starts, if the model has one.
   using Loader = FunctionRef<std::optional<Array>(const proto::NodeDef&)>;
 
-  /// What `loader` refers to must outlive the variables.
-  explicit Variables(Loader loader) : loader_(loader) {}
+  /// What `loader` refers to must outlive the variables. Those named in `written_elsewhere` are
+  /// state in any case.
+  explicit Variables(Loader loader, std::set<std::string> written_elsewhere = {})
+      : loader_(loader), written_elsewhere_(std::move(written_elsewhere)) {}
 
   Value read(Builder& b, VariableHandle variable);
   void write(Builder& b, VariableHandle variable, Value value);
@@ -40,6 +44,7 @@ class Variables {
   static int state_of(Builder& b, Variable& variable, const std::string& name);
 
   Loader loader_;
+  std::set<std::string> written_elsewhere_;
   std::map<const proto::NodeDef*, Variable> variables_;
   bool is_stale_ = false;
 };

@@ -1,6 +1,7 @@
 #include "import/tflite/variables.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "import/tflite/tensors.h"
 
@@ -12,6 +13,20 @@ constexpr std::string_view kAnyVariable = "*";
 
 std::string resource_name(const Options& options) {
   return fmt::format("{}/{}", options.container, options.variable);
+}
+
+/// Tensor names may repeat, so the state of one is also named by its position in the file.
+std::string state_name(const Model& model, const Tensor& tensor) {
+  size_t position = 0;
+  for (const Subgraph& subgraph : model.subgraphs) {
+    const std::span<const Tensor> tensors = subgraph.tensors;
+    if (!std::less()(&tensor, tensors.data()) &&
+        std::less()(&tensor, tensors.data() + tensors.size())) {
+      return fmt::format("{}#{}", tensor.name, position + (&tensor - tensors.data()));
+    }
+    position += tensors.size();
+  }
+  internal_error("the tensor is not the model's");
 }
 
 void collect_assigned(const Subgraph& subgraph, std::set<std::string>& names) {
@@ -101,9 +116,8 @@ int Variables::state_of(const Tensor& tensor) {
       quantization && initial.dtype() == DType::Int8) {
     std::ranges::fill(initial.values<int8_t>(), static_cast<int8_t>(quantization->zero_points[0]));
   }
-  // Tensor names may repeat, but those of states must not.
-  const std::string name = fmt::format("{}#{}", tensor.name, tensor_states_.size());
-  return tensor_states_[&tensor] = builder_.add_state(name, std::move(initial));
+  return tensor_states_[&tensor] =
+             builder_.add_state(state_name(model_, tensor), std::move(initial));
 }
 
 int Variables::state_of(Resource& resource, DType dtype, const Shape& shape) {

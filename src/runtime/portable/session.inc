@@ -58,18 +58,28 @@ struct kiln_wide_tensor {
 
 int32_t kiln_execute(struct kiln_session* session, const struct kiln_tensor* inputs,
                      struct kiln_tensor* outputs) {
-  enum { COUNT = KILN_INPUT_COUNT + KILN_OUTPUT_COUNT };
-  struct kiln_wide_tensor wide[COUNT > 0 ? COUNT : 1];
-  for (int i = 0; i < COUNT; ++i) {
-    const struct kiln_tensor* tensor =
-        i < KILN_INPUT_COUNT ? &inputs[i] : &outputs[i - KILN_INPUT_COUNT];
+#ifdef KILN_SIGNATURE_COUNT
+  const int input_count = (int)kiln_find_signature(session->signature)->input_count;
+  const int output_count = (int)kiln_find_signature(session->signature)->output_count;
+#else
+  const int input_count = KILN_INPUT_COUNT;
+  const int output_count = KILN_OUTPUT_COUNT;
+#endif
+  struct kiln_wide_tensor wide[KILN_MOST_TENSORS];
+  for (int i = 0; i < input_count + output_count; ++i) {
+    const struct kiln_tensor* tensor = i < input_count ? &inputs[i] : &outputs[i - input_count];
     wide[i].data.pointer = tensor->data;
     memcpy(wide[i].shape, tensor->shape, sizeof(tensor->shape));
   }
-  struct kiln_wide_tensor* results = wide + KILN_INPUT_COUNT;
+  struct kiln_wide_tensor* results = wide + input_count;
+#ifdef KILN_SIGNATURE_COUNT
+  const int32_t status = kiln_entry((char*)session, session->arena, session->scratch, (char*)wide,
+                                    (char*)results, session->signature);
+#else
   const int32_t status =
       kiln_entry((char*)session, session->arena, session->scratch, (char*)wide, (char*)results);
-  for (int i = 0; status == 0 && i < KILN_OUTPUT_COUNT; ++i) {
+#endif
+  for (int i = 0; status == 0 && i < output_count; ++i) {
     outputs[i].data = results[i].data.pointer;
     outputs[i].rank = results[i].rank;
     memcpy(outputs[i].shape, results[i].shape, sizeof(results[i].shape));

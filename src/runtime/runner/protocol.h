@@ -3,6 +3,8 @@
 //
 //     start: the library's path, an int64_t count of threads      reply
 //     RESET                                                       no reply
+//     READ:  an int64_t place in the arena and a size             those bytes
+//     WRITE: the same, and that many bytes                        no reply
 //     RUN:   a kiln_parcel for each input, with its data, and     reply, then on success a parcel
 //            one for each output                                  for each output, with its data
 
@@ -12,7 +14,7 @@
 #include "runtime/public.h"
 
 // Each is sent as an int64_t.
-enum { KILN_RUNNER_RUN = 1, KILN_RUNNER_RESET = 2 };
+enum { KILN_RUNNER_RUN = 1, KILN_RUNNER_RESET = 2, KILN_RUNNER_READ = 3, KILN_RUNNER_WRITE = 4 };
 
 struct kiln_parcel {
   int64_t element_bytes;

@@ -1,8 +1,8 @@
 // A program that loads a compiled library and runs it on request, for `kiln run --runner`. It is
 // linked as a shared object with an interpreter, which needs no start-up files for the target.
 
-#include "runtime/abi.h"
 #include "runtime/runner/protocol.h"
+#include "runtime/session.h"
 #include "runtime/system.h"
 
 void* dlopen(const char* path, int flags);
@@ -76,8 +76,8 @@ static int64_t bytes_of(const struct kiln_parcel* parcel) {
 }
 
 static void run(const struct library* library, void* session) {
-  const int64_t inputs = library->describe()->input_count;
-  const int64_t count = inputs + library->describe()->output_count;
+  const int64_t inputs = library->describe()->first.input_count;
+  const int64_t count = inputs + library->describe()->first.output_count;
   struct kiln_parcel* parcels = zeros(count * sizeof(*parcels));
   struct kiln_tensor* tensors = zeros(count * sizeof(*tensors));
   void** buffers = zeros(count * sizeof(void*));
@@ -122,10 +122,14 @@ ENTRY _Noreturn void serve(void) {
   const int32_t status = library.create(&options, &session);
   reply(status == KILN_OK ? "" : library.status_message(status));
   for (;;) {
-    if (receive_number() == KILN_RUNNER_RUN) {
+    const int64_t request = receive_number();
+    if (request == KILN_RUNNER_RUN) {
       run(&library, session);
-    } else {
+    } else if (request == KILN_RUNNER_RESET) {
       library.reset(session);
+    } else {
+      const char* place = ((struct kiln_session*)session)->arena + receive_number();
+      transfer(request == KILN_RUNNER_READ, place, receive_number());
     }
   }
 }

@@ -1,0 +1,53 @@
+#include "driver/session_state.h"
+
+#include <algorithm>
+
+#include "support/error.h"
+
+namespace kiln {
+
+void SessionState::reset() {
+  stored_.clear();
+  holder_ = nullptr;
+}
+
+void SessionState::move_to(const std::shared_ptr<Running>& running) {
+  const std::vector<Variable>& variables = running->specialization->program->variables();
+  if (variables.empty()) {
+    return;
+  }
+  take_back();
+  if (!std::ranges::all_of(variables,
+                           [&](const Variable& v) { return stored_.contains(v.name); })) {
+    running->executor->reset();
+  }
+  for (const Variable& variable : variables) {
+    const auto found = stored_.find(variable.name);
+    if (found == stored_.end()) {
+      names_.insert(variable.name);
+    } else if (found->second.type == variable.type) {
+      running->executor->write(variable, found->second.bytes.data());
+    } else {
+      fail(
+          "the variable '{}' holds {}, but this run needs it to be {}\n"
+          "hint: a variable keeps its shape until the session is reset",
+          variable.name, found->second.type, variable.type);
+    }
+  }
+  holder_ = running;
+}
+
+void SessionState::take_back() {
+  if (!holder_) {
+    return;
+  }
+  for (const Variable& variable : holder_->specialization->program->variables()) {
+    Stored& stored = stored_[variable.name];
+    stored.type = variable.type;
+    stored.bytes.resize(variable.bytes);
+    holder_->executor->read(variable, stored.bytes.data());
+  }
+  holder_ = nullptr;
+}
+
+}  // namespace kiln

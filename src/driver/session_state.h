@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "driver/specialization.h"
+
+namespace kiln {
+
+/// A specialisation with the memory to run it.
+struct Running {
+  std::shared_ptr<const Specialization> specialization;
+  std::unique_ptr<Executor> executor;
+};
+
+/// The variables of a session, and of those for other signatures that share them.
+///
+/// Each executor has its own copy of the variables that it uses. The one that ran last holds the
+/// true values, which move only when another is to run, so repeating one call copies nothing.
+class SessionState {
+ public:
+  /// The variables that any executor has held. The set only grows.
+  const std::set<std::string>& names() const { return names_; }
+
+  /// Gives the executor the present values of its variables, before it runs. Throws Error, changing
+  /// no value, if it has another type for one.
+  void lend_to(const std::shared_ptr<Running>& running) {
+    if (running != holder_) {
+      move_to(running);
+    }
+  }
+
+  void reset();
+
+ private:
+  struct Stored {
+    std::string type;
+    std::vector<std::byte> bytes;
+  };
+
+  void move_to(const std::shared_ptr<Running>& running);
+  void take_back();
+
+  std::shared_ptr<Running> holder_;
+  /// The holder's are out of date. One that is missing has its initial value.
+  std::map<std::string, Stored> stored_;
+  std::set<std::string> names_;
+};
+
+}  // namespace kiln
