@@ -1,9 +1,6 @@
 """The runtimes that are raced, each with its best documented settings and its cheapest call."""
 
-import hashlib
 import os
-import subprocess
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +11,7 @@ from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
 import tensorkiln
+from peer_files import compile_onnx, to_onnx
 
 Arrays = list[NDArray[Any]]
 Run = Callable[[], Arrays]
@@ -72,19 +70,6 @@ def _interpret(job: Job, interpreter: Any) -> Run:
     return run
 
 
-def _to_onnx(path: Path) -> Path:
-    """Conversion is slow, so its results are kept in the build folder."""
-    folder = Path(__file__).parent.parent / "build" / "onnx"
-    converted = folder / f"{hashlib.sha256(path.read_bytes()).hexdigest()}.onnx"
-    if not converted.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        command = [sys.executable, "-m", "tf2onnx.convert", "--opset", "18"]
-        command += ["--tflite", str(path), "--output", str(converted)]
-        if subprocess.run(command, capture_output=True, check=False).returncode != 0:
-            raise RuntimeError("tf2onnx cannot convert the model")
-    return converted
-
-
 def _onnxruntime(job: Job) -> Run:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
@@ -94,7 +79,7 @@ def _onnxruntime(job: Job) -> Run:
     options.intra_op_num_threads = job.threads
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(_to_onnx(job.path), options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(to_onnx(job.path), options, ["CPUExecutionProvider"])
     return lambda: list(session.run(job.outputs, job.inputs))
 
 
@@ -117,29 +102,17 @@ def _openvino(job: Job) -> Run:
     return run
 
 
-def _onnx_with_fixed_shapes(job: Job) -> Any:
-    import onnx
-
-    model = onnx.load(_to_onnx(job.path))
-    for port in model.graph.input:
-        for dim, size in zip(
-            port.type.tensor_type.shape.dim, job.inputs[port.name].shape, strict=True
-        ):
-            dim.dim_value = size
-    return onnx.shape_inference.infer_shapes(model)
+def _compiled(job: Job, compiler: str) -> Path:
+    shapes = {name: array.shape for name, array in job.inputs.items()}
+    return compile_onnx(to_onnx(job.path), compiler, shapes, job.threads)
 
 
 def _tvm(job: Job) -> Run:
-    """With the standard pipeline, and without hours of tuning for each model."""
     os.environ["TVM_NUM_THREADS"] = str(job.threads)
     import tvm
-    from tvm.relax.frontend.onnx import from_onnx
 
-    cpu = tvm.target.codegen.llvm_get_system_cpu()
-    target = tvm.target.Target({"kind": "llvm", "mcpu": cpu, "num-cores": job.threads})
-    with target:
-        module = tvm.relax.get_pipeline("zero")(from_onnx(_onnx_with_fixed_shapes(job)))
-    function = tvm.relax.VirtualMachine(tvm.compile(module, target), tvm.cpu())["main"]
+    library = tvm.runtime.load_module(str(_compiled(job, "tvm")))
+    function = tvm.relax.VirtualMachine(library, tvm.cpu())["main"]
     arrays = [tvm.runtime.tensor(array) for array in job.inputs.values()]
 
     def run() -> Arrays:
@@ -150,14 +123,9 @@ def _tvm(job: Job) -> Run:
 
 
 def _iree(job: Job) -> Run:
-    from iree import compiler, runtime
-    from iree.compiler.extras import onnx_importer
+    from iree import runtime
 
-    info = onnx_importer.ModelInfo(_onnx_with_fixed_shapes(job))
-    source = info.create_module(context=compiler.ir.Context()).operation
-    onnx_importer.NodeImporter.define_function(info.main_graph, source).import_all()
-    flags = ["--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3", "--iree-opt-data-tiling"]
-    binary = compiler.compile_str(source.get_asm(), target_backends=["llvm-cpu"], extra_args=flags)
+    binary = _compiled(job, "iree").read_bytes()
     config = runtime.Config("local-sync" if job.threads == 1 else "local-task")
     module = runtime.load_vm_module(
         runtime.VmModule.copy_buffer(config.vm_instance, binary), config

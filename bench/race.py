@@ -53,7 +53,10 @@ def is_right(results: Arrays, expected: Arrays, is_quantised: bool, is_exact: bo
 
 def time_turn(run: Run) -> float:
     """The median of the calls that fit in one turn, after one that warms the caches."""
+    start = time.perf_counter()
     run()
+    if (first := time.perf_counter() - start) > 3 * SECONDS_PER_TURN:
+        return first  # Warm caches make no difference to so long a call.
     times: list[float] = []
     end = time.perf_counter() + SECONDS_PER_TURN
     while len(times) < 3 or time.perf_counter() < end:
