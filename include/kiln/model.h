@@ -54,6 +54,7 @@ class Model {
 
   friend class Session;
   friend LoadedModel& loaded(const Model& model);
+  friend Model model_of(std::shared_ptr<LoadedModel> loaded);
   std::shared_ptr<LoadedModel> loaded_;
 };
 

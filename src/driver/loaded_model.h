@@ -71,6 +71,8 @@ class LoadedModel : public std::enable_shared_from_this<LoadedModel> {
 
 /// What is behind a Model, for the functions of the public API that take one.
 LoadedModel& loaded(const Model& model);
+/// The other way round.
+Model model_of(std::shared_ptr<LoadedModel> loaded);
 
 /// The main cut, imported but not optimised. Fails with a hint if it needs the values of inputs.
 Graph import_without_values(const LoadedModel& model, const std::set<std::string>& variables = {});

@@ -66,6 +66,10 @@ LoadedModel& loaded(const Model& model) {
   return *model.loaded_;
 }
 
+Model model_of(std::shared_ptr<LoadedModel> loaded) {
+  return Model(std::move(loaded));
+}
+
 Graph import_without_values(const LoadedModel& model, const std::set<std::string>& variables) {
   ImportOptions request = model.main_cut()->request;
   request.variables = variables;
