@@ -13,7 +13,12 @@ add_custom_command(
   COMMAND flatbuffers::flatc --cpp --scoped-enums -o ${generated} ${schemas}
   DEPENDS ${schemas})
 
+# The generated headers, which the TFLite writer uses too.
+add_custom_target(kiln_tflite_headers DEPENDS ${headers})
+add_library(kiln_tflite_wire INTERFACE)
+add_dependencies(kiln_tflite_wire kiln_tflite_headers)
+target_include_directories(kiln_tflite_wire SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(kiln_tflite_wire INTERFACE flatbuffers::flatbuffers_shared)
+
 kiln_component(import_tflite USES kiln_import_common
-  PRIVATE kiln_import_tensorflow flatbuffers::flatbuffers_shared ${KILN_ZIP_LIBRARY})
-target_sources(kiln_import_tflite PRIVATE ${headers})
-target_include_directories(kiln_import_tflite SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
+  PRIVATE kiln_import_tensorflow kiln_tflite_wire ${KILN_ZIP_LIBRARY})

@@ -1,0 +1,1 @@
+kiln_component(emit_tflite USES kiln_graph PRIVATE kiln_tflite_wire)

@@ -1,0 +1,94 @@
+#pragma once
+
+// A TFLite file as plain data, between the writer that makes it and its bytes.
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "graph/type.h"
+#include "kiln/array.h"
+#include "tflite_wire/model_generated.h"
+
+namespace kiln::emit_tflite {
+
+namespace wire = tflite::wire;
+using wire::Builtin;
+
+/// Numbered as in the file.
+enum class Activation : uint8_t { None, Relu, ReluN1To1, Relu6 };
+
+/// The options of all ops in one record. Each op has a few of them.
+struct OperatorOptions {
+  Activation activation = Activation::None;
+
+  // Windows, as depth, height and width.
+  bool valid_padding = false;
+  std::array<int32_t, 3> window{1, 1, 1};
+  std::array<int32_t, 3> strides{1, 1, 1};
+  std::array<int32_t, 3> dilations{1, 1, 1};
+
+  int32_t axis = 0;
+  int32_t batch_axes = 0;
+  /// A bit for each axis that a strided slice takes to its end.
+  int32_t end_mask = 0;
+  bool keep_dims = false;
+  bool transpose_a = false;
+  bool transpose_b = false;
+  bool exclusive = false;
+  bool reverse = false;
+  bool align_corners = false;
+  bool half_pixel = false;
+  bool symmetric = false;
+  bool approximate = false;
+  float alpha = 0;
+
+  std::string variable;
+  /// Those that the op calls: the condition and the body, or the two branches, or just one.
+  std::array<int32_t, 2> subgraphs{};
+
+  auto operator<=>(const OperatorOptions&) const = default;
+};
+
+struct Operator {
+  Builtin code;
+  std::vector<int32_t> inputs;
+  std::vector<int32_t> outputs;
+  OperatorOptions options;
+};
+
+struct TensorRecord {
+  std::string name;
+  DType dtype = DType::Float32;
+  Shape shape;
+  /// Where `File::constants` has the elements, or -1.
+  int constant = -1;
+  /// Whether it is the handle of a variable, whatever its `dtype`.
+  bool is_handle = false;
+};
+
+struct Subgraph {
+  std::vector<TensorRecord> tensors;
+  std::vector<int32_t> inputs;
+  std::vector<int32_t> outputs;
+  std::vector<Operator> operators;
+};
+
+/// Names the inputs and outputs of a subgraph, in their order.
+struct Signature {
+  std::string key;
+  int subgraph = 0;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+};
+
+struct File {
+  std::vector<Subgraph> subgraphs;
+  std::vector<Signature> signatures;
+  /// No two have the same bytes.
+  std::vector<Array> constants;
+};
+
+}  // namespace kiln::emit_tflite

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "emit/tflite/writer.h"
+#include "graph/ops.h"
+
+namespace kiln::emit_tflite {
+
+// The graph's Unary and Binary on Float32, spelled out where TFLite has no op for them.
+Tensor real_function(UnaryKind kind, const Tensor& x);
+Tensor real_function(BinaryKind kind, const Tensor& a, const Tensor& b);
+
+}  // namespace kiln::emit_tflite

@@ -1,0 +1,95 @@
+// The writer's subgraphs, IF and WHILE.
+
+#include <algorithm>
+#include <utility>
+
+#include "emit/tflite/movement.h"
+#include "emit/tflite/writer.h"
+
+namespace kiln::emit_tflite {
+
+int Writer::write_subgraph(const std::vector<Type>& parameters, Body body, Tensors& captured,
+                           Captures use) {
+  const std::string name = name_;
+  const int index = static_cast<int>(file_.subgraphs.size());
+  file_.subgraphs.emplace_back();
+  scopes_.push_back({index});
+  Tensors arguments;
+  for (const Type& type : parameters) {
+    arguments.push_back(tensor_at(add_tensor(type), type));
+    current().inputs.push_back(arguments.back().index);
+  }
+  for (const Tensor& tensor : captured) {
+    place(tensor);
+  }
+
+  const Tensors results = body(arguments);
+  name_ = name;
+  std::vector<int32_t> outputs;
+  for (Tensor result : results) {
+    // Each output needs memory of its own: a loop overwrites its inputs one by one with them, and
+    // a caller finds them by their names.
+    const int32_t placed = place(result);
+    if (result.constant || std::ranges::count(current().inputs, placed) > 0 ||
+        std::ranges::count(outputs, placed) > 0) {
+      // No earlier operator may stand in for the copy.
+      scopes_.back().written.clear();
+      result = copy(result);
+    }
+    outputs.push_back(place(result));
+  }
+  if (use == Captures::PassOn) {
+    outputs.insert(outputs.end(), current().inputs.begin() + std::ssize(parameters),
+                   current().inputs.end());
+  }
+  current().outputs = std::move(outputs);
+  captured = std::move(scopes_.back().captured);
+  scopes_.pop_back();
+  return index;
+}
+
+void Writer::add_unread_inputs(int subgraph, const Tensors& captured, size_t count) {
+  Subgraph& target = file_.subgraphs[subgraph];
+  for (const Tensor& tensor : std::span(captured).last(count)) {
+    target.inputs.push_back(static_cast<int32_t>(target.tensors.size()));
+    target.tensors.push_back({name_, tensor.dtype, tensor.shape});
+  }
+}
+
+int Writer::subgraph(const std::vector<Type>& parameters, Body body) {
+  Tensors none;
+  return write_subgraph(parameters, body, none, Captures::Read);
+}
+
+Tensors Writer::if_else(const Tensor& condition, const std::vector<Type>& results, Body if_true,
+                        Body if_false) {
+  Tensors inputs;
+  const int first = write_subgraph({}, if_true, inputs, Captures::Read);
+  const size_t read_by_first = inputs.size();
+  const int second = write_subgraph({}, if_false, inputs, Captures::Read);
+  add_unread_inputs(first, inputs, inputs.size() - read_by_first);
+  inputs.insert(inputs.begin(), condition);
+  return write_several(Builtin::IF, inputs, results, {.subgraphs = {first, second}});
+}
+
+Tensors Writer::while_loop(const Tensors& initial, const std::vector<Type>& types, Body condition,
+                           Body body) {
+  Tensors captured;
+  const int first = write_subgraph(types, condition, captured, Captures::Read);
+  const size_t read_by_first = captured.size();
+  const int second = write_subgraph(types, body, captured, Captures::PassOn);
+  add_unread_inputs(first, captured, captured.size() - read_by_first);
+
+  Tensors inputs = initial;
+  std::vector<Type> result_types = types;
+  for (const Tensor& tensor : captured) {
+    inputs.push_back(tensor);
+    result_types.push_back(tensor.type());
+  }
+  Tensors results =
+      write_several(Builtin::WHILE, inputs, result_types, {.subgraphs = {first, second}});
+  results.resize(initial.size());
+  return results;
+}
+
+}  // namespace kiln::emit_tflite
