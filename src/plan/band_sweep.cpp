@@ -5,20 +5,14 @@
 namespace kiln::plan {
 namespace {
 
-Dim new_symbol(Plan& plan, const char* name, Bounds bounds) {
-  const int id = plan.graph.symbol_count++;
-  return Dim::symbol(id, name + std::to_string(id), bounds);
-}
-
 class SweepWriter {
  public:
   SweepWriter(Plan& plan, const Chain& chain, const Bands& bands)
       : plan_(plan),
         chain_(chain),
         bands_(bands),
-        over_images_{new_symbol(plan, "image", {0, Bounds::kNone}), chain.layers[0].images},
-        over_bands_{new_symbol(plan, "band", {0, bands.layout.count() - 1}), bands.layout.count()} {
-  }
+        over_images_{plan.new_symbol("image", {0, Bounds::kNone}), chain.layers[0].images},
+        over_bands_{plan.new_symbol("band", {0, bands.layout.count() - 1}), bands.layout.count()} {}
 
   Step write(Steps parts) {
     for (size_t i = 0; i < parts.size(); ++i) {
@@ -83,8 +77,8 @@ class SweepWriter {
     const auto reached = [&](const Dim& number) {
       return min(max(number * frontier.step + frontier.lead, 0), layer.height);
     };
-    const Dim start = new_symbol(plan_, "row", {0, layer.height});
-    const Dim rows = new_symbol(plan_, "rows", {0, std::min(frontier.step, layer.height)});
+    const Dim start = plan_.new_symbol("row", {0, layer.height});
+    const Dim rows = plan_.new_symbol("rows", {0, std::min(frontier.step, layer.height)});
     over_bands_.body.push_back(
         {AssignDims{{start, rows}, {reached(band - 1), reached(band) - reached(band - 1)}}});
 

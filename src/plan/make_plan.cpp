@@ -22,7 +22,7 @@ Plan make_plan(const Graph& graph, const Options& options) {
   }
   schedule(plan, options);
   if (options.favours_size) {
-    order_steps(plan);
+    order_steps(plan, options);
   }
   if (options.choices.bands != 0) {
     run_in_bands(plan, options);

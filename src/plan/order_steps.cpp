@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "plan/live_bytes.h"
+#include "plan/run_in_bands.h"
 
 namespace kiln::plan {
 namespace {
@@ -209,25 +210,20 @@ bool may_move(const Plan& plan, const Step& step) {
          });
 }
 
-void order_stretch(Stretch stretch, std::span<Step> steps) {
+/// Nothing unless the order lowers the stretch's peak.
+std::vector<int> better_order(Stretch stretch) {
   Trial as_given(stretch);
-  for (int i = 0; i < steps.size(); ++i) {
+  for (int i = 0; i < stretch.tasks.size(); ++i) {
     as_given.run(i);
   }
   const Trial depth_first = run_depth_first(stretch);
-  if (depth_first.peak() < as_given.peak()) {
-    Steps ordered;
-    for (const int task : depth_first.order()) {
-      ordered.push_back(std::move(steps[task]));
-    }
-    std::ranges::move(ordered, steps.begin());
-  }
+  return depth_first.peak() < as_given.peak() ? depth_first.order() : std::vector<int>{};
 }
 
-}  // namespace
-
-void order_steps(Plan& plan) {
+/// The plan's steps in a better order, or none.
+Steps reordered(Plan& plan) {
   const Timeline timeline(plan);
+  Steps result;
   int moment = 0;
   for (auto first = plan.steps.begin(); first != plan.steps.end();) {
     const auto last = std::find_if_not(first, plan.steps.end(),
@@ -240,8 +236,30 @@ void order_steps(Plan& plan) {
       ++moment;
     }
     const int end = moment + static_cast<int>(last - first);
-    order_stretch(Stretch(plan, timeline, moment, end), {first, last});
+    size_t place = first - plan.steps.begin();
+    for (const int task : better_order(Stretch(plan, timeline, moment, end))) {
+      if (result.empty()) {
+        result = plan.steps;
+      }
+      result[place++] = first[task];
+    }
     first = last;
+  }
+  return result;
+}
+
+}  // namespace
+
+void order_steps(Plan& plan, const Options& options) {
+  Steps other = reordered(plan);
+  if (other.empty()) {
+    return;
+  }
+  // The new order may part layers that would save more by running in bands together.
+  const int64_t given_peak = lowest_peak_in_bands(plan, options);
+  std::swap(plan.steps, other);
+  if (lowest_peak_in_bands(plan, options) > given_peak) {
+    plan.steps = std::move(other);
   }
 }
 

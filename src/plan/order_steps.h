@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/plan.h"
+#include "plan/make_plan.h"
 
 namespace kiln::plan {
 
@@ -13,6 +13,6 @@ namespace kiln::plan {
 ///
 /// Nothing moves across control flow, a check, a change of a dim or a write to state, and the
 /// bodies of loops and branches stay as they are.
-void order_steps(Plan& plan);
+void order_steps(Plan& plan, const Options& options);
 
 }  // namespace kiln::plan

@@ -78,6 +78,23 @@ class Bander {
     }
   }
 
+  /// The lowest peak that chains can give the plan, or `enough` if that is higher.
+  int64_t lowest_peak(int64_t enough) const {
+    std::vector<int64_t> outside_runs = unbanded_;
+    for (const auto& [steps, runs] : lists_) {
+      for (const Run& run : runs) {
+        std::fill_n(outside_runs.begin() + run.moment, run.size(), 0);
+      }
+    }
+    int64_t peak = std::max(std::ranges::max(outside_runs), enough);
+    for (const auto& [steps, runs] : lists_) {
+      for (const Run& run : runs) {
+        peak = lowest_peak(run, peak);
+      }
+    }
+    return peak;
+  }
+
  private:
   int64_t bytes_of(int buffer) const { return working_bytes(plan_.buffers[buffer]); }
 
@@ -180,21 +197,13 @@ class Bander {
     if (!options_.favours_size || options_.choices.bands) {
       return kNoLimit;
     }
-    std::vector<int64_t> outside_runs = unbanded_;
-    for (const auto& [steps, runs] : lists_) {
-      for (const Run& run : runs) {
-        std::fill_n(outside_runs.begin() + run.moment, run.size(), 0);
-      }
-    }
-    int64_t limit = std::max(std::ranges::max(outside_runs), options_.live_bytes_goal.value_or(0));
-    for (const auto& [steps, runs] : lists_) {
-      for (const Run& run : runs) {
-        limit = lowest_peak(run, limit);
-      }
+    if (options_.live_bytes_goal) {
+      return lowest_peak(*options_.live_bytes_goal);
     }
     // Thin bands cost code and time, so unless they are asked for they must save a good part.
     const int64_t unbanded = std::ranges::max(unbanded_);
-    return options_.live_bytes_goal || limit <= unbanded - (unbanded / 4) ? limit : unbanded;
+    const int64_t lowest = lowest_peak(0);
+    return lowest <= unbanded - (unbanded / 4) ? lowest : unbanded;
   }
 
   std::optional<Bands> choose_bands(const Candidate& candidate, int64_t limit) const {
@@ -257,6 +266,10 @@ class Bander {
 
 void run_in_bands(Plan& plan, const Options& options) {
   Bander(plan, options).rewrite();
+}
+
+int64_t lowest_peak_in_bands(Plan& plan, const Options& options) {
+  return Bander(plan, options).lowest_peak(0);
 }
 
 }  // namespace kiln::plan

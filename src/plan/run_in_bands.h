@@ -15,4 +15,7 @@ namespace kiln::plan {
 /// takes the fastest of those that stay within that, or within `options.live_bytes_goal`.
 void run_in_bands(Plan& plan, const Options& options);
 
+/// The fewest bytes of temporaries that any choice of chains has live at once. Changes nothing.
+int64_t lowest_peak_in_bands(Plan& plan, const Options& options);
+
 }  // namespace kiln::plan
