@@ -28,6 +28,28 @@ Planned try_plan(const Graph& graph, const plan::Options& planning, const Librar
   return {std::move(plan), bytes};
 }
 
+Planned shrink_to(int64_t budget, const Graph& graph, plan::Options planning,
+                  const LibraryOptions& options) {
+  planning.favours_size = true;
+  planning.choices.bands.reset();
+  planning.live_bytes_goal = 0;
+  Planned smallest = try_plan(graph, planning, options);
+  if (smallest.arena_bytes > budget) {
+    fail("the arena needs {} bytes, but the limit is {}. {}", smallest.arena_bytes, budget,
+         describe_peak(smallest.plan));
+  }
+  // The smallest plan is also the slowest, so spend what is to spare. Not all of it, since padding
+  // and gaps come on top of the goal.
+  const int64_t spare = budget - smallest.arena_bytes;
+  for (const int64_t spent : {spare - (spare / 8), spare / 2}) {
+    planning.live_bytes_goal = smallest.plan.arena_bytes - smallest.plan.state_bytes + spent;
+    if (Planned roomier = try_plan(graph, planning, options); roomier.arena_bytes <= budget) {
+      return roomier;
+    }
+  }
+  return smallest;
+}
+
 }  // namespace
 
 plan::Plan plan_within_budget(const Graph& graph, const Target& target,
@@ -39,26 +61,8 @@ plan::Plan plan_within_budget(const Graph& graph, const Target& target,
     planning.choices.parallel = 0;
   }
   Planned best = try_plan(graph, planning, options);
-  if (is_c && options.optimize_size && !planning.choices.bands) {
-    // Single rows cost code and time, so they must save a good part of the memory.
-    planning.choices.bands = 1;
-    Planned banded = try_plan(graph, planning, options);
-    if (banded.arena_bytes <= best.arena_bytes * 3 / 4) {
-      best = std::move(banded);
-    }
-  }
-  const int64_t budget = options.max_arena_bytes.value_or(INT64_MAX);
-  planning.favours_size = true;
-  for (int rows = 8; rows > 0 && best.arena_bytes > budget; rows /= 2) {
-    planning.choices.bands = rows;
-    Planned other = try_plan(graph, planning, options);
-    if (other.arena_bytes < best.arena_bytes) {
-      best = std::move(other);
-    }
-  }
-  if (best.arena_bytes > budget) {
-    fail("the arena needs {} bytes, but the limit is {}. {}", best.arena_bytes, budget,
-         describe_peak(best.plan));
+  if (options.max_arena_bytes && best.arena_bytes > *options.max_arena_bytes) {
+    best = shrink_to(*options.max_arena_bytes, graph, planning, options);
   }
   // A budget would mean nothing if tensors could go to the heap instead.
   if (options.no_heap || options.max_arena_bytes) {
