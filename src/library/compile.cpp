@@ -14,6 +14,7 @@
 #include "library/pool_weights.h"
 #include "library/share_state.h"
 #include "library/work_folder.h"
+#include "plan/weight_layouts.h"
 #include "runtime/link_inputs.h"
 #include "support/error.h"
 #include "support/file.h"
@@ -21,17 +22,34 @@
 namespace kiln {
 namespace {
 
+/// Where size is favoured, targets with different vectors all pack weights in panels of one width.
+std::optional<int> common_panel_bytes(const std::vector<Target>& targets,
+                                      const LibraryOptions& options) {
+  constexpr int kWidestVector = 64;
+  const bool differ = targets.front().vector_bytes != targets.back().vector_bytes;
+  return options.optimize_size && differ ? std::optional(kWidestVector) : std::nullopt;
+}
+
 Level plan_level(const std::vector<SignatureGraph>& signatures, const Target& target,
-                 const LibraryOptions& options) {
-  Level level;
-  for (const auto& [key, graph] : signatures) {
-    try {
-      level.plans.push_back(plan_within_budget(graph, target, options));
-    } catch (const Error&) {
-      rethrow_in_signature(key, signatures.size());
+                 const LibraryOptions& options, std::optional<int> panel_bytes) {
+  plan::WeightLayouts layouts(panel_bytes);
+  const bool is_alone = signatures.size() == 1 && !panel_bytes;
+  const auto plan_all = [&] {
+    Level level;
+    for (const auto& [key, graph] : signatures) {
+      try {
+        level.plans.push_back(
+            plan_within_budget(graph, target, options, is_alone ? nullptr : &layouts));
+      } catch (const Error&) {
+        rethrow_in_signature(key, signatures.size());
+      }
     }
+    return level;
+  };
+  if (Level level = plan_all(); !layouts.has_changed()) {
+    return level;
   }
-  return level;
+  return plan_all();
 }
 
 Contents make_contents(const std::vector<SignatureGraph>& signatures,
@@ -41,9 +59,11 @@ Contents make_contents(const std::vector<SignatureGraph>& signatures,
   for (const SignatureGraph& signature : signatures) {
     contents.keys.push_back(signature.key);
   }
-  for (const Target& target :
-       is_c ? std::vector{c_source_target()} : emit::find_targets(options.target)) {
-    contents.levels.push_back(plan_level(signatures, target, options));
+  const std::vector<Target> targets =
+      is_c ? std::vector{c_source_target()} : emit::find_targets(options.target);
+  for (const Target& target : targets) {
+    contents.levels.push_back(
+        plan_level(signatures, target, options, common_panel_bytes(targets, options)));
   }
   contents.weight_bytes = pool_weights(contents.levels);
   SessionMemory& memory = contents.memory;

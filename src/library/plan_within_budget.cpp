@@ -53,10 +53,10 @@ Planned shrink_to(int64_t budget, const Graph& graph, plan::Options planning,
 }  // namespace
 
 plan::Plan plan_within_budget(const Graph& graph, const Target& target,
-                              const LibraryOptions& options) {
+                              const LibraryOptions& options, plan::WeightLayouts* layouts) {
   const bool is_c = options.kind == LibraryKind::CSource;
   plan::Options planning{target, options.optimize_size, plan::parse_choices(options.choices),
-                         reference::fold};
+                         reference::fold, layouts};
   if (is_c) {
     planning.choices.parallel = 0;
   }

@@ -6,6 +6,8 @@
 
 namespace kiln::plan {
 
+class WeightLayouts;
+
 struct Options {
   Target target;
   /// Keeps weights as narrow as their values allow, avoids algorithms that enlarge them, and makes
@@ -14,6 +16,8 @@ struct Options {
   Choices choices;
   /// Computes the tables and converted weights that legalising adds.
   Folder folder = nullptr;
+  /// What this plan has in common with those of other signatures, if there are any.
+  WeightLayouts* layouts = nullptr;
   /// Where size is favoured, the bytes of temporaries that may be live at once. Bands are then as
   /// few and as tall as that allows. If it is out of reach, the plan comes as close as it can.
   std::optional<int64_t> live_bytes_goal;

@@ -54,13 +54,15 @@ RegisterTile choose_register_tile(const Product& product, const Options& options
   for (int vectors = 1; vectors <= most_vectors; ++vectors) {
     for (int rows = 1; rows <= most_rows; ++rows) {
       // The sums, a row of weights, and one element of the other operand.
-      if ((rows * vectors) + (rows > 1 ? vectors : 1) + 1 > target.vector_registers) {
+      const int width = forced.vectors.value_or(vectors);
+      if (rows > 1 ? ((rows + 1) * width) + 1 > target.vector_registers
+                   : vectors + 2 > target.vector_registers) {
         break;
       }
       if (product.open_unit % rows != 0 && rows > kMostOpenRows) {
         continue;
       }
-      RegisterTile tile{forced.rows.value_or(rows), forced.vectors.value_or(vectors)};
+      RegisterTile tile{forced.rows.value_or(rows), width};
       tile.cycles = product_cycles(product, target, tile.rows, tile.vectors);
       best = tile.cycles < best.cycles ? tile : best;
     }

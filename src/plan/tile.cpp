@@ -4,6 +4,7 @@
 
 #include "plan/tile_contraction.h"
 #include "plan/timeline.h"
+#include "plan/weight_layouts.h"
 #include "plan/winograd.h"
 #include "support/integers.h"
 
@@ -109,9 +110,13 @@ void tile_kernel(Kernel& kernel, Plan& plan, const Options& options, PackedWeigh
       // With few rows, reading the weights takes longer than multiplying by them.
       const int64_t multiply_adds = size * estimate(product(depth_of(kernel)));
       work += std::max(multiply_adds, 4 * estimate(kernel.inputs[1].size())) / lanes / 2;
-      if (!try_winograd(kernel, plan, options)) {
-        tile_contraction(kernel, plan, options, packed);
-      }
+      const auto tile_product = [&](const Options& chosen) {
+        if (!try_winograd(kernel, plan, chosen)) {
+          tile_contraction(kernel, plan, chosen, packed);
+        }
+      };
+      options.layouts != nullptr ? options.layouts->tile_alike(kernel, plan, options, tile_product)
+                                 : tile_product(options);
       break;
     }
     case Algorithm::Fill:

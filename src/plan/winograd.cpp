@@ -54,6 +54,9 @@ Candidate winograd_candidate(const Layer& layer, int edge, const Options& option
     exact.choices.rows = options.choices.rows.value_or(rows);
     const int64_t line = round_up(tiles, *exact.choices.rows);
     const int64_t fitting = (target.vector_registers - 1) / (*exact.choices.rows + 1);
+    if (rows > 1 && options.choices.vectors > fitting) {
+      break;
+    }
     for (int vectors = 1; vectors <= std::clamp<int64_t>(fitting, 1, layer.column_vectors);
          ++vectors) {
       exact.choices.vectors = options.choices.vectors.value_or(vectors);

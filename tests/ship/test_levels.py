@@ -60,6 +60,21 @@ def test_the_header_covers_every_level_and_equal_weights_lie_once(kiln, networks
     assert (tmp_path / "libm.so").stat().st_size < 1.5 * table.nbytes
 
 
+@pytest.mark.parametrize("runner", ["qemu-x86_64 -cpu max", "qemu-x86_64 -cpu Nehalem"])
+def test_levels_pack_weights_alike_for_size(kiln, kiln_run, tmp_path, runner):
+    from flat_model import Model
+
+    weights = random(208, 100)
+    model = Model(tmp_path / "dense.tflite")
+    x = model.input(7, 100)
+    model.op("FULLY_CONNECTED", x, model.constant(weights, "float32"), None)
+    words = ["--target", X86_LEVELS, "--optimize", "size"]
+    kiln("compile", model.save(), "-o", "libm.so", *words)
+    assert f"M_WEIGHT_BYTES {weights.nbytes}\n" in (tmp_path / "m.h").read_text()
+    (y,) = kiln_run(model.path, model.feeds(), *words, "--runner", runner).values()
+    assert_close(y, x.feeds[0] @ weights.T)
+
+
 @pytest.mark.parametrize(
     ("words", "reason"),
     [
