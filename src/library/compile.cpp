@@ -195,8 +195,10 @@ std::string to_identifier(const std::string& name) {
   std::string identifier = name;
   std::ranges::replace_if(
       identifier, [&](char c) { return !is_letter(c) && (c < '0' || c > '9'); }, '_');
-  // A leading underscore is reserved by C, and "kiln" by the runtime.
-  const bool is_reserved = identifier.empty() || !is_letter(identifier[0]) || identifier == "kiln";
+  // A leading underscore is reserved by C. With these, exports would be the runtime's own symbols.
+  const bool is_taken =
+      identifier == "kiln" || identifier == "kiln_team" || identifier == "kiln_signature";
+  const bool is_reserved = identifier.empty() || !is_letter(identifier[0]) || is_taken;
   return is_reserved ? "model" + std::string(identifier.empty() ? "" : "_") + identifier
                      : identifier;
 }

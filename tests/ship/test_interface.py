@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from checks import assert_close
 from sample_models import DIGITS
 
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
@@ -26,8 +27,9 @@ def exercise(kiln, shell, tmp_path):
     return run
 
 
-def test_eight_sessions_run_at_once_without_allocating(exercise, network):
-    exercise(network, "libmodel.so", ["threads"])
+@pytest.mark.parametrize("file", ["libmodel.so", "libmodel.a"])
+def test_eight_sessions_run_at_once_without_allocating(exercise, network, file):
+    exercise(network, file, ["threads"])
 
 
 @pytest.mark.parametrize(
@@ -74,6 +76,27 @@ def test_names_stay_text(kiln, shell, tmp_path, compiler):
     )
     shell(*compiler.split(), *STRICT, "main.c", "9 lives.c", "-lm")
     assert shell("./a.out") == f"{WILD_NAME}|{WILD_NAME}*/"
+
+
+@pytest.mark.parametrize("compiler", ["gcc -std=c99", "clang++-19 -x c++"])
+def test_layers_named_like_c_or_like_each_other(kiln_run, monkeypatch, tmp_path, compiler):
+    from flat_model import Model
+
+    model = Model(tmp_path / "names.tflite")
+    x = model.input(1, 3)
+    for size, name in enumerate(["int", "a-b", "a_b", "a/b", "kiln_entry", "main", "é", "è"], 4):
+        x = model.op("FULLY_CONNECTED", x, model.weights(size, size - 1), None)
+        x.record.name = name
+    monkeypatch.setenv("CC", compiler)
+    monkeypatch.setenv("CFLAGS", " ".join(STRICT))
+    results = kiln_run(model.save(), model.feeds(), "--backend=c")
+    assert_close(*results.values(), *model.run_tflite()[0].values())
+
+
+@pytest.mark.parametrize("name", ["kiln", "kiln_team", "kiln_signature"])
+def test_a_library_named_like_the_runtime(kiln, shell, name):
+    kiln("compile", DIGITS, "-o", f"lib{name}.so")
+    assert f" model_{name}_run\n" in shell("nm", "-D", f"lib{name}.so")
 
 
 @pytest.mark.parametrize("pattern", ["lib{}.so", "lib{}.a", "{}.c"])

@@ -5,6 +5,7 @@
 #include <llvm/TargetParser/AArch64TargetParser.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/X86TargetParser.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -57,11 +58,11 @@ Target arm_target(const std::string& tuning, bool has_dot) {
 
 Target host_target() {
   const std::string cpu = llvm::sys::getHostCPUName().str();
-  const Features features = llvm::sys::getHostCPUFeatures();
 #ifdef __x86_64__
-  Target target = x86_target(cpu, features);
+  Target target = x86_target(cpu, llvm::sys::getHostCPUFeatures());
 #else
-  Target target = arm_target(cpu, features.lookup("dotprod"));
+  // LLVM reads /proc/cpuinfo, which is missing in a chroot and foreign under an emulator.
+  Target target = arm_target(cpu, (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0);
 #endif
   const int64_t level1 = sysconf(_SC_LEVEL1_DCACHE_SIZE);
   const int64_t level2 = sysconf(_SC_LEVEL2_CACHE_SIZE);
