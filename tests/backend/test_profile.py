@@ -10,7 +10,7 @@ from sample_models import write_graph
 
 def multiply_adds(kiln, path, *words):
     report = json.loads(kiln("bench", path, "--profile", "--runs=3", "--json", *words).stdout)
-    return sum((kernel["gflops"] or 0) * kernel["seconds"] * 5e8 for kernel in report["kernels"])
+    return sum((kernel["gflops"] or 0) * kernel["ms"] * 5e5 for kernel in report["kernels"])
 
 
 def test_every_pass_of_a_loop_counts(kiln, tmp_path):
