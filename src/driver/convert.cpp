@@ -3,6 +3,7 @@
 #include "driver/loaded_model.h"
 #include "emit/tflite/write_tflite.h"
 #include "passes/optimize.h"
+#include "support/error.h"
 #include "support/file.h"
 #include "support/paths.h"
 
@@ -19,21 +20,48 @@ void remove_asserts(Region& region) {
   }
 }
 
-SignatureGraph prepare(const Model& model) {
-  Graph graph = import_without_values(loaded(model));
-  remove_asserts(graph.body);
-  optimize(graph);
-  const std::string& key = model.info().signature;
-  return {key.empty() ? "serving_default" : key, std::move(graph)};
+/// The model with every signature of its file, unless its options pick out a part.
+std::shared_ptr<LoadedModel> with_all_signatures(LoadedModel& model) {
+  Options options = model.options();
+  const ModelInfo& info = model.main_cut()->info;
+  if (info.signatures.size() < 2 || !options.signature.empty() || !options.inputs.empty() ||
+      !options.outputs.empty()) {
+    return model.shared_from_this();
+  }
+  options.signature = info.signature;
+  options.more_signatures = info.signatures;
+  const std::shared_ptr<const Source> source(model.shared_from_this(), &model.source());
+  return std::make_shared<LoadedModel>(model.path(), source, std::move(options));
+}
+
+std::string to_tflite(LoadedModel& model) {
+  std::vector<TfliteSignature> signatures;
+  for (auto& [key, graph] : import_signatures(model)) {
+    remove_asserts(graph.body);
+    optimize(graph);
+    signatures.push_back({key.empty() ? "serving_default" : key, std::move(graph)});
+  }
+  return write_tflite(signatures);
 }
 
 }  // namespace
 
 void convert(const Model& model, const std::string& path) {
   require_not_overwriting(path, loaded(model).path());
-  std::vector<SignatureGraph> signatures;
-  signatures.push_back(prepare(model));
-  write_file(path, write_tflite(signatures));
+  const std::shared_ptr<LoadedModel> chosen = with_all_signatures(loaded(model));
+  std::string content;
+  try {
+    content = to_tflite(*chosen);
+  } catch (const InternalError&) {
+    throw;
+  } catch (const Error& error) {
+    if (chosen.get() == &loaded(model)) {
+      throw;
+    }
+    fail("{}\nhint: convert only some signatures, as with --signature {}", error.what(),
+         model.info().signature);
+  }
+  write_file(path, content);
 }
 
 }  // namespace kiln

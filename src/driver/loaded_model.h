@@ -10,6 +10,7 @@
 
 #include "driver/specialization.h"
 #include "kiln/model.h"
+#include "library/compile.h"
 
 namespace kiln {
 
@@ -75,6 +76,10 @@ LoadedModel& loaded(const Model& model);
 Model model_of(std::shared_ptr<LoadedModel> loaded);
 
 /// The main cut, imported but not optimised. Fails with a hint if it needs the values of inputs.
-Graph import_without_values(const LoadedModel& model, const std::set<std::string>& variables = {});
+Graph import_without_values(const LoadedModel& model);
+
+/// The graph of each signature that a library of the model holds. A variable that one of them
+/// writes is state in all.
+std::vector<SignatureGraph> import_signatures(LoadedModel& model);
 
 }  // namespace kiln

@@ -32,8 +32,40 @@ std::pair<std::string, LibraryKind> parse_destination(std::string_view file) {
   fail("cannot write '{}': expected a name such as libmodel.so, libmodel.a or model.c", file);
 }
 
-/// The graph of each signature that a library of the model holds. A variable that one of them
-/// writes is state in all.
+Graph import_or_hint(const LoadedModel& model, const ImportOptions& request) {
+  try {
+    return import_graph(model.source(), request, model.options());
+  } catch (const NeedsInputValues& needs) {
+    std::string example;
+    for (const std::string& name : needs.inputs) {
+      example += fmt::format(" --bind {}=VALUE", name);
+    }
+    fail("{}\nhint: fix the value when compiling, with{}", needs.what(), example);
+  }
+}
+
+/// A file that is shipped cannot be made again once a caller turns out to feed an optional input.
+Graph import_whole_signature(const LoadedModel& model, const std::set<std::string>& variables) {
+  ImportOptions request = model.main_cut()->request;
+  request.selection.feeds_optional_inputs = true;
+  request.variables = variables;
+  return import_or_hint(model, request);
+}
+
+}  // namespace
+
+LoadedModel& loaded(const Model& model) {
+  return *model.loaded_;
+}
+
+Model model_of(std::shared_ptr<LoadedModel> loaded) {
+  return Model(std::move(loaded));
+}
+
+Graph import_without_values(const LoadedModel& model) {
+  return import_or_hint(model, model.main_cut()->request);
+}
+
 std::vector<SignatureGraph> import_signatures(LoadedModel& model) {
   const std::vector<std::string>& keys = model.signatures();
   std::vector<SignatureGraph> signatures(keys.size());
@@ -47,7 +79,7 @@ std::vector<SignatureGraph> import_signatures(LoadedModel& model) {
        due = std::ranges::find_if(followed, is_due)) {
     const size_t i = due - followed.begin();
     try {
-      signatures[i] = {keys[i], import_without_values(
+      signatures[i] = {keys[i], import_whole_signature(
                                     i == 0 ? model : *model.for_signature(keys[i]), variables)};
     } catch (const Error&) {
       rethrow_in_signature(keys[i], keys.size());
@@ -58,30 +90,6 @@ std::vector<SignatureGraph> import_signatures(LoadedModel& model) {
     *due = std::ssize(variables);
   }
   return signatures;
-}
-
-}  // namespace
-
-LoadedModel& loaded(const Model& model) {
-  return *model.loaded_;
-}
-
-Model model_of(std::shared_ptr<LoadedModel> loaded) {
-  return Model(std::move(loaded));
-}
-
-Graph import_without_values(const LoadedModel& model, const std::set<std::string>& variables) {
-  ImportOptions request = model.main_cut()->request;
-  request.variables = variables;
-  try {
-    return import_graph(model.source(), request, model.options());
-  } catch (const NeedsInputValues& needs) {
-    std::string example;
-    for (const std::string& name : needs.inputs) {
-      example += fmt::format(" --bind {}=VALUE", name);
-    }
-    fail("{}\nhint: fix the value when compiling, with{}", needs.what(), example);
-  }
 }
 
 Model::Model(const std::string& path, Options options)

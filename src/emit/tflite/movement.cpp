@@ -144,6 +144,10 @@ Tensor slice_forward(const Tensor& x, const op::Slice& slice) {
 }  // namespace
 
 Tensor copy(const Tensor& x) {
+  if (product(x.shape) == 0) {
+    // LiteRT's Python package cannot read the empty result of a reshape of a constant.
+    return apply(Builtin::CAST, x);
+  }
   return write_reshape(x, x.shape);
 }
 

@@ -1,8 +1,8 @@
 #include "emit/tflite/tidy_up.h"
 
 #include <algorithm>
+#include <cstring>
 #include <optional>
-#include <ranges>
 
 namespace kiln::emit_tflite {
 namespace {
@@ -145,6 +145,25 @@ class Fuser {
     return true;
   }
 
+  /// Lets a reduction drop its axes where a reshape would.
+  bool fuse_squeeze(const Operator& reshape) {
+    const int32_t reduced = reshape.inputs[0];
+    Operator* source = private_source(reduced);
+    if (source == nullptr || source->outputs[0] != reduced || !source->options.keep_dims ||
+        is_layer(source->code)) {
+      return false;
+    }
+    Shape shape = subgraph_.tensors[reduced].shape;
+    const TensorRecord& axes = subgraph_.tensors[source->inputs[1]];
+    for (int64_t i = axes.shape[0].value(); i-- > 0;) {
+      int32_t axis = 0;
+      std::memcpy(&axis, file_.constants[axes.constant].data() + (i * sizeof axis), sizeof axis);
+      shape.erase(shape.begin() + axis);
+    }
+    source->options.keep_dims = shape != subgraph_.tensors[reshape.outputs[0]].shape;
+    return !source->options.keep_dims;
+  }
+
   /// If an earlier operator now does the work of `op`, the input that has become its result.
   std::optional<int32_t> fuse(const Operator& op) {
     if (const std::optional<Activation> activation = as_activation(op.code)) {
@@ -153,6 +172,9 @@ class Fuser {
         source->options.activation = *activation;
         return op.inputs[0];
       }
+    }
+    if ((op.code == Builtin::RESHAPE || op.code == Builtin::SQUEEZE) && fuse_squeeze(op)) {
+      return op.inputs[0];
     }
     for (int side = 0; side < 2 && op.code == Builtin::ADD; ++side) {
       if (fuse_bias(op, op.inputs[side], op.inputs[1 - side])) {

@@ -163,8 +163,7 @@ struct PlainOp {
 
 class Translator {
  public:
-  Translator(Writer& writer, const std::vector<std::string>& variables)
-      : writer_(writer), variables_(variables) {}
+  Translator(Writer& writer, const std::vector<State>& states) : writer_(writer), states_(states) {}
 
   Tensors translate(const Region& region, const Tensors& arguments) {
     for (size_t i = 0; i < arguments.size(); ++i) {
@@ -226,11 +225,11 @@ class Translator {
       return control_flow(node, inputs, types);
     }
     if (const auto* read = node.as<op::ReadState>()) {
-      const Tensor handle = variable_handle(writer_, variables_[read->state]);
+      const Tensor handle = variable_handle(writer_, states_[read->state].name);
       return {writer_.write(Builtin::READ_VARIABLE, {handle}, types[0])};
     }
     if (const auto* write = node.as<op::WriteState>()) {
-      assign_variable(variables_[write->state], inputs[0]);
+      assign_variable(states_[write->state].name, inputs[0]);
     } else if (node.is<op::ReadDims>()) {
       read_dims(node, inputs[0]);
     }
@@ -255,14 +254,13 @@ class Translator {
   }
 
   Writer& writer_;
-  const std::vector<std::string>& variables_;
+  const std::vector<State>& states_;
   std::unordered_map<Value, Tensor, ValueHash> tensors_;
 };
 
 }  // namespace
 
-Tensors translate(Writer& writer, const Graph& graph, const Tensors& inputs,
-                  const std::vector<std::string>& variables) {
+Tensors translate(Writer& writer, const Graph& graph, const Tensors& inputs) {
   Tensors held;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Node& input = *graph.body.parameters[i];
@@ -272,7 +270,7 @@ Tensors translate(Writer& writer, const Graph& graph, const Tensors& inputs,
       held.push_back(hold(inputs[i]));
     });
   }
-  Tensors outputs = Translator(writer, variables).translate(graph.body, held);
+  Tensors outputs = Translator(writer, graph.states).translate(graph.body, held);
   for (size_t i = 0; i < outputs.size(); ++i) {
     naming_errors("output", graph.output_names[i],
                   [&] { outputs[i] = release(outputs[i], graph.body.results[i].dtype()); });

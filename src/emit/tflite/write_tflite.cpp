@@ -15,19 +15,7 @@ namespace {
 /// The initial value of each variable, by its name.
 using Variables = std::map<std::string, Array>;
 
-/// Adds the graph's states to `variables`, and returns their names there.
-std::vector<std::string> declare_variables(const Graph& graph, Variables& variables) {
-  std::vector<std::string> names;
-  std::map<std::string, int> seen;
-  for (const State& state : graph.states) {
-    const int earlier = seen[state.name]++;
-    names.push_back(earlier == 0 ? state.name : fmt::format("{}#{}", state.name, earlier));
-    variables.emplace(names.back(), state.initial);
-  }
-  return names;
-}
-
-void write_signature(Writer& writer, File& file, const SignatureGraph& source,
+void write_signature(Writer& writer, File& file, const TfliteSignature& source,
                      Variables& variables) {
   const Graph& graph = source.graph;
   Signature signature{.key = source.key, .outputs = graph.output_names};
@@ -36,9 +24,11 @@ void write_signature(Writer& writer, File& file, const SignatureGraph& source,
     signature.inputs.push_back(input->name);
     types.push_back(input->types[0]);
   }
-  const std::vector<std::string> names = declare_variables(graph, variables);
+  for (const State& state : graph.states) {
+    variables.emplace(state.name, state.initial);
+  }
   signature.subgraph = writer.subgraph(
-      types, [&](const Tensors& inputs) { return translate(writer, graph, inputs, names); });
+      types, [&](const Tensors& inputs) { return translate(writer, graph, inputs); });
 
   Subgraph& subgraph = file.subgraphs[signature.subgraph];
   for (size_t i = 0; i < subgraph.inputs.size(); ++i) {
@@ -68,12 +58,21 @@ void write_initializer(Writer& writer, File& file, const Variables& variables) {
 }  // namespace
 }  // namespace emit_tflite
 
-std::string write_tflite(const std::vector<SignatureGraph>& signatures) {
+std::string write_tflite(const std::vector<TfliteSignature>& signatures) {
   emit_tflite::File file;
   emit_tflite::Writer writer(file);
   emit_tflite::Variables variables;
-  for (const SignatureGraph& signature : signatures) {
-    emit_tflite::write_signature(writer, file, signature, variables);
+  for (const TfliteSignature& signature : signatures) {
+    try {
+      emit_tflite::write_signature(writer, file, signature, variables);
+    } catch (const InternalError&) {
+      throw;
+    } catch (const Error& error) {
+      if (signatures.size() == 1) {
+        throw;
+      }
+      fail("in the signature '{}': {}", signature.key, error.what());
+    }
   }
   if (!variables.empty()) {
     emit_tflite::write_initializer(writer, file, variables);

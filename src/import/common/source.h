@@ -21,6 +21,8 @@ struct Selection {
   std::vector<std::string> outputs;
   /// Tensors that the caller supplies. The graph is cut at each; one not needed is ignored.
   std::vector<std::string> fed;
+  /// Whether the inputs of a signature that have a default value are inputs even if not in `fed`.
+  bool feeds_optional_inputs = false;
 };
 
 /// An input or output as the file declares it.

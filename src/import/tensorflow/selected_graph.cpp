@@ -197,7 +197,8 @@ std::vector<SelectedGraph::Endpoint> SelectedGraph::find_feeds(const Selection& 
   std::set<SourceTensor> taken;
   for (Endpoint& input : signature_endpoints(Side::Input)) {
     const auto fed = others.find(input.tensor);
-    const bool is_optional = nodes_[input.tensor.node].op() == "PlaceholderWithDefault";
+    const bool is_optional = !selection.feeds_optional_inputs &&
+                             nodes_[input.tensor.node].op() == "PlaceholderWithDefault";
     if (fed != others.end()) {
       input.declared.name = fed->second.declared.name;
     }
