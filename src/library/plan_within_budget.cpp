@@ -59,6 +59,7 @@ plan::Plan plan_within_budget(const Graph& graph, const Target& target,
                          reference::fold, layouts};
   if (is_c) {
     planning.choices.parallel = 0;
+    planning.alignment = target.vector_bytes;
   }
   Planned best = try_plan(graph, planning, options);
   if (options.max_arena_bytes && best.arena_bytes > *options.max_arena_bytes) {

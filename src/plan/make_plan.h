@@ -21,6 +21,8 @@ struct Options {
   /// Where size is favoured, the bytes of temporaries that may be live at once. Bands are then as
   /// few and as tall as that allows. If it is out of reach, the plan comes as close as it can.
   std::optional<int64_t> live_bytes_goal;
+  /// Of every buffer. The plans of one library must agree on it, since they share their state.
+  int64_t alignment = 64;
 };
 
 /// Plans a graph that holds no ConvTranspose. The plan does not refer to `graph`.

@@ -38,22 +38,23 @@ void place_fixed_buffers(Plan& plan, const Timeline& timeline, int64_t alignment
   }
 }
 
-void place_temporaries(Plan& plan, const Timeline& timeline, int64_t alignment, bool is_tight) {
+void place_temporaries(Plan& plan, const Timeline& timeline, const Options& options) {
   std::vector<Buffer*> buffers;
   std::vector<Block> blocks;
   for (size_t i = 0; i < plan.buffers.size(); ++i) {
     const Timeline::Use& use = timeline.uses[i];
     if (plan.buffers[i].kind == Buffer::Kind::Temporary && !use.touches.empty()) {
       buffers.push_back(&plan.buffers[i]);
-      blocks.push_back({padded_bytes(plan.buffers[i], alignment), use.start(), use.end});
+      blocks.push_back({padded_bytes(plan.buffers[i], options.alignment), use.start(), use.end});
     }
   }
-  const ArenaLayout layout = is_tight ? lay_out_tightly(blocks) : lay_out_in_order(blocks);
+  const ArenaLayout layout =
+      options.favours_size ? lay_out_tightly(blocks) : lay_out_in_order(blocks);
   for (size_t i = 0; i < buffers.size(); ++i) {
     buffers[i]->place = plan.state_bytes + layout.offsets[i];
   }
   // The last term is what a kernel may read past the last temporary.
-  plan.arena_bytes = plan.state_bytes + layout.bytes + alignment;
+  plan.arena_bytes = plan.state_bytes + layout.bytes + options.alignment;
 }
 
 void assign_slots(Plan& plan, const Timeline& timeline) {
@@ -106,11 +107,9 @@ void add_reservations(Plan& plan, const Timeline& timeline) {
 }  // namespace
 
 void place_buffers(Plan& plan, const Options& options) {
-  constexpr int64_t kCacheLineBytes = 64;
-  const int64_t alignment = options.favours_size ? plan.target.vector_bytes : kCacheLineBytes;
   const Timeline timeline(plan);
-  place_fixed_buffers(plan, timeline, alignment);
-  place_temporaries(plan, timeline, alignment, options.favours_size);
+  place_fixed_buffers(plan, timeline, options.alignment);
+  place_temporaries(plan, timeline, options);
   assign_slots(plan, timeline);
   add_reservations(plan, timeline);
 }

@@ -76,3 +76,8 @@ def test_inner_loops_hold_the_instruction(kiln, shell, networks, target, kind, i
     kiln("compile", networks[kind].path, "-o", "libm.so", "--target", target)
     listing = shell("llvm-objdump-19", "-d", "--no-show-raw-insn", "libm.so")
     assert max(len(re.findall(instruction, loop)) for loop in innermost_loops(listing)) >= 4
+
+
+def test_small_plans_for_several_levels_share_their_state(kiln_run, counter_model):
+    words = ["--target", "x86-64-v2,x86-64-v3", "--optimize", "size"]
+    assert kiln_run(counter_model, {"x": np.float32([2, 3])}, *words)["total"] == 5
