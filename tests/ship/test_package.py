@@ -85,11 +85,14 @@ def test_the_package_depends_on_each_library_that_it_loads(package, prefix, shel
     assert needed <= {path.rpartition("/")[2] for path in installed.splitlines()}
 
 
-def test_the_documented_project(build, shell, tmp_path):
+def test_the_documented_project(build, prefix, shell, tmp_path):
     shutil.copy(DIGITS, tmp_path)
     sources = {"compiled.cpp": COMPILED, "loaded.cpp": LOADED}
-    flags = "-DCMAKE_CXX_FLAGS=-Wall -Wextra -Werror"
-    build(PROJECT, sources, "-GNinja", "-DCMAKE_CXX_COMPILER=g++", flags)
+    # As on Debian, where CMake finds the package in /lib if the PATH starts with /bin.
+    for name in ("bin", "lib"):
+        (tmp_path / name).symlink_to(prefix / name)
+    words = [f"-DCMAKE_PREFIX_PATH={tmp_path}", "-DCMAKE_CXX_FLAGS=-Wall -Wextra -Werror"]
+    build(PROJECT, sources, "-GNinja", "-DCMAKE_CXX_COMPILER=g++", *words)
     assert shell("build/compiled") == shell("build/loaded") == "1\n"
     assert "tensorkiln" not in shell("ldd", "build/compiled")
 

@@ -184,7 +184,7 @@ proto::BundleEntry Checkpoint::find(const std::string& key) const {
   proto::BundleEntry entry;
   if (found == entries_.end() || !parse_binary(found->second, entry)) {
     std::string printable = key;
-    std::erase_if(printable, [](char letter) { return letter < ' '; });
+    std::erase_if(printable, [](unsigned char letter) { return letter < ' ' || letter > '~'; });
     fail("the checkpoint {} has no entry '{}'", prefix_, printable);
   }
   return entry;
