@@ -9,12 +9,12 @@ if(NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
   endif()
 endif()
 
-find_program(KILN_LLD ld.lld-19)
+find_program(KILN_LLD ld.lld-19 NO_CMAKE_FIND_ROOT_PATH)
 if(KILN_LLD AND CMAKE_CXX_COMPILER MATCHES "clang")
   add_link_options(--ld-path=${KILN_LLD})
 endif()
 
-find_program(KILN_CCACHE ccache)
+find_program(KILN_CCACHE ccache NO_CMAKE_FIND_ROOT_PATH)
 if(KILN_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # Relative paths let checkouts in different folders share the cache.
   set(CMAKE_CXX_COMPILER_LAUNCHER
