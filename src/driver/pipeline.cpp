@@ -71,8 +71,10 @@ CompiledLibrary compile_signatures(std::vector<SignatureGraph> signatures, Libra
                                               .profile = options.profile,
                                               .no_heap = options.no_heap,
                                               .max_arena_bytes = options.max_arena_bytes,
-                                              .choices = options.choices});
+                                              .choices = options.choices,
+                                              .prints_loops = !options.dump_ir.empty()});
   dump(options, "3-plan.txt", [&] { return library.plan; });
+  dump(options, "4-loops.txt", [&] { return library.loops; });
   return library;
 }
 

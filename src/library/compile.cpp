@@ -14,6 +14,7 @@
 #include "library/pool_weights.h"
 #include "library/share_state.h"
 #include "library/work_folder.h"
+#include "loops/printer.h"
 #include "plan/weight_layouts.h"
 #include "runtime/link_inputs.h"
 #include "support/error.h"
@@ -155,6 +156,11 @@ CompiledLibrary compile_library(std::vector<SignatureGraph> signatures,
     LibraryPort& output = library.outputs.emplace_back(port.name, port.type.dtype);
     for (const Dim& extent : port.type.shape) {
       output.shape.push_back(extent.is_constant() ? extent.value() : -1);
+    }
+  }
+  if (options.prints_loops) {
+    for (const Level& level : contents.levels) {
+      library.loops += to_string(level.program.module);
     }
   }
   if (is_c) {

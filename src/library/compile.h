@@ -28,6 +28,8 @@ struct LibraryOptions {
   std::optional<int64_t> max_arena_bytes;
   /// Plan choices to force, for tests, each as "name=value". See plan/choices.h.
   std::vector<std::string> choices;
+  /// Fill in `CompiledLibrary::loops`, which is large.
+  bool prints_loops = false;
 };
 
 struct CompiledLibrary {
@@ -37,6 +39,7 @@ struct CompiledLibrary {
   std::string header;
   /// The plans, printed.
   std::string plan;
+  std::string loops;
   /// Zero for C source.
   int64_t code_bytes = 0;
   int64_t weight_bytes = 0;
