@@ -5,10 +5,12 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
+#include "cli/completion.h"
 #include "cli/text.h"
 #include "kiln/error.h"
 #include "kiln/info.h"
 #include "support/numbers.h"
+#include "support/spelling.h"
 
 namespace kiln::cli {
 namespace {
@@ -42,16 +44,16 @@ CLI::Option* add_parsed(CLI::App& command, const std::string& name,
   return command.add_option(name, take_all, help)->type_name(type)->take_all();
 }
 
-void add_count(CLI::App& command, const std::string& name, const std::function<void(int)>& take,
-               const std::string& help) {
-  add_parsed(
+CLI::Option* add_count(CLI::App& command, const std::string& name,
+                       const std::function<void(int)>& take, const std::string& help) {
+  return add_parsed(
       command, name, [take](const std::string& word) { take(parse_count(word)); }, "N", help);
 }
 
 /// An option that takes one of a few words.
 template <typename Enum>
-void add_choice(CLI::App& command, const std::string& name, Enum& value,
-                const std::map<std::string, Enum>& choices, const std::string& help) {
+CLI::Option* add_choice(CLI::App& command, const std::string& name, Enum& value,
+                        const std::map<std::string, Enum>& choices, const std::string& help) {
   std::string type;
   for (const auto& choice : choices) {
     type += (type.empty() ? "" : "|") + choice.first;
@@ -62,7 +64,7 @@ void add_choice(CLI::App& command, const std::string& name, Enum& value,
     }
     value = choices.at(word);
   };
-  add_parsed(command, name, take, type, help);
+  return add_parsed(command, name, take, type, help);
 }
 
 void add_selection(CLI::App& command, Arguments& arguments) {
@@ -72,8 +74,18 @@ void add_selection(CLI::App& command, Arguments& arguments) {
       ->required();
   add_list(command, "--output", options.outputs, "NAME",
            "Compute this tensor, which may be an inner one");
-  command.add_option("--signature", options.signature, "Default: serving_default, or the only one")
-      ->type_name("KEY");
+  if (command.get_name() == "compile" || command.get_name() == "convert") {
+    const auto take_signature = [&options](const std::string& key) {
+      (options.signature.empty() ? options.signature : options.more_signatures.emplace_back()) =
+          key;
+    };
+    add_parsed(command, "--signature", take_signature, "KEY",
+               "Repeat it for several in one library. Default: serving_default, or the only one");
+  } else {
+    command
+        .add_option("--signature", options.signature, "Default: serving_default, or the only one")
+        ->type_name("KEY");
+  }
   add_list(command, "--tags", options.tags, "A,B", "The SavedModel's tags. Default: serve")
       ->delimiter(',');
   const auto take_shape = [&options](const std::string& word) {
@@ -95,7 +107,9 @@ void add_selection(CLI::App& command, Arguments& arguments) {
 }
 
 void add_code_generation(CLI::App& command, Options& options) {
-  command.add_option("--target", options.target, "The CPU to compile for. Default: host")
+  command
+      .add_option("--target", options.target,
+                  "The CPU to compile for, or several with commas between. Default: host")
       ->type_name("TARGET");
   add_choice(
       command, "--optimize", options.optimize,
@@ -136,23 +150,35 @@ void add_running(CLI::App& command, Arguments& arguments) {
       ->excludes(deviation);
 }
 
-CLI::App& add_command(CLI::App& app, Arguments& arguments, const std::string& name,
-                      int (*function)(const Arguments&), const std::string& help,
-                      const Words& examples) {
+CLI::App& add_bare_command(CLI::App& app, const std::string& name, const std::string& help,
+                           const Words& examples) {
   CLI::App& command = *app.add_subcommand(name, help);
   std::string footer = "Examples:";
   for (const std::string& example : examples) {
     footer += fmt::format("\n  kiln {} {}", name, example);
   }
-  command.footer(footer)->callback([&arguments, function] { arguments.command = function; });
+  return *command.footer(footer);
+}
+
+/// A command that takes a model.
+CLI::App& add_command(CLI::App& app, Arguments& arguments, const std::string& name,
+                      int (*function)(const Arguments&), const std::string& help,
+                      const Words& examples) {
+  CLI::App& command = add_bare_command(app, name, help, examples);
+  command.callback([&arguments, function] { arguments.command = function; });
   add_selection(command, arguments);
   return command;
 }
 
 void add_inspect(CLI::App& app, Arguments& arguments) {
-  CLI::App& command = add_command(
-      app, arguments, "inspect", &inspect_command, "Show a model's inputs, outputs, ops and size",
-      {"model.tflite", "frozen.pb --shape input=1,224,224,3 --output logits --json"});
+  CLI::App& command = add_command(app, arguments, "inspect", &inspect_command,
+                                  "Show a model's inputs, outputs, ops and size",
+                                  {"model.tflite", "saved_model --nodes --svg graph.svg",
+                                   "frozen.pb --shape input=1,224,224,3 --output logits --json"});
+  command.add_flag("--nodes", arguments.nodes,
+                   "List every tensor with its inferred type and shape");
+  command.add_option("--svg", arguments.destination, "Draw the graph, with fused groups boxed")
+      ->type_name("FILE");
   command.add_flag("--json", arguments.json, "Print JSON");
 }
 
@@ -165,11 +191,14 @@ void add_run(CLI::App& app, Arguments& arguments) {
   add_running(command, arguments);
   command.add_option("--save", arguments.destination, "Store the last results")
       ->type_name("FILE.npz");
+  CLI::Option* json = command.add_flag("--json", arguments.json, "Print every value, as JSON");
   command.add_option("--labels", arguments.labels, "Print classes, named by the file's lines")
-      ->type_name("FILE");
+      ->type_name("FILE")
+      ->excludes(json);
   add_count(
       command, "--top", [&arguments](int count) { arguments.top = count; },
-      "Print this many classes. Default: 5");
+      "Print this many classes. Default: 5")
+      ->excludes(json);
 }
 
 void add_bench(CLI::App& app, Arguments& arguments) {
@@ -180,23 +209,27 @@ void add_bench(CLI::App& app, Arguments& arguments) {
   add_count(
       command, "--runs", [&arguments](int count) { arguments.runs = count; },
       "Time this many runs. Default: as many as take a second");
-  command.add_flag("--profile", arguments.options.profile, "Time each kernel");
+  command.add_flag("--profile", arguments.options.profile,
+                   "Time each kernel, and compare it with the machine's peak");
   command.add_flag("--json", arguments.json, "Print JSON");
 }
 
 void add_verify(CLI::App& app, Arguments& arguments) {
   CLI::App& command =
       add_command(app, arguments, "verify", &verify_command,
-                  "Check compiled code against the reference interpreter or known results",
+                  "Check compiled code, and name the first node that is wrong",
                   {"model.tflite", "frozen.pb --inputs inputs.npz --expect results.npz"});
   add_running(command, arguments);
-  command.add_option("--expect", arguments.expect, "The right results, by output name")
+  command
+      .add_option("--expect", arguments.expect,
+                  "The right results, by tensor name. Default: the reference interpreter's")
       ->type_name("FILE.npz");
   const auto take = [&arguments](const std::string& word) {
     arguments.tolerance = parse_number(word);
   };
   add_parsed(command, "--tolerance", take, "X",
              "The error allowed, as a share of an output's peak. Default: 0.0005");
+  command.add_flag("--json", arguments.json, "Print JSON");
 }
 
 void add_compile(CLI::App& app, Arguments& arguments) {
@@ -219,6 +252,92 @@ void add_compile(CLI::App& app, Arguments& arguments) {
     }
   };
   add_parsed(command, "--max-arena", take_budget, "BYTES", "Meet this budget, or fail");
+  command.add_flag("--json", arguments.json, "Print JSON");
+}
+
+void add_convert(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_command(
+      app, arguments, "convert", &convert_command, "Write a float TFLite file of builtin ops",
+      {"saved_model -o model.tflite",
+       "frozen.pb --shape input=1,224,224,3 --output logits -o model.tflite"});
+  command.get_option("--signature")->description("Repeatable. Default: every one");
+  add_list(command, "--input", arguments.options.inputs, "NAME", "Start from this inner tensor");
+  command.add_option("-o", arguments.destination, "The file to write")
+      ->type_name("FILE.tflite")
+      ->required();
+}
+
+/// A word by position, which must be one of `words`.
+CLI::Option* add_word(CLI::App& command, const std::string& name, Arguments& arguments,
+                      const Words& words, const std::string& help) {
+  std::map<std::string, std::string> choices;
+  for (const std::string& word : words) {
+    choices[word] = word;
+  }
+  return add_choice(command, name, arguments.word, choices, help);
+}
+
+void add_cache(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_bare_command(app, "cache", "Show or clear the cache of compiled code",
+                                       {"show --json", "clear"});
+  command.callback([&arguments] { arguments.command = &cache_command; });
+  add_word(command, "ACTION", arguments, {"show", "clear"}, "Default: show");
+  command.add_flag("--json", arguments.json, "Print JSON");
+}
+
+void add_completion(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_bare_command(
+      app, "completion", "Print a script that makes a shell complete kiln's words",
+      {"bash > ~/.local/share/bash-completion/completions/kiln", "zsh > \"$fpath[1]/_kiln\"",
+       "fish > ~/.config/fish/completions/kiln.fish"});
+  add_word(command, "SHELL", arguments, {"bash", "zsh", "fish"}, "The shell")->required();
+}
+
+/// The type names of the help say what a value is.
+OptionSyntax syntax_of(const CLI::Option& option) {
+  const std::string type = option.get_type_name();
+  OptionSyntax syntax{.name = option.get_positional() ? "" : option.get_name(),
+                      .help = option.get_description(),
+                      .takes_value = option.get_items_expected_max() > 0};
+  if (type.find('|') != std::string::npos && type == CLI::detail::to_lower(type)) {
+    syntax.choices = CLI::detail::split(type, '|');
+  }
+  syntax.takes_file =
+      type.find("FILE") != std::string::npos || type == "DIR" || option.get_name() == "MODEL";
+  return syntax;
+}
+
+std::vector<CommandSyntax> syntax_of(const CLI::App& app) {
+  std::vector<CommandSyntax> commands;
+  for (const CLI::App* command : app.get_subcommands({})) {
+    CommandSyntax& syntax = commands.emplace_back(command->get_name(), command->get_description());
+    for (const CLI::Option* option : command->get_options()) {
+      if (!option->get_group().empty()) {
+        syntax.options.push_back(syntax_of(*option));
+      }
+    }
+  }
+  return commands;
+}
+
+/// A hint for the first word that is nearly a command, or nearly an option of the chosen one.
+std::string suggest_spelling(const CLI::App& app) {
+  const auto chosen = app.get_subcommands();
+  Words known;
+  for (const CommandSyntax& command : syntax_of(app)) {
+    if (chosen.empty()) {
+      known.push_back(command.name);
+    } else if (command.name == chosen.front()->get_name()) {
+      std::ranges::transform(command.options, std::back_inserter(known), &OptionSyntax::name);
+    }
+  }
+  std::erase(known, "");
+  for (const std::string& word : app.remaining(/*recurse=*/true)) {
+    if (chosen.empty() || word.starts_with('-')) {
+      return did_you_mean(word.substr(0, word.find('=')), known);
+    }
+  }
+  return "";
 }
 
 }  // namespace
@@ -239,7 +358,8 @@ std::variant<Arguments, int> parse_arguments(int count, const char* const* words
       "  kiln run --help\n\n"
       "Exit status: 0 done; 1 the model or input was refused, or the run or check failed;\n"
       "2 wrong usage.");
-  for (const auto add : {add_inspect, add_run, add_bench, add_verify, add_compile}) {
+  for (const auto add : {add_inspect, add_run, add_bench, add_verify, add_compile, add_convert,
+                         add_cache, add_completion}) {
     add(app, arguments);
   }
   try {
@@ -248,9 +368,13 @@ std::variant<Arguments, int> parse_arguments(int count, const char* const* words
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
     const auto chosen = app.get_subcommands();
-    fmt::print(stderr, "error: {}\nhint: see kiln {}--help\n", error.what(),
-               chosen.empty() ? "" : chosen.front()->get_name() + " ");
+    fmt::print(stderr, "error: {}{}\nhint: see kiln {}--help\n", error.what(),
+               suggest_spelling(app), chosen.empty() ? "" : chosen.front()->get_name() + " ");
     return kWrongUsage;
+  }
+  if (app.got_subcommand("completion")) {
+    fmt::print("{}", completion_script(arguments.word, syntax_of(app)));
+    return kSuccess;
   }
   if (arguments.command == nullptr) {
     fmt::print(stderr, "{}", app.help());

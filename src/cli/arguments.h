@@ -28,6 +28,8 @@ struct Arguments {
   /// Returns the exit status.
   int (*command)(const Arguments&) = nullptr;
   std::string model;
+  /// What a command without a model takes in its place.
+  std::string word;
   /// Without the bindings.
   Options options;
   /// Each as NAME=VALUE.
@@ -39,11 +41,12 @@ struct Arguments {
   std::vector<std::string> files;
   PixelOptions pixels;
 
-  /// The file that --save or -o names.
+  /// The file that --save, --svg or -o names.
   std::string destination;
   std::string labels;
   std::optional<int> top;
   bool json = false;
+  bool nodes = false;
   std::optional<int> runs;
   std::string expect;
   double tolerance = 5e-4;

@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/job.h"
+#include "cli/progress.h"
 #include "cli/reports.h"
 #include "cli/text.h"
 #include "support/error.h"
@@ -41,6 +42,7 @@ Benchmark measure(const Job& job, std::optional<int> runs) {
   run_steps(session, job.steps);
   Benchmark result{.threads = job.options.threads, .first = seconds_since(start)};
 
+  const Progress progress("Timing");
   const std::vector<KernelProfile> before = session.profile();
   const std::vector<double> times = time_runs(session, job.steps.back(), runs);
   result.runs = static_cast<int>(times.size());
@@ -55,7 +57,47 @@ Benchmark measure(const Job& job, std::optional<int> runs) {
     result.all_kernels += seconds;
   }
   std::ranges::stable_sort(result.kernels, std::ranges::greater(), &KernelProfile::seconds);
+  if (job.options.profile) {
+    result.peaks = measure_peaks(job.options.threads);
+  }
   return result;
+}
+
+void print_kernels(const Benchmark& result) {
+  std::vector<std::vector<std::string>> rows = {
+      {"time", "share", "GFLOP/s", "of peak", "operands", "kernel", "node"}};
+  for (const KernelProfile& kernel : result.kernels) {
+    const std::optional<double> rate = Benchmark::gigaflops_of(kernel);
+    const std::optional<double> of_peak = result.share_of_peak(kernel);
+    rows.push_back({format_seconds(kernel.seconds),
+                    fmt::format("{:.1f}%", 100 * result.share_of(kernel)),
+                    rate ? fmt::format("{:.1f}", *rate) : "",
+                    of_peak ? fmt::format("{:.0f}%", 100 * *of_peak) : "",
+                    rate ? std::string(name_of(kernel.operands)) : "", kernel.kind, kernel.name});
+  }
+  fmt::print("\n");
+  print_table(rows, ">>>><<<");
+}
+
+void print_peaks(const Benchmark& result) {
+  fmt::print("\n");
+  if (const std::optional<Peak>& peak = result.peaks.float32) {
+    fmt::print("float32 peak: {:.1f} GFLOP/s, with {}\n", peak->operations, peak->instruction);
+  }
+  const auto uses_integers = [](const KernelProfile& kernel) {
+    return is_integer(kernel.operands);
+  };
+  if (const std::optional<Peak>& peak = result.peaks.integer;
+      peak && std::ranges::any_of(result.kernels, uses_integers)) {
+    fmt::print("integer peak: {:.1f} GOP/s, with {}; integer kernels count those operations\n",
+               peak->operations, peak->instruction);
+  }
+  const auto is_winograd = [](const KernelProfile& kernel) {
+    return kernel.kind.starts_with("winograd");
+  };
+  if (std::ranges::any_of(result.kernels, is_winograd)) {
+    fmt::print("Winograd is credited with the work of a direct convolution, so it may pass 100%\n");
+  }
 }
 
 void print_benchmark(const Benchmark& result) {
@@ -64,18 +106,10 @@ void print_benchmark(const Benchmark& result) {
              format_seconds(result.percentile_90), result.runs, result.threads,
              result.threads == 1 ? "" : "s");
   fmt::print("first run, with compiling or loading: {}\n", format_seconds(result.first));
-  if (result.kernels.empty()) {
-    return;
+  if (!result.kernels.empty()) {
+    print_kernels(result);
+    print_peaks(result);
   }
-  std::vector<std::vector<std::string>> rows = {{"time", "share", "GFLOP/s", "kernel", "node"}};
-  for (const KernelProfile& kernel : result.kernels) {
-    const std::optional<double> rate = Benchmark::gigaflops_of(kernel);
-    rows.push_back({format_seconds(kernel.seconds),
-                    fmt::format("{:.1f}%", 100 * result.share_of(kernel)),
-                    rate ? fmt::format("{:.1f}", *rate) : "", kernel.kind, kernel.name});
-  }
-  fmt::print("\n");
-  print_table(rows, ">>><<");
 }
 
 }  // namespace

@@ -11,5 +11,7 @@ int run_command(const Arguments& arguments);
 int bench_command(const Arguments& arguments);
 int verify_command(const Arguments& arguments);
 int compile_command(const Arguments& arguments);
+int convert_command(const Arguments& arguments);
+int cache_command(const Arguments& arguments);
 
 }  // namespace kiln::cli

@@ -2,13 +2,20 @@
 
 #include "cli/commands.h"
 #include "cli/job.h"
+#include "cli/progress.h"
+#include "cli/reports.h"
 #include "cli/text.h"
 
 namespace kiln::cli {
 
 int compile_command(const Arguments& arguments) {
-  const Model model(arguments.model, read_options(arguments));
-  const CompileReport report = model.compile(arguments.destination);
+  const Model model = open_model(arguments, read_options(arguments));
+  const CompileReport report =
+      with_progress("Compiling", [&] { return model.compile(arguments.destination); });
+  if (arguments.json) {
+    fmt::print("{}\n", to_json(report));
+    return kSuccess;
+  }
   const auto row = [](const char* what, int64_t bytes) -> std::vector<std::string> {
     return {what, fmt::format("{} bytes", bytes), format_bytes(bytes)};
   };

@@ -2,21 +2,27 @@
 
 #include "cli/commands.h"
 #include "cli/job.h"
+#include "cli/progress.h"
 #include "cli/reports.h"
 #include "cli/text.h"
+#include "library/work_folder.h"
 
 namespace kiln::cli {
 namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
 
-Inspection inspect(const Model& model) {
+Inspection inspect(const Model& model, bool lists_nodes) {
+  const Progress progress("Importing");
   Inspection inspection{.info = model.info()};
   try {
     const Analysis& analysis = inspection.analysis.emplace(model.analyze());
     inspection.info.outputs = analysis.outputs;
   } catch (const Error& error) {
     inspection.problem = error.what();
+  }
+  if (lists_nodes) {
+    inspection.nodes = list_nodes(model);
   }
   return inspection;
 }
@@ -41,6 +47,12 @@ void print_tensors(const char* title, const std::vector<TensorInfo>& tensors) {
   print_table(rows, "<<<");
 }
 
+/// Only compiling reaches the later stages that --dump-ir asks for.
+void dump_stages(const Model& model) {
+  const WorkFolder folder;
+  model.compile(folder.path("libmodel.so"));
+}
+
 void print_overview(const Inspection& inspection) {
   const ModelInfo& info = inspection.info;
   Rows rows = {{"Format:", info.format}};
@@ -57,6 +69,22 @@ void print_overview(const Inspection& inspection) {
   print_table(rows, "<<", "");
 }
 
+/// The name comes last, since it may be very long.
+void print_nodes(const std::vector<NodeInfo>& nodes) {
+  Rows rows;
+  for (const NodeInfo& node : nodes) {
+    const std::string place = node.function.empty() ? "" : fmt::format("  (in {})", node.function);
+    for (const TensorInfo& tensor : node.outputs) {
+      rows.push_back({node.op, tensor.dtype ? tensor.type_string() : "-", tensor.name + place});
+    }
+    if (node.outputs.empty()) {
+      rows.push_back({node.op, "-", node.name + place});
+    }
+  }
+  fmt::print("\nNodes:\n");
+  print_table(rows, "<<<");
+}
+
 void print_inspection(const Inspection& inspection) {
   print_overview(inspection);
   print_tensors("Inputs", inspection.info.inputs);
@@ -67,6 +95,9 @@ void print_inspection(const Inspection& inspection) {
   }
   fmt::print("\nOps:\n");
   print_table(rows, "<><");
+  if (inspection.nodes) {
+    print_nodes(*inspection.nodes);
+  }
   if (!inspection.analysis) {
     fmt::print("\nIt cannot be compiled with these options: {}\n", inspection.problem);
   }
@@ -75,7 +106,20 @@ void print_inspection(const Inspection& inspection) {
 }  // namespace
 
 int inspect_command(const Arguments& arguments) {
-  const Inspection inspection = inspect(Model(arguments.model, read_options(arguments)));
+  const Model model = open_model(arguments, read_options(arguments));
+  const Inspection inspection = inspect(model, arguments.nodes);
+  if (!arguments.options.dump_ir.empty() && inspection.analysis) {
+    with_progress("Compiling", [&] { dump_stages(model); });
+  }
+  if (const std::string& wanted = arguments.destination; !wanted.empty()) {
+    const std::string written = with_progress("Drawing", [&] { return draw(model, wanted); });
+    if (written != wanted) {
+      print_note(
+          fmt::format("wrote '{0}' instead, since Graphviz's dot is not installed\n"
+                      "hint: install graphviz, and run dot -Tsvg {0} -o {1}",
+                      written, wanted));
+    }
+  }
   if (arguments.json) {
     fmt::print("{}\n", to_json(inspection));
   } else {

@@ -1,9 +1,9 @@
 #include "cli/job.h"
 
 #include <algorithm>
-#include <random>
 
 #include "cli/image.h"
+#include "cli/progress.h"
 #include "cli/text.h"
 #include "support/error.h"
 #include "support/npy.h"
@@ -88,31 +88,6 @@ NamedArrays read_input_files(const std::vector<InputFile>& files, const Job& job
   return arrays;
 }
 
-Array seeded_array(const TensorInfo& input, std::mt19937_64& generator) {
-  if (!input.shape || !input.dtype) {
-    fail("the input '{0}' has no known rank\nhint: give its shape, as in --shape {0}=1,224,224,3",
-         input.name);
-  }
-  std::vector<int64_t> shape = *input.shape;
-  std::ranges::replace(shape, -1, 1);
-  Array array(*input.dtype, shape);
-  if (shape != *input.shape) {
-    print_note(fmt::format("using {} for the input '{}'; --shape chooses another shape",
-                           array.type_string(), input.name));
-  }
-  // Plain integers may be indices, so they stay small. Bytes are mostly pixels.
-  const bool any_bits = input.quantization || array.dtype() == DType::UInt8;
-  for (int64_t i = 0; i < array.size(); ++i) {
-    const auto bits = static_cast<int64_t>(generator());
-    if (is_float(array.dtype()) || array.dtype() == DType::Complex64) {
-      array.set_double(i, static_cast<double>(bits) * 0x1p-63);
-    } else {
-      array.set_integer(i, any_bits ? bits : bits & 1);
-    }
-  }
-  return array;
-}
-
 }  // namespace
 
 Options read_options(const Arguments& arguments) {
@@ -147,7 +122,7 @@ Job load_job(const Arguments& arguments) {
     }
   }
 
-  Job job{options, Model(arguments.model, options), std::move(steps)};
+  Job job{options, open_model(arguments, options), std::move(steps)};
   const NamedArrays shared = read_input_files(files, job, arguments.pixels);
   for (NamedArrays& step : job.steps) {
     step.insert(step.end(), shared.begin(), shared.end());
@@ -155,18 +130,28 @@ Job load_job(const Arguments& arguments) {
   return job;
 }
 
+Model open_model(const Arguments& arguments, const Options& options) {
+  return with_progress("Reading the model", [&] { return Model(arguments.model, options); });
+}
+
 void seed_missing_inputs(Job& job) {
-  std::mt19937_64 generator(1);
-  for (NamedArrays& step : job.steps) {
-    for (const TensorInfo& input : job.model.info().inputs) {
-      if (!has_value(step, input.name)) {
-        step.push_back({input.name, seeded_array(input, generator)});
-      }
+  for (const TensorInfo& input : job.model.info().inputs) {
+    if (!has_value(job.steps.front(), input.name) && input.shape &&
+        std::ranges::count(*input.shape, -1) > 0) {
+      TensorInfo seeded = input;
+      std::ranges::replace(*seeded.shape, -1, 1);
+      print_note(fmt::format("using {} for the input '{}'; --shape chooses another shape",
+                             seeded.type_string(), input.name));
     }
+  }
+  uint64_t seed = 0;
+  for (NamedArrays& step : job.steps) {
+    step = with_seeded_inputs(job.model, step, ++seed);
   }
 }
 
 NamedArrays run_steps(Session& session, const std::vector<NamedArrays>& steps) {
+  const Progress progress("Compiling and running");
   NamedArrays results;
   for (const NamedArrays& step : steps) {
     results = session.run_named(step);

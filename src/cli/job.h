@@ -10,6 +10,8 @@ namespace kiln::cli {
 /// The arguments' options, with the bindings read.
 Options read_options(const Arguments& arguments);
 
+Model open_model(const Arguments& arguments, const Options& options);
+
 /// A model, and the inputs of each run that the command line asks for.
 struct Job {
   Options options;

@@ -1,5 +1,6 @@
 #include "cli/reports.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 namespace kiln::cli {
@@ -29,6 +30,54 @@ Json describe(const std::vector<TensorInfo>& tensors) {
   return list;
 }
 
+Json describe(const std::vector<NodeInfo>& nodes) {
+  Json list = Json::array();
+  for (const NodeInfo& node : nodes) {
+    list.push_back({{"name", node.name},
+                    {"op", node.op},
+                    {"function", node.function.empty() ? Json() : Json(node.function)},
+                    {"outputs", describe(node.outputs)}});
+  }
+  return list;
+}
+
+Json describe(const std::optional<Peak>& peak) {
+  return peak ? Json{{"gflops", peak->operations}, {"instruction", peak->instruction}} : Json();
+}
+
+/// JSON has no numbers that are not finite, so those become "nan", "inf" and "-inf".
+Json number(double value) {
+  if (std::isnan(value)) {
+    return "nan";
+  }
+  return std::isinf(value) ? Json(value > 0 ? "inf" : "-inf") : Json(value);
+}
+
+Json describe(const Comparison& comparison) {
+  return {{"name", comparison.name},
+          {"type", comparison.type},
+          {"agrees", comparison.agrees},
+          {"error", number(comparison.error)},
+          {"allowed", number(comparison.allowed)},
+          {"detail", comparison.detail}};
+}
+
+Json element(const Array& array, int64_t index) {
+  switch (array.dtype()) {
+    case DType::Bool:
+      return array.integer_at(index) != 0;
+    case DType::UInt64:
+      return array.values<uint64_t>()[index];
+    case DType::Complex64: {
+      const float* parts = reinterpret_cast<const float*>(array.data()) + (2 * index);
+      return Json::array({number(parts[0]), number(parts[1])});
+    }
+    default:
+      return is_float(array.dtype()) ? number(array.double_at(index))
+                                     : Json(array.integer_at(index));
+  }
+}
+
 /// Names from a model need not be valid UTF-8.
 std::string print(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace);
@@ -47,32 +96,49 @@ std::optional<double> Benchmark::gigaflops_of(const KernelProfile& kernel) {
   return 2e-9 * static_cast<double>(kernel.multiply_adds) / kernel.seconds;
 }
 
+std::optional<double> Benchmark::share_of_peak(const KernelProfile& kernel) const {
+  const bool is_narrow_integer = is_integer(kernel.operands) && size_of(kernel.operands) <= 2;
+  const std::optional<Peak>& peak = is_narrow_integer ? peaks.integer : peaks.float32;
+  const std::optional<double> rate = gigaflops_of(kernel);
+  if (!rate || !peak || !(is_narrow_integer || kernel.operands == DType::Float32)) {
+    return std::nullopt;
+  }
+  return *rate / peak->operations;
+}
+
 std::string to_json(const Inspection& inspection) {
-  const auto& [info, analysis, problem] = inspection;
+  const auto& [info, analysis, problem, nodes] = inspection;
   Json ops = Json::array();
   for (const OpInfo& op : info.ops) {
     ops.push_back({{"name", op.name}, {"count", op.nodes.size()}, {"supported", op.supported}});
   }
-  return print({{"format", info.format},
-                {"signatures", info.signatures},
-                {"signature", info.signature.empty() ? Json() : Json(info.signature)},
-                {"inputs", describe(info.inputs)},
-                {"outputs", describe(info.outputs)},
-                {"ops", ops},
-                {"parameters", analysis ? Json(analysis->parameters) : Json()},
-                {"multiply_adds", analysis ? or_null(analysis->multiply_adds) : Json()},
-                {"has_state", analysis ? Json(analysis->has_state) : Json()},
-                {"problem", analysis ? Json() : Json(problem)}});
+  Json report = {{"format", info.format},
+                 {"signatures", info.signatures},
+                 {"signature", info.signature.empty() ? Json() : Json(info.signature)},
+                 {"inputs", describe(info.inputs)},
+                 {"outputs", describe(info.outputs)},
+                 {"ops", ops},
+                 {"parameters", analysis ? Json(analysis->parameters) : Json()},
+                 {"multiply_adds", analysis ? or_null(analysis->multiply_adds) : Json()},
+                 {"has_state", analysis ? Json(analysis->has_state) : Json()},
+                 {"problem", analysis ? Json() : Json(problem)}};
+  if (nodes) {
+    report["nodes"] = describe(*nodes);
+  }
+  return print(report);
 }
 
 std::string to_json(const Benchmark& benchmark) {
   Json kernels = Json::array();
   for (const KernelProfile& kernel : benchmark.kernels) {
-    kernels.push_back({{"name", kernel.name},
-                       {"kind", kernel.kind},
-                       {"ms", 1e3 * kernel.seconds},
-                       {"share", benchmark.share_of(kernel)},
-                       {"gflops", or_null(Benchmark::gigaflops_of(kernel))}});
+    kernels.push_back(
+        {{"name", kernel.name},
+         {"kind", kernel.kind},
+         {"ms", 1e3 * kernel.seconds},
+         {"share", benchmark.share_of(kernel)},
+         {"gflops", or_null(Benchmark::gigaflops_of(kernel))},
+         {"operands", kernel.multiply_adds > 0 ? Json(name_of(kernel.operands)) : Json()},
+         {"share_of_peak", or_null(benchmark.share_of_peak(kernel))}});
   }
   return print({{"threads", benchmark.threads},
                 {"runs", benchmark.runs},
@@ -80,7 +146,60 @@ std::string to_json(const Benchmark& benchmark) {
                 {"min_ms", 1e3 * benchmark.minimum},
                 {"median_ms", 1e3 * benchmark.median},
                 {"p90_ms", 1e3 * benchmark.percentile_90},
+                {"float32_peak", describe(benchmark.peaks.float32)},
+                {"integer_peak", describe(benchmark.peaks.integer)},
                 {"kernels", kernels}});
+}
+
+std::string to_json(const Verification& verification) {
+  Json outputs = Json::array();
+  for (const Comparison& output : verification.outputs) {
+    outputs.push_back(describe(output));
+  }
+  Json divergence;
+  if (const std::optional<Divergence>& found = verification.divergence) {
+    divergence = {{"node", found->node},
+                  {"op", found->op},
+                  {"run", found->run},
+                  {"tensor", describe(found->tensor)}};
+  }
+  return print({{"agrees", verification.agrees},
+                {"outputs", outputs},
+                {"divergence", divergence},
+                {"explanation", verification.agrees ? Json() : Json(verification.explanation)}});
+}
+
+std::string to_json(const CompileReport& report) {
+  return print({{"library", report.library_path},
+                {"header", report.header_path},
+                {"package", report.package_path},
+                {"code_bytes", report.code_bytes > 0 ? Json(report.code_bytes) : Json()},
+                {"weight_bytes", report.weight_bytes},
+                {"arena_bytes", report.arena_bytes}});
+}
+
+std::string to_json(const CacheUsage& usage) {
+  return print({{"folder", usage.folder.empty() ? Json() : Json(usage.folder)},
+                {"enabled", usage.enabled},
+                {"entries", usage.entries},
+                {"bytes", usage.bytes},
+                {"limit_bytes", usage.limit_bytes}});
+}
+
+std::string to_json(const NamedArrays& results, const std::vector<TensorInfo>& outputs) {
+  std::vector<TensorInfo> tensors;
+  for (size_t i = 0; i < results.size(); ++i) {
+    const auto& [name, array] = results[i];
+    tensors.push_back({name, array.dtype(), array.shape(), outputs.at(i).quantization});
+  }
+  Json list = describe(tensors);
+  for (size_t i = 0; i < results.size(); ++i) {
+    Json& values = list[i]["values"] = Json::array();
+    for (int64_t index = 0; index < results[i].array.size(); ++index) {
+      values.push_back(element(results[i].array, index));
+    }
+  }
+  return print({{"outputs", list}});
 }
 
 }  // namespace kiln::cli

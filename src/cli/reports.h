@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/peak.h"
 #include "kiln/kiln.h"
 
 namespace kiln::cli {
@@ -14,6 +15,7 @@ struct Inspection {
   std::optional<Analysis> analysis;
   /// Why there is no analysis.
   std::string problem;
+  std::optional<std::vector<NodeInfo>> nodes;
 };
 
 /// Times are in seconds, for one run.
@@ -28,13 +30,21 @@ struct Benchmark {
   /// Slowest first.
   std::vector<KernelProfile> kernels;
   double all_kernels = 0;
+  Peaks peaks;
 
   double share_of(const KernelProfile& kernel) const;
   /// Nothing if the kernel's work is not known.
   static std::optional<double> gigaflops_of(const KernelProfile& kernel);
+  /// The same over the peak for its operands. Nothing for types whose peak is not measured.
+  std::optional<double> share_of_peak(const KernelProfile& kernel) const;
 };
 
 std::string to_json(const Inspection& inspection);
 std::string to_json(const Benchmark& benchmark);
+std::string to_json(const Verification& verification);
+std::string to_json(const CompileReport& report);
+std::string to_json(const CacheUsage& usage);
+/// `outputs` describes each result.
+std::string to_json(const NamedArrays& results, const std::vector<TensorInfo>& outputs);
 
 }  // namespace kiln::cli

@@ -3,6 +3,7 @@
 #include "cli/classes.h"
 #include "cli/commands.h"
 #include "cli/job.h"
+#include "cli/reports.h"
 #include "cli/text.h"
 #include "support/error.h"
 #include "support/paths.h"
@@ -116,7 +117,11 @@ int run_command(const Arguments& arguments) {
   if (saves) {
     write_npz(arguments.destination, results);
   }
-  print_results(results, job.model, arguments, labels);
+  if (arguments.json) {
+    fmt::print("{}\n", to_json(results, job.model.info().outputs));
+  } else {
+    print_results(results, job.model, arguments, labels);
+  }
   return kSuccess;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cli/progress.h"
 #include "support/error.h"
 #include "support/numbers.h"
 
@@ -98,6 +99,9 @@ Array parse_literal(std::string_view word) {
 
 std::string format_bytes(int64_t bytes) {
   const auto size = static_cast<double>(bytes);
+  if (size >= 1e9) {
+    return fmt::format("{:.1f} GB", size / 1e9);
+  }
   return size < 1e6 ? fmt::format("{:.1f} kB", size / 1e3) : fmt::format("{:.1f} MB", size / 1e6);
 }
 
@@ -123,12 +127,14 @@ void print_table(const std::vector<std::vector<std::string>>& rows, std::string_
       line += alignment[column] == '>' ? padding + row[column] : row[column] + padding;
       line += "  ";
     }
+    // A name from a model must not steer the terminal.
+    std::ranges::replace_if(line, [](unsigned char byte) { return byte < ' '; }, '?');
     fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
   }
 }
 
 void print_note(std::string_view note) {
-  fmt::print(stderr, "note: {}\n", note);
+  print_over_progress(fmt::format("note: {}", note));
 }
 
 }  // namespace kiln::cli

@@ -50,17 +50,21 @@ int64_t count_parameters(const Graph& graph) {
 
 }  // namespace
 
+TensorInfo describe_tensor(std::string name, const Type& type) {
+  TensorInfo tensor{std::move(name), type.dtype, extents_of(type.shape)};
+  if (type.quantization) {
+    tensor.quantization = *type.quantization;
+  }
+  return tensor;
+}
+
 Analysis analyze_graph(const Graph& graph) {
   Analysis analysis{.parameters = count_parameters(graph),
                     .multiply_adds = count_multiply_adds(graph),
                     .has_state = !graph.states.empty()};
   for (size_t i = 0; i < graph.body.results.size(); ++i) {
-    const Type& type = graph.body.results[i].type();
-    TensorInfo output{graph.output_names[i], type.dtype, extents_of(type.shape)};
-    if (type.quantization) {
-      output.quantization = *type.quantization;
-    }
-    analysis.outputs.push_back(std::move(output));
+    analysis.outputs.push_back(
+        describe_tensor(graph.output_names[i], graph.body.results[i].type()));
   }
   return analysis;
 }

@@ -5,6 +5,8 @@
 
 namespace kiln {
 
+TensorInfo describe_tensor(std::string name, const Type& type);
+
 /// Describes a graph's outputs, and counts its parameters and multiply-adds.
 Analysis analyze_graph(const Graph& graph);
 

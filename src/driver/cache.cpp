@@ -13,6 +13,7 @@
 #include "driver/build_id.h"
 #include "support/error.h"
 #include "support/numbers.h"
+#include "support/paths.h"
 
 namespace kiln {
 namespace {
@@ -59,6 +60,27 @@ bool make_private_folder(const fs::path& folder) {
          status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
+struct File {
+  fs::file_time_type used;
+  uint64_t size;
+  fs::path path;
+};
+
+/// The entries, and what an interrupted write has left of one. Files of other names are not ours.
+std::vector<File> list_entries(const std::string& folder) {
+  std::vector<File> files;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    const uint64_t size = entry->file_size(error);
+    if (!error && name.find_first_not_of("0123456789abcdef") == kHashLength &&
+        name.substr(kHashLength).starts_with(".so")) {
+      files.push_back({entry->last_write_time(error), size, entry->path()});
+    }
+  }
+  return files;
+}
+
 }  // namespace
 
 CacheKey::CacheKey() : text_(hash_of(build_id())) {}
@@ -71,7 +93,9 @@ Cache::Cache()
     : limit_(try_parse<uint64_t>(environment("KILN_CACHE_BYTES")).value_or(kDefaultLimit)) {
   const fs::path root = cache_root();
   const fs::path folder = root / "libraries";
-  if (!root.empty() && limit_ > 0 && !build_id().empty() && make_private_folder(folder)) {
+  // A cache that is switched off can still be looked at and cleared.
+  const bool is_wanted = limit_ > 0 || is_folder(folder);
+  if (!root.empty() && is_wanted && !build_id().empty() && make_private_folder(folder)) {
     folder_ = folder;
   }
 }
@@ -81,7 +105,7 @@ std::string Cache::path_of(const CacheKey& key) const {
 }
 
 std::optional<Cache::Entry> Cache::find(const CacheKey& key) const {
-  if (folder_.empty()) {
+  if (folder_.empty() || limit_ == 0) {
     return std::nullopt;
   }
   Entry entry{.path = path_of(key)};
@@ -109,31 +133,38 @@ void Cache::store(const CacheKey& key, std::string library) const {
   } catch (const Error&) {
     return;
   }
-  trim();
+  trim(limit_);
 }
 
-void Cache::trim() const {
-  struct File {
-    fs::file_time_type used;
-    uint64_t size;
-    fs::path path;
-  };
-  std::vector<File> files;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder_, error), end; entry != end; entry.increment(error)) {
-    const uint64_t size = entry->file_size(error);
-    if (!error) {
-      files.push_back({entry->last_write_time(error), size, entry->path()});
-    }
-  }
+void Cache::trim(uint64_t bytes) const {
+  std::vector<File> files = list_entries(folder_);
   std::ranges::sort(files, std::ranges::greater(), &File::used);
   uint64_t total = 0;
   for (const File& file : files) {
     total += file.size;
-    if (total > limit_) {
-      fs::remove(file.path, error);
+    if (total > bytes || bytes == 0) {
+      std::error_code ignored;
+      fs::remove(file.path, ignored);
     }
   }
+}
+
+CacheUsage Cache::usage() const {
+  CacheUsage usage{
+      .folder = cache_root(), .enabled = !folder_.empty() && limit_ > 0, .limit_bytes = limit_};
+  for (const File& file : list_entries(folder_)) {
+    ++usage.entries;
+    usage.bytes += file.size;
+  }
+  return usage;
+}
+
+CacheUsage cache_usage() {
+  return Cache().usage();
+}
+
+void clear_cache() {
+  Cache().trim(0);
 }
 
 }  // namespace kiln

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "kiln/cache.h"
 #include "support/file.h"
 
 namespace kiln {
@@ -42,11 +43,15 @@ class Cache {
   /// Drops the entries that have gone unused longest, as far as the size limit needs.
   void store(const CacheKey& key, std::string library) const;
 
+  CacheUsage usage() const;
+
+  /// Drops the entries that have gone unused longest, until the rest fit in `bytes`.
+  void trim(uint64_t bytes) const;
+
  private:
   std::string path_of(const CacheKey& key) const;
-  void trim() const;
 
-  /// Empty if the cache is disabled.
+  /// Empty if there is none that can be used.
   std::string folder_;
   uint64_t limit_;
 };

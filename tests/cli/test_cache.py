@@ -1,3 +1,4 @@
+import json
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
@@ -126,3 +127,22 @@ def test_concurrent_compiles_all_succeed(scale, folder):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: scale(), range(4)))
     assert len(entries(folder)) == 1
+
+
+def test_the_cache_command_shows_and_clears(kiln, scale, folder, monkeypatch):
+    scale(length=1)
+    scale(length=2)
+    size = sum(path.stat().st_size for path in folder.iterdir())
+    (folder / "notes.txt").write_text("not an entry")
+    usage = json.loads(kiln("cache", "--json").stdout)
+    assert usage == {
+        "folder": str(folder.parent),
+        "enabled": True,
+        "entries": 2,
+        "bytes": size,
+        "limit_bytes": 2 << 30,
+    }
+    monkeypatch.setenv("KILN_CACHE_BYTES", "0")
+    assert "the cache is off" in kiln("cache", "show").stderr
+    assert kiln("cache", "clear").stdout.startswith("Removed 2 entries")
+    assert list(entries(folder)) == ["notes.txt"]

@@ -153,7 +153,10 @@ def test_wrong_usage(kiln, words):
     assert "--help" in done.stderr
 
 
-@pytest.mark.parametrize("command", ["", "inspect", "run", "bench", "verify", "compile"])
+@pytest.mark.parametrize(
+    "command",
+    ["", "inspect", "run", "bench", "verify", "compile", "convert", "cache", "completion"],
+)
 def test_help_has_examples(kiln, command):
     text = kiln(*command.split(), "--help").stdout
     assert f"Examples:\n  kiln {command}" in text

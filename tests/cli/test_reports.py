@@ -1,12 +1,13 @@
-"""inspect, bench and verify."""
+"""inspect and bench."""
 
 import json
+import re
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
-from checks import random
-from sample_models import DIGITS, dense, write_graph, write_identity
+from sample_models import DIGITS, write_graph, write_identity, write_tflite
 
 
 def tensor(name, dtype, shape):
@@ -55,6 +56,123 @@ def test_inspect_works_on_a_model_that_cannot_be_compiled(kiln, tmp_path):
     assert "StringLength" in json.loads(kiln("inspect", model, "--json").stdout)["problem"]
 
 
+def listed_tensors(kiln, *words):
+    nodes = json.loads(kiln("inspect", *words, "--nodes", "--json").stdout)["nodes"]
+    return [
+        (node["op"], output["name"], output["dtype"], output["shape"])
+        for node in nodes
+        for output in node["outputs"]
+    ]
+
+
+def test_nodes_have_inferred_types(kiln, dense_model):
+    assert listed_tensors(kiln, dense_model) == [
+        ("input", "x:0", "float32", [-1, 4]),
+        ("Const", "product/b:0", "float32", [4, 3]),
+        ("MatMul", "product:0", "float32", [-1, 3]),
+        ("Relu", "y:0", "float32", [-1, 3]),
+    ]
+    text = kiln("inspect", dense_model, "--nodes", "--shape", "x=5,4").stdout
+    assert ["MatMul", "float32[5,3]", "product:0"] in [line.split() for line in text.splitlines()]
+
+
+def test_nodes_of_tflite_and_of_functions(kiln, counter_model):
+    pooled = ("MAX_POOL_2D", "sequential/max_pooling2d/MaxPool2d", "float32", [1, 4, 4, 16])
+    assert pooled in listed_tensors(kiln, DIGITS)
+    assert ("Sum", "Sum:0", "float32", []) in listed_tensors(kiln, counter_model)
+
+
+def test_nodes_of_a_loop_are_listed_once(kiln, tmp_path):
+    def build(tf):
+        def double(x):
+            return [tf.concat([x, x], 0, name="twice")]
+
+        x = tf.placeholder(tf.float32, (2,), "x")
+        tf.identity(tf.while_loop(lambda x: tf.size(x) < 9, double, [x], [tf.TensorShape([None])]))
+
+    tensors = listed_tensors(kiln, write_graph(tmp_path / "loop.pb", build))
+    assert [shape for op, _, _, shape in tensors if op == "ConcatV2"] == [[-1]]
+
+
+def draw(kiln, tmp_path, model):
+    """The lines of text in each shape of the picture, and the shapes that each box holds."""
+    kiln("inspect", model, "--svg", "graph.svg")
+    shapes, boxes = [], []
+    for group in ElementTree.parse(tmp_path / "graph.svg").iterfind(".//{*}g[@class]"):
+        texts = group.findall(".//{*}text")
+        if group.get("class") == "node":
+            shapes.append((float(texts[0].get("y")), tuple(text.text for text in texts)))
+        elif group.get("class") == "cluster" and (path := group.find("{*}path")) is not None:
+            heights = [float(y) for y in re.findall(r",(-?[\d.]+)", path.get("d"))]
+            boxes.append((min(heights), max(heights)))
+    boxed = [[lines for y, lines in shapes if top < y < bottom] for top, bottom in boxes]
+    return [lines for _, lines in shapes], boxed
+
+
+def test_svg_boxes_fused_groups(kiln, dense_model, tmp_path):
+    shapes, boxes = draw(kiln, tmp_path, dense_model)
+    assert (shapes[0], shapes[-1]) == (("input", "x:0"), ("output", "y:0"))
+    assert boxes == [[("matmul", "product"), ("max", "y")]]
+
+
+def test_svg_keeps_names_as_text(kiln, tmp_path):
+    name = '<b>"é" &lt; \\N \\"] }'
+    quoted = name.replace("\\", "\\\\").replace('"', '\\"')
+    (tmp_path / "odd.pbtxt").write_text(
+        'node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } }'
+        ' attr { key: "shape" value { shape { dim { size: 2 } } } } }'
+        f' node {{ name: "{quoted}" op: "Neg" input: "x" }}'
+    )
+    assert ("neg", name) in draw(kiln, tmp_path, "odd.pbtxt")[0]
+
+
+def test_svg_without_graphviz_writes_its_source(kiln, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "wrote 'graph.dot' instead" in kiln("inspect", DIGITS, "--svg", "graph.svg").stderr
+    assert (tmp_path / "graph.dot").read_text().startswith("digraph")
+    assert not (tmp_path / "graph.svg").exists()
+
+
+def test_svg_does_not_replace_the_model(kiln, tmp_path):
+    (tmp_path / "model").write_bytes(DIGITS.read_bytes())
+    kiln("inspect", "model", "--svg", "model", status=1)
+    assert (tmp_path / "model").read_bytes() == DIGITS.read_bytes()
+
+
+def test_nodes_and_svg_go_past_what_cannot_be_imported(kiln, tmp_path):
+    def build(tf):
+        x = tf.placeholder(tf.float32, (2,), "x")
+        tf.strings.length(tf.as_string(tf.negative(x, "before"), name="text"), name="after")
+        tf.add(x, tf.placeholder(tf.float32, None, "rankless"), "sum")
+
+    model = write_graph(tmp_path / "strings.pb", build)
+    assert {
+        "before:0": [2],
+        "text:0": None,
+        "after:0": None,
+        "sum:0": None,
+    }.items() <= {name: shape for _, name, _, shape in listed_tensors(kiln, model)}.items()
+    assert ("AsString", "text") in draw(kiln, tmp_path, model)[0]
+
+
+def test_nodes_go_past_a_custom_tflite_operator(kiln, tmp_path):
+    from flat_model import Model
+
+    model = Model(tmp_path / "custom.tflite")
+    x = model.input(3)
+    model.op("NEG", model.op("Unheard", x, custom=b"?"))
+    model.op("ABS", x)
+    shapes = [(op, shape) for op, _, _, shape in listed_tensors(kiln, model.save())]
+    assert shapes == [("input", [3]), ("Unheard", None), ("NEG", None), ("ABS", [3])]
+
+
+def test_inspect_dumps_every_stage(kiln, tmp_path):
+    kiln("inspect", DIGITS, "--dump-ir", "ir")
+    files = sorted((tmp_path / "ir").iterdir())
+    assert [file.stem for file in files] == ["1-imported", "2-optimized", "3-plan", "4-loops"]
+    assert re.search(r"%\d+: float32x\d+ = multiply_add %", files[-1].read_text())
+
+
 def test_bench_seeds_its_inputs(kiln, dense_model, backend):
     words = ["--runs", 7, "--threads", 2, "--backend", backend]
     done = kiln("bench", dense_model, *words, "--json")
@@ -78,35 +196,13 @@ def test_bench_profiles_kernels(kiln):
     assert sum(shares) == pytest.approx(1)
     assert shares == sorted(shares, reverse=True)
     assert any(kernel["gflops"] for kernel in kernels)
-    assert "GFLOP/s" in kiln("bench", DIGITS, "--profile", "--runs", 1).stdout
+    assert "of peak" in kiln("bench", DIGITS, "--profile", "--runs", 1).stdout
 
 
-def test_verify_against_the_reference(kiln, quantized_model):
-    assert kiln("verify", DIGITS).stdout.split()[:3] == ["ok", "scores", "float32[1,10]"]
-    assert kiln("verify", quantized_model).stdout.split()[-1] == "identical"
-
-
-@pytest.mark.parametrize(
-    ("change", "words", "verdict"),
-    [
-        (lambda y: y, [], "ok"),
-        (lambda y: y * np.float32(1.01), [], "largest error"),
-        (lambda y: y * np.float32(1.01), ["--tolerance", "0.02"], "ok"),
-        (lambda y: y * np.float32("nan"), [], "expected nan"),
-        (lambda y: y[:1], [], "expected float32[1,3]"),
-    ],
-)
-def test_verify_against_known_results(kiln, dense_model, tmp_path, backend, change, words, verdict):
-    x = random(5, 4)
-    np.savez(tmp_path / "x.npz", x=x)
-    np.savez(tmp_path / "y.npz", y=change(dense(x)))
-    words = [*words, "--inputs", "x.npz", "--expect", "y.npz", "--backend", backend]
-    text = kiln("verify", dense_model, *words, status=0 if verdict == "ok" else 1).stdout
-    assert text.startswith("ok" if verdict == "ok" else "DIFFERS")
-    assert verdict in text
-
-
-def test_verify_allows_integers_no_error(kiln, pair_model, tmp_path):
-    np.savez(tmp_path / "next.npz", next=np.int32([1_000_001, 1_000_002]))
-    done = kiln("verify", pair_model, "--bind", "n=1000000", "--expect", "next.npz", status=1)
-    assert "1 of 2 values differ" in done.stdout
+@pytest.mark.parametrize(("dtype", "peak"), [(None, "float32_peak"), (np.int8, "integer_peak")])
+def test_bench_compares_a_kernel_with_the_peak_for_its_type(kiln, tmp_path, dtype, peak):
+    weights = np.linspace(-1, 1, 64 * 64, dtype=np.float32).reshape(64, 64)
+    model = write_tflite(tmp_path / "m.tflite", lambda x: x @ weights, (64, 64), dtype)
+    report = json.loads(kiln("bench", model, "--profile", "--runs", 9, "--json").stdout)
+    (kernel,) = (kernel for kernel in report["kernels"] if kernel["gflops"])
+    assert kernel["share_of_peak"] == pytest.approx(kernel["gflops"] / report[peak]["gflops"])

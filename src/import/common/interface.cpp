@@ -1,9 +1,10 @@
 #include "import/common/interface.h"
 
 #include <algorithm>
-#include <numeric>
 
+#include "import/common/trace.h"
 #include "support/integers.h"
+#include "support/spelling.h"
 
 namespace kiln {
 namespace {
@@ -44,40 +45,6 @@ void check_shape(const DeclaredTensor& declared, const std::vector<Extent>& requ
   }
 }
 
-size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j < row.size(); ++j) {
-      const size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
-      diagonal = row[j];
-      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
-    }
-  }
-  return row.back();
-}
-
-/// Names that contain `name` come first, since users often leave out a scope.
-std::vector<std::string> closest_names(std::string_view name, const std::vector<std::string>& known,
-                                       size_t count) {
-  constexpr size_t kCompared = 100;
-  std::vector<std::pair<size_t, std::string_view>> ranked;
-  ranked.reserve(known.size());
-  for (const std::string_view candidate : known) {
-    const bool contains = candidate.find(name) != std::string_view::npos;
-    ranked.emplace_back(
-        contains ? 0 : edit_distance(name.substr(0, kCompared), candidate.substr(0, kCompared)),
-        candidate);
-  }
-  std::ranges::sort(ranked);
-  std::vector<std::string> closest;
-  for (size_t i = 0; i < std::min(count, ranked.size()); ++i) {
-    closest.emplace_back(ranked[i].second);
-  }
-  return closest;
-}
-
 std::string quoted_list(const std::vector<std::string>& names) {
   std::string text;
   for (const std::string& name : names) {
@@ -89,6 +56,17 @@ std::string quoted_list(const std::vector<std::string>& names) {
 }  // namespace
 
 Value InputMaker::make(const DeclaredTensor& declared) {
+  try {
+    return make_or_fail(declared);
+  } catch (const Error&) {
+    if (!keeps_going(options_.trace)) {
+      throw;
+    }
+    return {};
+  }
+}
+
+Value InputMaker::make_or_fail(const DeclaredTensor& declared) {
   if (!declared.dtype) {
     fail("input '{}' has an element type that Tensorkiln does not support", declared.name);
   }
@@ -213,10 +191,10 @@ void fail_unknown_name(std::string_view kind, std::string_view name,
     fail("{}; it has none", start);
   }
   if (known.size() <= kListed) {
-    fail("{}; it has {}", start, quoted_list(known));
+    fail("{}; it has {}{}", start, quoted_list(known), did_you_mean(name, known));
   }
-  fail("{}; the closest of its {} are {}", start, known.size(),
-       quoted_list(closest_names(name, known, kSuggested)));
+  fail("{}; the closest of its {} are {}{}", start, known.size(),
+       quoted_list(closest_names(name, known, kSuggested)), did_you_mean(name, known));
 }
 
 void rethrow_in_node(std::string_view node, std::string_view op) {

@@ -21,9 +21,12 @@ class InputMaker {
   /// The constant that the options bind to the tensor, or else a new input of the graph. Its shape
   /// is the one that the options ask for, which must suit the declared one, or else the declared
   /// one. Each open extent becomes a symbol of at least 1, and those of one name share theirs.
+  ///
+  /// Under a trace that keeps going, it gives no value instead of failing.
   Value make(const DeclaredTensor& declared);
 
  private:
+  Value make_or_fail(const DeclaredTensor& declared);
   Value make_constant(const DeclaredTensor& declared, const Array& value);
   Dim make_extent(const Extent& extent, const std::string& input, size_t axis);
 
@@ -49,7 +52,7 @@ void require_supported(const std::vector<OpUse>& ops, std::string_view model,
                        std::string_view hint = {});
 
 /// Throws an Error that says there is no `kind` (such as "tensor" or "signature") called `name`.
-/// It lists all of `known` if they are few, and otherwise the closest.
+/// It lists all of `known` if they are few, and otherwise the closest, and suggests one if it can.
 [[noreturn]] void fail_unknown_name(std::string_view kind, std::string_view name,
                                     const std::vector<std::string>& known);
 

@@ -11,6 +11,8 @@
 
 namespace kiln {
 
+class Trace;
+
 /// Which part of a model is wanted.
 struct Selection {
   /// Empty for the default signature.
@@ -73,6 +75,8 @@ struct Extent {
 
 struct ImportOptions {
   Selection selection;
+  /// If given, it is told of each node of the file.
+  Trace* trace = nullptr;
   /// Shapes for inputs, by their names in the summary. Other inputs keep their declared shapes.
   std::map<std::string, std::vector<Extent>> shapes;
   /// Inputs that become constants, by their names in the summary, in their declared types.
@@ -92,7 +96,8 @@ class Source {
   virtual Summary summarize(const Selection& selection) const = 0;
 
   /// Builds the graph. Its inputs are the summary's, in order and less those bound, and its outputs
-  /// are the summary's. Reports every unsupported op at once, before anything is built.
+  /// are the summary's. Reports every unsupported op at once; in a graph with calls or control
+  /// flow, only when one of them proves to be needed.
   virtual Graph import(const ImportOptions& options) const = 0;
 
   /// Whether a variable that another selection writes may be imported as a constant, unless it is

@@ -15,7 +15,10 @@ class Pruner {
       : index_(index), flow_nodes_(index.size(), -1) {
     for (const SourceTensor& tensor : arguments) {
       arguments_.emplace(tensor, flow_.argument_count++);
-      flow_.nodes.emplace_back();
+      FlowNode& argument = flow_.nodes.emplace_back();
+      if (tensor.node != SourceTensor::kArgument) {
+        argument.name = index[tensor.node].name();
+      }
     }
   }
 

@@ -65,8 +65,12 @@ Items skip_unsupported_op(const Invocation& call) {
 /// One run of a dataflow: the outputs of its nodes so far.
 class Importer::Activation {
  public:
-  Activation(Importer& importer, const Dataflow& flow, const Items& arguments)
-      : importer_(importer), b_(importer.builder), flow_(flow), outputs_(flow.nodes.size()) {
+  Activation(Importer& importer, const Dataflow& flow, const Items& arguments, std::string scope)
+      : importer_(importer),
+        b_(importer.builder),
+        flow_(flow),
+        scope_(std::move(scope)),
+        outputs_(flow.nodes.size()) {
     for (size_t i = 0; i < arguments.size(); ++i) {
       outputs_[i] = {arguments[i]};
     }
@@ -109,6 +113,36 @@ class Importer::Activation {
     return skip_unsupported_op(call);
   }
 
+  Items import_or_pass_over(const Invocation& call) {
+    try {
+      return import_node(call);
+    } catch (const std::exception&) {
+      if (!keeps_going(importer_.trace)) {
+        throw;
+      }
+      return {Absent{.is_from_unsupported_op = true}};
+    }
+  }
+
+  void record(int number) const {
+    const FlowNode& node = flow_.nodes[number];
+    if (importer_.trace == nullptr || node.op.empty()) {
+      return;
+    }
+    TracedNode traced{scope_, std::string(node.name), std::string(node.op)};
+    for (const Edge input : node.inputs) {
+      traced.inputs.push_back(fmt::format("{}:{}", flow_.nodes[input.node].name, input.index));
+    }
+    const Items& outputs = outputs_[number];
+    for (const int index : node.used_outputs) {
+      const auto* value =
+          index < std::ssize(outputs) ? std::get_if<Value>(&outputs[index]) : nullptr;
+      traced.outputs.push_back(importer_.trace->tensor(fmt::format("{}:{}", node.name, index),
+                                                       value != nullptr ? *value : Value{}));
+    }
+    importer_.trace->add(number, std::move(traced));
+  }
+
   void perform(const step::Evaluate& step) {
     if (++importer_.nodes_imported_ > kMostNodes) {
       fail("the model has more than {} nodes once its functions are inlined", kMostNodes);
@@ -122,14 +156,18 @@ class Importer::Activation {
       }
     }
     b_.set_name(std::string(node.name));
+    if (importer_.trace != nullptr) {
+      importer_.scope_ = scope_;
+    }
     try {
-      outputs_[step.node] = import_node(call);
+      outputs_[step.node] = import_or_pass_over(call);
     } catch (const Error&) {
       if (node.op.ends_with("PartitionedCall") || importer_.library.has(node.op)) {
         throw;  // The node within the function says more.
       }
       rethrow_in_node(node.name, node.op);
     }
+    record(step.node);
   }
 
   /// What a Merge hands on of its input.
@@ -143,6 +181,7 @@ class Importer::Activation {
     if (reads_position(step.merge)) {
       outputs_[step.merge].emplace_back(b_.integer(DType::Int32, step.position));
     }
+    record(step.merge);
   }
 
   bool reads_position(int merge) const {
@@ -179,6 +218,7 @@ class Importer::Activation {
       for (Item& output : outputs_[merge]) {
         output = *next++;
       }
+      record(merge);
     }
   }
 
@@ -186,6 +226,7 @@ class Importer::Activation {
     const auto start_from = [&](const Items& values, const Block& block) {
       for (size_t i = 0; i < values.size(); ++i) {
         outputs_[step.carried[i].merge] = {values[i]};
+        record(step.carried[i].merge);
       }
       run(block);
     };
@@ -198,6 +239,7 @@ class Importer::Activation {
     };
     for (const step::Loop::Carried& value : step.invariants) {
       outputs_[value.merge] = {merged(value.merge, value.initial)};
+      record(value.merge);
     }
     b_.set_name(std::string(flow_.nodes[step.condition.node].name));
     const Items results = build_while(
@@ -216,15 +258,16 @@ class Importer::Activation {
   Importer& importer_;
   Builder& b_;
   const Dataflow& flow_;
+  std::string scope_;
   std::vector<Items> outputs_;
 };
 
-Items Importer::run(const Dataflow& flow, const Items& arguments) {
+Items Importer::run(const Dataflow& flow, const Items& arguments, const std::string& scope) {
   auto found = schedules_.find(&flow);
   if (found == schedules_.end()) {
     found = schedules_.emplace(&flow, schedule(flow)).first;
   }
-  Activation activation(*this, flow, arguments);
+  Activation activation(*this, flow, arguments, scope);
   activation.run(found->second);
   Items results;
   results.reserve(flow.results.size());
@@ -252,7 +295,10 @@ Items Importer::call(std::string_view function, const Items& arguments,
     values.push_back(dereference(argument));
   }
   const std::string caller = builder.name();
-  Items results = run(flow, values);
+  const std::string outer = scope_;
+  Items results =
+      run(flow, values, trace != nullptr ? Trace::inner_scope(outer, caller, function) : "");
+  scope_ = outer;
   builder.set_name(caller);
   return results;
 }

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "import/common/trace.h"
 #include "import/tensorflow/function_library.h"
 #include "import/tensorflow/item.h"
 #include "import/tensorflow/schedule.h"
@@ -21,7 +22,8 @@ class Importer {
       : builder(builder), library(library), variables(variables), model(std::move(model)) {}
 
   /// The dataflow's results. Throws UnsupportedOpNeeded if an effect needs an unsupported op.
-  Items run(const Dataflow& flow, const Items& arguments);
+  /// `scope` stands for it in the trace.
+  Items run(const Dataflow& flow, const Items& arguments, const std::string& scope = {});
 
   /// A function's results at `positions`.
   Items call(std::string_view function, const Items& arguments, const std::vector<int>& positions);
@@ -33,11 +35,15 @@ class Importer {
   FunctionLibrary& library;
   Variables& variables;
   std::shared_ptr<const void> model;
+  /// May be null.
+  Trace* trace = nullptr;
 
  private:
   class Activation;
 
   std::map<const Dataflow*, Block> schedules_;
+  /// That of the dataflow that is being run.
+  std::string scope_;
   int call_depth_ = 0;
   int64_t nodes_imported_ = 0;
 };

@@ -77,7 +77,9 @@ class MetaGraph::Import {
 
   Graph run() {
     const auto is_numeric = [](const DeclaredTensor& input) { return input.dtype.has_value(); };
-    if (!may_skip_ops(ops_) || !std::ranges::all_of(selected_.summary().inputs, is_numeric)) {
+    const bool needs_all =
+        !may_skip_ops(ops_) || !std::ranges::all_of(selected_.summary().inputs, is_numeric);
+    if (needs_all && !keeps_going(options_.trace)) {
       report_unsupported_ops();
     }
     const auto load = [&](const proto::NodeDef& variable) { return initial_value(variable); };
@@ -108,10 +110,16 @@ class MetaGraph::Import {
     const Summary& summary = selected_.summary();
     Items arguments(selected_.dataflow().argument_count);
     for (size_t i = 0; i < summary.inputs.size(); ++i) {
-      arguments[selected_.argument_of(i)] = inputs.make(summary.inputs[i]);
+      if (const Value input = inputs.make(summary.inputs[i])) {
+        arguments[selected_.argument_of(i)] = input;
+      }
     }
-    const Items results = Importer(builder, library_, variables, owner_.file_.model)
-                              .run(selected_.dataflow(), arguments);
+    Importer importer(builder, library_, variables, owner_.file_.model);
+    importer.trace = options_.trace;
+    if (importer.trace != nullptr) {
+      importer.trace->start(graph);
+    }
+    const Items results = importer.run(selected_.dataflow(), arguments);
     for (size_t i = 0; i < results.size(); ++i) {
       const std::string& name = summary.outputs[i].name;
       builder.output(name, to_tensor(results[i], fmt::format("the output '{}'", name)));

@@ -23,13 +23,26 @@ Item as_declared(Builder& b, const Item& item, const Tensor& tensor) {
   return b.with_quantization(*value, quantization_of(tensor));
 }
 
+std::string tensor_name(const Subgraph& subgraph, int32_t index) {
+  const std::string_view name = subgraph.tensors[index].name;
+  return name.empty() ? fmt::format("tensor_{}", index) : std::string(name);
+}
+
 }  // namespace
+
+void Importer::trace_into(Trace* trace) {
+  trace_ = trace;
+  if (trace_ != nullptr) {
+    trace_->start(builder_.graph());
+  }
+}
 
 Items Importer::import(const Part& part, const Items& inputs) {
   const Subgraph& subgraph = model_.subgraphs[part.subgraph];
   Frame frame{.subgraph = subgraph,
               .values = Items(subgraph.tensors.size()),
-              .is_input = std::vector<bool>(subgraph.tensors.size())};
+              .is_input = std::vector<bool>(subgraph.tensors.size()),
+              .scope = scope_};
   for (size_t i = 0; i < inputs.size(); ++i) {
     const int32_t tensor = part.inputs[i];
     frame.values[tensor] = as_declared(builder_, inputs[i], subgraph.tensors[tensor]);
@@ -44,7 +57,13 @@ Items Importer::import(const Part& part, const Items& inputs) {
       builder_.set_name(name);
       import_operator(frame, subgraph.operators[position]);
     } catch (const Error&) {
-      rethrow_in_node(name, subgraph.operators[position].op);
+      if (!keeps_going(trace_)) {
+        rethrow_in_node(name, subgraph.operators[position].op);
+      }
+    }
+    if (trace_ != nullptr) {
+      scope_ = frame.scope;
+      record_operator(frame, position);
     }
   }
   Items outputs;
@@ -66,7 +85,12 @@ Items Importer::call(int32_t subgraph, const Items& arguments) {
     fail("subgraphs call each other more than {} deep", kCallDepthLimit);
   }
   const std::string caller = builder_.name();
+  const std::string outer = scope_;
+  if (trace_ != nullptr) {
+    scope_ = Trace::inner_scope(outer, caller, fmt::format("subgraph {}", subgraph));
+  }
   Items results = import(part, arguments);
+  scope_ = outer;
   builder_.set_name(caller);
   --depth_;
   return results;
@@ -107,6 +131,11 @@ Item Importer::read(Frame& frame, int32_t index) {
     fail("tensor '{}' is read before anything has computed it", tensor.name);
   }
   value = builder_.constant(constant_value(model_, tensor), quantization_of(tensor));
+  if (trace_ != nullptr) {
+    trace_->add(
+        -1 - index,
+        {frame.scope, tensor_name(frame.subgraph, index), "constant", {}, {traced(frame, index)}});
+  }
   return value;
 }
 
@@ -116,7 +145,9 @@ void Importer::import_operator(Frame& frame, const Operator& source) {
     inputs.push_back(tensor == kAbsent ? Item{} : read(frame, tensor));
   }
   const OpRow* row = find_op_row(source);
-  expect(row != nullptr, "an unsupported op was not reported");
+  if (row == nullptr) {
+    fail("Tensorkiln does not support this op");
+  }
   const Items results = row->import(builder_, SourceOp(*this, frame.subgraph, source, inputs));
 
   for (size_t i = 0; i < std::min(results.size(), source.outputs.size()); ++i) {
@@ -125,6 +156,27 @@ void Importer::import_operator(Frame& frame, const Operator& source) {
       frame.values[tensor] = as_declared(builder_, results[i], frame.subgraph.tensors[tensor]);
     }
   }
+}
+
+TracedTensor Importer::traced(const Frame& frame, int32_t index) {
+  const auto* value = std::get_if<Value>(&frame.values[index]);
+  return trace_->tensor(tensor_name(frame.subgraph, index), value != nullptr ? *value : Value{});
+}
+
+void Importer::record_operator(const Frame& frame, int32_t position) {
+  const Operator& source = frame.subgraph.operators[position];
+  TracedNode node{frame.scope, operator_name(frame.subgraph, position), std::string(source.op)};
+  for (const int32_t tensor : source.inputs) {
+    if (tensor != kAbsent) {
+      node.inputs.push_back(tensor_name(frame.subgraph, tensor));
+    }
+  }
+  for (const int32_t tensor : source.outputs) {
+    if (tensor != kAbsent) {
+      node.outputs.push_back(traced(frame, tensor));
+    }
+  }
+  trace_->add(position, std::move(node));
 }
 
 }  // namespace kiln::tflite

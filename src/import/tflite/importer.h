@@ -3,6 +3,7 @@
 #include <map>
 
 #include "graph/builder.h"
+#include "import/common/trace.h"
 #include "import/tflite/items.h"
 #include "import/tflite/pruning.h"
 #include "import/tflite/variables.h"
@@ -14,6 +15,9 @@ class Importer {
  public:
   Importer(const Model& model, Builder& builder, bool exact)
       : model_(model), builder_(builder), exact_(exact), variables_(model, builder) {}
+
+  /// Starts the trace, unless it is null, and adds all that is imported from now on.
+  void trace_into(Trace* trace);
 
   /// The values of the part's outputs, given one for each of its inputs. Its ops must be supported.
   Items import(const Part& part, const Items& inputs);
@@ -34,10 +38,14 @@ class Importer {
     const Subgraph& subgraph;
     Items values;
     std::vector<bool> is_input;
+    /// As in a trace.
+    std::string scope;
   };
 
   Item read(Frame& frame, int32_t index);
   void import_operator(Frame& frame, const Operator& source);
+  void record_operator(const Frame& frame, int32_t position);
+  TracedTensor traced(const Frame& frame, int32_t index);
 
   const Model& model_;
   Builder& builder_;
@@ -45,6 +53,9 @@ class Importer {
   Variables variables_;
   std::map<int32_t, Part> callees_;
   std::vector<int32_t> initializers_;
+  Trace* trace_ = nullptr;
+  /// The scope of the part that is imported next.
+  std::string scope_;
   int depth_ = 0;
   int64_t operator_count_ = 0;
 };

@@ -30,17 +30,22 @@ class TfliteSource : public Source {
   Graph import(const ImportOptions& options) const override {
     require_one_signature(options.selection);
     const EntryPoint entry = resolve(model_, options.selection);
-    require_supported(count_ops(model_, entry.part), name_,
-                      "ask for a tensor before them with --output, or feed the one after them");
+    if (!keeps_going(options.trace)) {
+      require_supported(count_ops(model_, entry.part), name_,
+                        "ask for a tensor before them with --output, or feed the one after them");
+    }
 
     Graph graph;
     Builder builder(graph, reference::fold);
     InputMaker maker(builder, options);
     Items inputs;
     for (const DeclaredTensor& input : entry.inputs) {
-      inputs.emplace_back(maker.make(input));
+      const Value value = maker.make(input);
+      inputs.push_back(value ? Item(value) : Item());
     }
-    const Items outputs = Importer(model_, builder, options.exact).import(entry.part, inputs);
+    Importer importer(model_, builder, options.exact);
+    importer.trace_into(options.trace);
+    const Items outputs = importer.import(entry.part, inputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
       const std::string& name = entry.outputs[i].name;
       builder.output(name, tf::to_tensor(outputs[i], fmt::format("the output '{}'", name)));

@@ -1,0 +1,52 @@
+#include <algorithm>
+#include <random>
+
+#include "driver/loaded_model.h"
+#include "kiln/verify.h"
+#include "support/error.h"
+
+namespace kiln {
+namespace {
+
+Array seeded_array(const TensorInfo& input, std::mt19937_64& generator) {
+  if (!input.dtype) {
+    fail("input '{}' has an element type that Tensorkiln does not support", input.name);
+  }
+  if (!input.shape) {
+    fail("the input '{0}' has no known rank\nhint: give its shape, as in --shape {0}=1,224,224,3",
+         input.name);
+  }
+  std::vector<int64_t> shape = *input.shape;
+  std::ranges::replace(shape, -1, 1);
+  Array array(*input.dtype, shape);
+  // Plain integers may be indices, so they stay small. Bytes are mostly pixels.
+  const bool any_bits = input.quantization || array.dtype() == DType::UInt8;
+  for (int64_t i = 0; i < array.size(); ++i) {
+    const auto bits = static_cast<int64_t>(generator());
+    if (is_float(array.dtype()) || array.dtype() == DType::Complex64) {
+      array.set_double(i, static_cast<double>(bits) * 0x1p-63);
+    } else {
+      array.set_integer(i, any_bits ? bits : bits & 1);
+    }
+  }
+  return array;
+}
+
+}  // namespace
+
+NamedArrays with_seeded_inputs(const Model& model, NamedArrays given, uint64_t seed) {
+  std::vector<std::string> names;
+  for (const NamedArray& array : given) {
+    names.push_back(array.name);
+  }
+  std::mt19937_64 generator(seed);
+  const std::shared_ptr<const Cut> cut = loaded(model).cut_at(names);
+  for (const TensorInfo& input : cut->info.inputs) {
+    if (!find_tensor(names, input.name)) {
+      given.push_back({input.name, seeded_array(input, generator)});
+    }
+  }
+  return given;
+}
+
+}  // namespace kiln
