@@ -79,6 +79,7 @@ Values import_call_once(Builder& /*b*/, const SourceOp& source) {
 }
 
 Value import_var_handle(Builder& /*b*/, const SourceOp& source) {
+  source.importer().initialize_as_signatures_do();
   return source.importer().variables().handle(source.options());
 }
 

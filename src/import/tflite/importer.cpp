@@ -118,6 +118,23 @@ void Importer::initialize(int32_t subgraph) {
   }
 }
 
+void Importer::initialize_as_signatures_do() {
+  if (!initializers_.empty() || model_.signatures.size() < 2) {
+    return;
+  }
+  for (const Signature& signature : model_.signatures) {
+    for (const Operator& source : model_.subgraphs[signature.subgraph].operators) {
+      if (source.op != "CALL_ONCE" || source.options.subgraphs.empty()) {
+        continue;
+      }
+      const int32_t callee = source.options.subgraphs[0];
+      if (std::ranges::all_of(count_ops(model_, prune_whole(model_, callee)), &OpUse::supported)) {
+        initialize(callee);
+      }
+    }
+  }
+}
+
 Item Importer::read(Frame& frame, int32_t index) {
   Item& value = frame.values[index];
   const Tensor& tensor = frame.subgraph.tensors[index];

@@ -28,6 +28,10 @@ class Importer {
   /// Runs a subgraph now, once, and takes what it assigns as the variables' initial values.
   void initialize(int32_t subgraph);
 
+  /// If nothing has been initialised yet, runs what the model's signatures call once. A signature
+  /// may leave that to another, with which it shares its variables.
+  void initialize_as_signatures_do();
+
   const Model& model() const { return model_; }
   bool exact() const { return exact_; }
   Variables& variables() { return variables_; }
