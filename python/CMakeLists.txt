@@ -17,8 +17,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-nanobind_add_module(kiln_python NB_DOMAIN tensorkiln NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(kiln_python PRIVATE kiln_driver Python::NumPy)
+nanobind_add_module(kiln_python NB_DOMAIN tensorkiln NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
+target_link_libraries(kiln_python PRIVATE kiln_driver kiln_import_tflite Python::NumPy)
 # TensorFlow carries its own LLVM and protobuf, so nothing but the entry point may be visible.
 target_link_options(kiln_python PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -16,6 +16,9 @@ namespace {
 
 namespace nb = nanobind;
 
+/// Up to this size, copying an array is quicker than sharing it.
+constexpr size_t kCopiedBytes = 512;
+
 /// NumPy's number for each DType.
 constexpr std::array kTypeNumbers = std::to_array<int>(
     {NPY_BOOL, NPY_INT8, NPY_INT16, NPY_INT32, NPY_INT64, NPY_UINT8, NPY_UINT16, NPY_UINT32,
@@ -28,6 +31,10 @@ PyArrayObject* as_dense(nb::handle object) {
   const bool is_dense =
       PyArray_Check(object.ptr()) && PyArray_IS_C_CONTIGUOUS(array) && PyArray_ISNOTSWAPPED(array);
   return is_dense ? array : nullptr;
+}
+
+std::span<const npy_intp> shape_of(PyArrayObject* array) {
+  return {PyArray_DIMS(array), static_cast<size_t>(PyArray_NDIM(array))};
 }
 
 std::optional<DType> find_dtype(PyArrayObject* array) {
@@ -70,12 +77,32 @@ Array widen(const Array& array) {
   return result;
 }
 
-/// Copies one dense array to another of the same type and shape. Returns false for anything else.
-bool assign(nb::handle target, nb::handle source) {
-  PyArrayObject* to = as_dense(target);
+PyArrayObject* new_array(int rank, const npy_intp* shape, int type, const void* elements) {
+  auto* array = reinterpret_cast<PyArrayObject*>(PyArray_SimpleNew(rank, shape, type));
+  if (array == nullptr) {
+    throw nb::python_error();
+  }
+  std::copy_n(static_cast<const char*>(elements), PyArray_NBYTES(array), PyArray_BYTES(array));
+  return array;
+}
+
+/// A copy of a dense array, or a NumPy scalar for one of rank 0.
+nb::object copy(nb::handle source) {
+  PyArrayObject* from = as_dense(source);
+  if (from == nullptr || !find_dtype(from)) {
+    throw nb::type_error("expected a dense array of numbers");
+  }
+  return nb::steal(PyArray_Return(
+      new_array(PyArray_NDIM(from), PyArray_DIMS(from), PyArray_TYPE(from), PyArray_DATA(from))));
+}
+
+/// Copies a dense array over the table's array of the same type and shape, or else returns false.
+bool assign(const nb::dict& table, nb::handle key, nb::handle source) {
+  PyObject* target = PyDict_GetItem(table.ptr(), key.ptr());
+  PyArrayObject* to = target != nullptr ? as_dense(target) : nullptr;
   PyArrayObject* from = as_dense(source);
   if (to == nullptr || from == nullptr || PyArray_TYPE(to) != PyArray_TYPE(from) ||
-      !PyArray_SAMESHAPE(to, from) || !PyArray_ISWRITEABLE(to)) {
+      !std::ranges::equal(shape_of(to), shape_of(from)) || !PyArray_ISWRITEABLE(to)) {
     return false;
   }
   std::memmove(PyArray_DATA(to), PyArray_DATA(from), PyArray_NBYTES(to));
@@ -89,6 +116,7 @@ void define_arrays(nb::module_& module) {
     throw nb::python_error();
   }
   module.def("assign", &assign);
+  module.def("copy", &copy);
 }
 
 std::optional<Array> try_view(nb::handle object) {
@@ -97,8 +125,8 @@ std::optional<Array> try_view(nb::handle object) {
   if (!dtype) {
     return std::nullopt;
   }
-  const npy_intp* shape = PyArray_DIMS(array);
-  return Array::view(*dtype, {shape, shape + PyArray_NDIM(array)}, PyArray_DATA(array), nullptr);
+  const std::span<const npy_intp> shape = shape_of(array);
+  return Array::view(*dtype, {shape.begin(), shape.end()}, PyArray_DATA(array), nullptr);
 }
 
 Array view_array(nb::handle object) {
@@ -112,6 +140,10 @@ nb::object to_numpy(Array array) {
   const std::optional<int> type = find_type_number(array.dtype());
   if (!type) {
     return to_numpy(widen(array));
+  }
+  if (array.byte_size() <= kCopiedBytes) {
+    return nb::steal(reinterpret_cast<PyObject*>(
+        new_array(array.rank(), array.shape().data(), *type, array.data())));
   }
   auto owned = std::make_unique<Array>(std::move(array));
   nb::capsule owner(owned.get(), [](void* held) noexcept {

@@ -8,7 +8,7 @@
 
 namespace kiln::python {
 
-/// Loads NumPy, which the functions below need, and binds `assign`.
+/// Loads NumPy, which the functions below need, and binds `assign` and `copy`.
 void define_arrays(nanobind::module_& module);
 
 /// Views a NumPy array, which the caller must keep alive. Nothing for any other object, or for an
@@ -18,7 +18,7 @@ std::optional<Array> try_view(nanobind::handle object);
 /// The same for an object that the Python package has prepared.
 Array view_array(nanobind::handle object);
 
-/// A NumPy array that shares the elements. NumPy has no bfloat16 of its own, so that type comes
+/// A NumPy array that takes over the elements. NumPy has no bfloat16 of its own, so that type comes
 /// from ml_dtypes, and without that package is widened to float32.
 nanobind::object to_numpy(Array array);
 

@@ -14,7 +14,6 @@ namespace nb = nanobind;
 // Counters and not a shared mutex, which would cost each call more and could starve a fork.
 std::atomic<int> calls_in_progress;
 std::atomic<int> forks_in_progress;
-int64_t depth = 0;
 
 void wait_for_zero(const std::atomic<int>& counter) {
   while (counter > 0) {
@@ -50,7 +49,6 @@ void after_fork_in_parent() {
 void after_fork_in_child() {
   forks_in_progress = 0;
   calls_in_progress = 0;
-  ++depth;
 }
 
 }  // namespace
@@ -72,10 +70,6 @@ void watch_forks() {
       nb::arg("before") = nb::cpp_function(&before_fork),
       nb::arg("after_in_parent") = nb::cpp_function(&after_fork_in_parent),
       nb::arg("after_in_child") = nb::cpp_function(&after_fork_in_child));
-}
-
-int64_t fork_depth() {
-  return depth;
 }
 
 }  // namespace kiln::python

@@ -2,8 +2,6 @@
 
 #include <nanobind/nanobind.h>
 
-#include <cstdint>
-
 namespace kiln::python {
 
 /// Releases the GIL for its lifetime, and makes a fork wait for its end. So a forked child never
@@ -27,8 +25,5 @@ auto without_gil(const Work& work) {
 
 /// Registers with Python the hooks that NativeCall needs.
 void watch_forks();
-
-/// How many forks lie between the process that imported the module and this one.
-int64_t fork_depth();
 
 }  // namespace kiln::python

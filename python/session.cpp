@@ -3,9 +3,11 @@
 #include <nanobind/stl/string.h>
 
 #include <array>
+#include <memory>
 #include <mutex>
 
 #include "arrays.h"
+#include "driver/session_state.h"
 #include "errors.h"
 #include "kiln/session.h"
 #include "native_call.h"
@@ -19,16 +21,29 @@ namespace nb = nanobind;
 /// A session that Python's threads take turns at, with the GIL released.
 class SharedSession {
  public:
-  explicit SharedSession(const Model& model) : session_(model) {}
+  explicit SharedSession(const Model& model)
+      : mutex_(std::make_shared<std::mutex>()), session_(model) {}
 
-  /// Calls `work` on the session. Its notes become warnings about the Python frame at `level`.
+  /// Shares the variables of `other`, and so takes turns with it too.
+  SharedSession(SharedSession& other, const std::string& signature)
+      : mutex_(other.mutex_),
+        session_(
+            other.in_turn([&](Session& session) { return session.for_signature(signature); })) {}
+
   template <typename Work>
-  auto in_turn(int level, const Work& work) {
+  std::invoke_result_t<Work, Session&> in_turn(const Work& work) {
+    const NativeCall call;
+    const std::scoped_lock lock(*mutex_);
+    return work(session_);
+  }
+
+  /// The same for a run, whose notes become warnings about the Python frame at `level`.
+  template <typename Work>
+  auto run(int level, const Work& work) {
     std::vector<std::string> notes;
-    auto results = without_gil([&] {
-      const std::scoped_lock lock(mutex_);
-      auto done = work(session_);
-      notes = session_.take_notes();
+    auto results = in_turn([&](Session& session) {
+      auto done = work(session);
+      notes = session.take_notes();
       return done;
     });
     for (const std::string& note : notes) {
@@ -37,14 +52,8 @@ class SharedSession {
     return results;
   }
 
-  void reset() {
-    const NativeCall call;
-    const std::scoped_lock lock(mutex_);
-    session_.reset();
-  }
-
  private:
-  std::mutex mutex_;
+  std::shared_ptr<std::mutex> mutex_;
   Session session_;
 };
 
@@ -64,7 +73,7 @@ nb::object run_in_order(nb::handle self, const nb::tuple& values) {
   for (const nb::handle value : values) {
     inputs.push_back(view_input(self, value, inputs.size(), held));
   }
-  std::vector<Array> outputs = nb::inst_ptr<SharedSession>(self)->in_turn(
+  std::vector<Array> outputs = nb::inst_ptr<SharedSession>(self)->run(
       1, [&](Session& session) { return session.run(std::move(inputs)); });
   if (outputs.size() == 1) {
     return to_numpy(std::move(outputs.front()));
@@ -104,7 +113,7 @@ nb::dict run_named(nb::pointer_and_handle<SharedSession> self, const nb::dict& v
   }
   nb::dict results;
   for (NamedArray& output :
-       self.p->in_turn(2, [&](Session& session) { return session.run_named(inputs); })) {
+       self.p->run(2, [&](Session& session) { return session.run_named(inputs); })) {
     results[to_text(output.name)] = to_numpy(std::move(output.array));
   }
   return results;
@@ -121,11 +130,34 @@ void run_on_table(SharedSession& self, nb::dict table, const nb::tuple& sources,
     inputs.push_back(view_array(held.emplace_back(table[key])));
   }
   std::vector<Array> outputs =
-      self.in_turn(2, [&](Session& session) { return session.run(std::move(inputs)); });
+      self.run(2, [&](Session& session) { return session.run(std::move(inputs)); });
   size_t position = 0;
   for (const nb::handle key : targets) {
     table[key] = to_numpy(std::move(outputs.at(position++)));
   }
+}
+
+void reset(SharedSession& self) {
+  self.in_turn([](Session& session) { session.reset(); });
+}
+
+/// For each variable that has been used, its name, its type and its bytes.
+nb::list save_state(SharedSession& self) {
+  nb::list variables;
+  for (const auto& [name, value] :
+       self.in_turn([](Session& session) { return state_of(session).save(); })) {
+    variables.append(nb::make_tuple(to_bytes(name), to_bytes(value.type),
+                                    nb::bytes(value.bytes.data(), value.bytes.size())));
+  }
+  return variables;
+}
+
+void restore_variable(SharedSession& self, const nb::bytes& name, const nb::bytes& type,
+                      const nb::bytes& value) {
+  const std::string key = from_bytes(name);
+  const auto* bytes = static_cast<const std::byte*>(value.data());
+  SessionState::Stored stored{from_bytes(type), {bytes, bytes + value.size()}};
+  self.in_turn([&](Session& session) { state_of(session).restore(key, std::move(stored)); });
 }
 
 }  // namespace
@@ -134,9 +166,12 @@ void define_session(nb::module_& module) {
   static const std::array<PyType_Slot, 2> kSlots = {{{Py_tp_call, reinterpret_cast<void*>(&call)}}};
   nb::class_<SharedSession>(module, "Session", nb::type_slots(kSlots.data()))
       .def(nb::init<const Model&>())
+      .def(nb::init<SharedSession&, const std::string&>())
       .def("_run_named", &run_named)
       .def("_run_on_table", &run_on_table)
-      .def("_reset", &SharedSession::reset);
+      .def("_reset", &reset)
+      .def("_save_state", &save_state)
+      .def("_restore_variable", &restore_variable);
 }
 
 }  // namespace kiln::python

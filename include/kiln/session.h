@@ -10,6 +10,8 @@
 
 namespace kiln {
 
+class SessionState;
+
 /// The state, working memory and threads for running a model. One thread may use it at a time.
 ///
 /// The first run with each set of shapes compiles the model for them, or finds it in the cache.
@@ -44,6 +46,7 @@ class Session {
   std::vector<KernelProfile> profile() const;
 
  private:
+  friend SessionState& state_of(Session& session);
   class Implementation;
   explicit Session(std::unique_ptr<Implementation> implementation);
 

@@ -5,19 +5,25 @@
 """
 
 from . import _native
-from ._model import CompileReport, Model, compile, load
+from ._interpreter import Interpreter, OpResolverType, SignatureRunner
+from ._model import Model, load
 from ._native import ConversionWarning, Error, InternalError
 from ._tensors import Quantization, TensorInfo
+from ._tools import CompileReport, compile, convert
 
 __all__ = [
     "CompileReport",
     "ConversionWarning",
     "Error",
     "InternalError",
+    "Interpreter",
     "Model",
+    "OpResolverType",
     "Quantization",
+    "SignatureRunner",
     "TensorInfo",
     "compile",
+    "convert",
     "load",
     "supported_tensorflow_ops",
     "supported_tflite_ops",

@@ -1,21 +1,43 @@
-"""Loading, running and compiling models."""
+"""Loading and running models."""
 
 from __future__ import annotations
 
-import os
-import pathlib
-from collections.abc import Mapping
+import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from . import _native
-from ._options import Keywords, Names, Path, choose, make_options
-from ._tensors import TensorInfo, describe, to_array
+from ._live import Order
+from ._options import Keywords, Names, choose, make_options, snapshot
+from ._sources import Source, open_in_order, reopen
+from ._tensors import TensorInfo, describe, index_inputs, to_array
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+# Libraries by their keys in the cache, and the name, type and bytes of each variable.
+Pickled: TypeAlias = tuple[dict[str, bytes], list[tuple[bytes, bytes, bytes]]]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The arguments of `load`, kept for unpickling."""
+
+    threads: int
+    signature: str | None
+    outputs: Names | None
+    exact: bool
+    backend: str
+    keywords: Keywords
+
+    def options(self) -> _native.Options:
+        options = make_options(self.signature, self.outputs, self.exact, self.keywords)
+        options.threads = self.threads
+        options.backend = choose(_native.Backend, self.backend)
+        return options
 
 
 class Model(_native.Session):
@@ -25,19 +47,22 @@ class Model(_native.Session):
 
     The first run with each set of shapes compiles the model for them, or finds it in the cache.
     Any thread may call it: runs release the GIL and take turns. For runs in parallel, give each
-    thread a `clone`.
+    thread a `clone`. A pickle of it holds its files, its state and the code compiled so far.
     """
 
-    def __init__(self, model: _native.Model) -> None:
-        super().__init__(model)
+    def __init__(
+        self, model: _native.Model, recipe: Recipe, origin: tuple[Model, str] | None = None
+    ) -> None:
+        if origin is None:
+            super().__init__(model)
+        else:
+            super().__init__(*origin)
         self._model = model
-        self._inputs = tuple(describe(tensor) for tensor in model.inputs())
-        self._inputs_by_key: dict[int | str, TensorInfo] = {
-            key: info
-            for position, info in enumerate(self._inputs)
-            for key in (position, info.name.removesuffix(":0"))
-        }
-        self._inputs_by_key |= {info.name: info for info in self._inputs}
+        self._recipe = recipe
+        self._origin = origin
+        self._inputs = tuple(map(describe, model.inputs()))
+        self._outputs = tuple(map(describe, model.outputs()))
+        self._inputs_by_key = index_inputs(self._inputs)
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
@@ -47,7 +72,7 @@ class Model(_native.Session):
     @property
     def outputs(self) -> tuple[TensorInfo, ...]:
         """The outputs, in the order in which a call returns them."""
-        return tuple(describe(tensor) for tensor in self._model.outputs())
+        return self._outputs
 
     @property
     def signatures(self) -> tuple[str, ...]:
@@ -59,39 +84,69 @@ class Model(_native.Session):
         """How many nodes of each of the file's ops the outputs need."""
         return self._model.ops()
 
-    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
+    def run(self, inputs: Mapping[str, object]) -> dict[str, NDArray[Any]]:
         """Runs on inputs by name, and returns the outputs by name.
 
         Any tensor may be fed, which cuts the graph there.
         """
         return self._run_named(dict(inputs))
 
+    def for_signature(self, key: str) -> Model:
+        """Another signature of the same file. It shares this model's variables and its turns."""
+        return Model(self._model.for_signature(key), self._recipe, (self, key))
+
     def reset(self) -> None:
-        """Returns all state to its initial value."""
+        """Returns all state to its initial value, for every signature that shares it."""
         self._reset()
 
     def clone(self) -> Model:
         """A model that shares this one's code and weights, with fresh state of its own."""
-        return Model(self._model)
+        if self._origin is None:
+            return _make(self._model, self._recipe, self._order())
+        return self._origin[0].clone().for_signature(self._origin[1])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._origin is not None:
+            return Model.for_signature, self._origin, (self._model.compiled_code(), [])
+        arguments = (self._model.format(), self._model.files(), self._recipe, self._order())
+        return _unpickle, arguments, (self._model.compiled_code(), self._save_state())
+
+    def __setstate__(self, state: Pickled) -> None:
+        code, variables = state
+        for key, library in code.items():
+            self._model.adopt_code(key, library)
+        for variable in variables:
+            self._restore_variable(*variable)
+
+    def _order(self) -> Order | None:
+        return None
 
     def _to_array(self, value: object, key: int | str) -> NDArray[Any]:
         """The session calls this for an input, by position or name, that is not a dense array."""
         return to_array(value, self._inputs_by_key.get(key))
 
 
-@dataclass(frozen=True)
-class CompileReport:
-    """What `compile` wrote."""
+class _ReorderedModel(Model):
+    """A live model whose inputs or outputs are not in the alphabetical order of a SavedModel's."""
 
-    library: pathlib.Path
-    header: pathlib.Path
-    code_bytes: int
-    weight_bytes: int
-    arena_bytes: int
+    def __init__(self, model: _native.Model, recipe: Recipe, order: Order) -> None:
+        super().__init__(model, recipe)
+        self._inputs = _in_order(self._inputs, order.inputs)
+        self._outputs = _in_order(self._outputs, order.outputs)
+
+    def __call__(self, *inputs: object) -> Any:
+        if len(inputs) != len(self._inputs):
+            return super().__call__(*inputs)  # The session says what it takes.
+        results = self._run_named({i.name: x for i, x in zip(self._inputs, inputs, strict=True)})
+        arrays = tuple(results[output.name] for output in self._outputs)
+        return arrays[0] if len(arrays) == 1 else arrays
+
+    def _order(self) -> Order:
+        return Order([x.name for x in self._inputs], [x.name for x in self._outputs])
 
 
 def load(
-    path: Path,
+    path: Source,
     threads: int = 1,
     signature: str | None = None,
     outputs: Names | None = None,
@@ -103,7 +158,8 @@ def load(
     """Opens a TFLite file, a GraphDef or a SavedModel. Raises `Error` if it is refused.
 
     Args:
-        path: The file or folder. The format is told from the content.
+        path: The file or folder, or the bytes of a file; the format is told from the content.
+            Or a Keras model or a tf.function, which is taken with the weights that it has now.
         threads: How many threads a run uses.
         signature: Default: `serving_default`, or the only one.
         outputs: The tensors to compute, inner ones included. Default: the model's own.
@@ -122,25 +178,25 @@ def load(
         max_arena: Refuse a model whose arena cannot be brought down to this many bytes.
         dump_ir: A folder that receives the IR after each stage.
     """
-    options = make_options(signature, outputs, exact, keywords)
-    options.threads = threads
-    options.backend = choose(_native.Backend, backend)
-    return Model(_native.load(os.fsencode(path), options))
+    recipe = Recipe(threads, signature, copy.copy(outputs), exact, backend, snapshot(keywords))
+    model, order = open_in_order(path, recipe.options())
+    if order is not None and outputs:
+        order = Order(order.inputs, [])
+    return _make(model, recipe, order)
 
 
-def compile(
-    path: Path,
-    library: Path,
-    *,
-    signature: str | None = None,
-    outputs: Names | None = None,
-    exact: bool = False,
-    **keywords: Unpack[Keywords],
-) -> CompileReport:
-    """Writes a model as libNAME.so, libNAME.a or NAME.c, with NAME.h and NAMEConfig.cmake.
+def _unpickle(form: str, files: list[bytes], recipe: Recipe, order: Order | None) -> Model:
+    options = recipe.options()
+    options.dump_ir = ""
+    return _make(reopen(form, files, options), recipe, order)
 
-    The options are those of `load`. Dimensions that `shapes` does not fix stay open.
-    """
-    model = _native.load(os.fsencode(path), make_options(signature, outputs, exact, keywords))
-    header, *sizes = model.compile(os.fsencode(library))
-    return CompileReport(pathlib.Path(library), pathlib.Path(os.fsdecode(header)), *sizes)
+
+def _make(model: _native.Model, recipe: Recipe, order: Order | None) -> Model:
+    if order is None or all(names == sorted(names) for names in order):
+        return Model(model, recipe)
+    return _ReorderedModel(model, recipe, order)
+
+
+def _in_order(tensors: Sequence[TensorInfo], names: list[str]) -> tuple[TensorInfo, ...]:
+    places = {name: place for place, name in enumerate(names)}
+    return tuple(sorted(tensors, key=lambda tensor: places.get(tensor.name, len(names))))

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import enum
 import os
 from collections.abc import Mapping, Sequence
-from typing import Literal, TypeAlias, TypedDict, TypeVar
+from typing import Any, Literal, TypeAlias, TypedDict, TypeVar, cast
 
 from numpy.typing import ArrayLike
 
@@ -19,7 +20,7 @@ Choice = TypeVar("Choice", bound=enum.Enum)
 
 
 class Keywords(TypedDict, total=False):
-    """The options that `load` and `compile` share."""
+    """The options that `load`, `compile`, `convert` and `verify` share."""
 
     inputs: Names | None
     tags: Names | None
@@ -42,12 +43,12 @@ def choose(kinds: type[Choice], name: str) -> Choice:
 
 
 def make_options(
-    signature: str | None, outputs: Names | None, exact: bool, keywords: Keywords
+    signature: Names | None, outputs: Names | None, exact: bool, keywords: Keywords
 ) -> _native.Options:
     if unknown := sorted(keywords.keys() - Keywords.__annotations__.keys()):
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
     options = _native.Options()
-    options.signature = signature or ""
+    options.signature, *options.more_signatures = _to_list(signature) or [""]
     options.outputs = _to_list(outputs)
     options.exact = bool(exact)
     options.inputs = _to_list(keywords.get("inputs"))
@@ -64,6 +65,12 @@ def make_options(
     for name, value in (keywords.get("bind") or {}).items():
         options.bind(name, to_array(value))
     return options
+
+
+def snapshot(keywords: Keywords) -> Keywords:
+    """A copy that can be pickled, and that the caller's later changes do not reach."""
+    plain: Any = {k: dict(v) if isinstance(v, Mapping) else v for k, v in keywords.items()}
+    return cast(Keywords, copy.deepcopy(plain))
 
 
 def _to_list(names: Names | None) -> list[str]:

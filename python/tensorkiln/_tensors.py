@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,6 +43,13 @@ def describe(tensor: _native.Tensor) -> TensorInfo:
     shape = None if sizes is None else tuple(None if size < 0 else size for size in sizes)
     quantization = steps and Quantization(tuple(steps[0]), tuple(steps[1]), steps[2])
     return TensorInfo(name, dtype, shape, quantization)
+
+
+def index_inputs(inputs: Sequence[TensorInfo]) -> dict[int | str, TensorInfo]:
+    """Each input under its position, and under its name with and without a final ":0"."""
+    known: dict[int | str, TensorInfo] = dict(enumerate(inputs))
+    known |= {info.name.removesuffix(":0"): info for info in inputs}
+    return known | {info.name: info for info in inputs}
 
 
 def to_array(value: object, info: TensorInfo | None = None) -> NDArray[Any]:

@@ -13,12 +13,20 @@ std::unique_ptr<Source> open_model(const std::string& path) {
   }
   refuse_checkpoint_prefix(path);
   Bytes bytes = read_file(path);
-  if (tflite::is_tflite(bytes.view)) {
-    return tflite::open_source(std::move(bytes), path);
+  // A TensorFlow file may have a checkpoint beside it, whereas a pipe cannot be read again.
+  if (tflite::is_tflite(bytes.view) || !is_regular_file(path)) {
+    return open_model(std::move(bytes), path);
   }
   refuse_foreign_file(path, bytes.view);
-  // A file may have a checkpoint beside it, whereas a pipe cannot be read again.
-  return is_regular_file(path) ? tf::open_model(path) : tf::open_model(std::move(bytes), path);
+  return tf::open_model(path);
+}
+
+std::unique_ptr<Source> open_model(Bytes content, const std::string& name) {
+  if (tflite::is_tflite(content.view)) {
+    return tflite::open_source(std::move(content), name);
+  }
+  refuse_foreign_file(name, content.view);
+  return tf::open_model(std::move(content), name);
 }
 
 ModelMetadata read_metadata(const Source& source) {

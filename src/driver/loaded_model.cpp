@@ -98,4 +98,14 @@ std::shared_ptr<const Specialization> LoadedModel::specialization_for(
   return specializations_.front();
 }
 
+std::map<std::string, Bytes> LoadedModel::compiled_code() {
+  const std::scoped_lock lock(mutex_);
+  return builder_.compiled_code();
+}
+
+void LoadedModel::adopt_code(const std::string& key, Bytes library) {
+  const std::scoped_lock lock(mutex_);
+  builder_.adopt_code(key, std::move(library));
+}
+
 }  // namespace kiln

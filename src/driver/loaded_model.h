@@ -43,6 +43,10 @@ class LoadedModel : public std::enable_shared_from_this<LoadedModel> {
                                                            const std::vector<Array>& inputs,
                                                            const std::set<std::string>& variables);
 
+  /// As those of ProgramBuilder.
+  std::map<std::string, Bytes> compiled_code();
+  void adopt_code(const std::string& key, Bytes library);
+
  private:
   /// What the models for the signatures of one file share.
   struct Family {

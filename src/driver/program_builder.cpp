@@ -46,9 +46,9 @@ std::shared_ptr<const NativeLibrary> load(const Cache::Entry& entry) {
   }
 }
 
-std::shared_ptr<const NativeLibrary> load(const CompiledLibrary& library, const Options& options) {
+std::shared_ptr<const NativeLibrary> load(std::string_view library, const Options& options) {
   try {
-    return NativeLibrary::from_memory(library.binary, kPrefix);
+    return NativeLibrary::from_memory(library, kPrefix);
   } catch (const Error& error) {
     if (options.target == Options().target) {
       throw;
@@ -77,16 +77,38 @@ std::shared_ptr<const Program> ProgramBuilder::build(const ImportOptions& reques
   }
   CacheKey key = model_key();
   add_request(key, request);
+  std::shared_ptr<const NativeLibrary> library = find_or_compile(key, request);
+  std::erase_if(in_use_, [](const auto& entry) { return entry.second.expired(); });
+  in_use_[key.text()] = library;
+  return make_native_program(std::move(library));
+}
+
+std::map<std::string, Bytes> ProgramBuilder::compiled_code() const {
+  std::map<std::string, Bytes> code = adopted_;
+  for (const auto& [key, entry] : in_use_) {
+    if (const std::shared_ptr<const NativeLibrary> library = entry.lock()) {
+      code[key] = library->binary();
+    }
+  }
+  return code;
+}
+
+std::shared_ptr<const NativeLibrary> ProgramBuilder::find_or_compile(const CacheKey& key,
+                                                                     const ImportOptions& request) {
+  if (const auto adopted = adopted_.extract(key.text())) {
+    return load(adopted.mapped().view, options_);
+  }
   const Cache cache;
   if (options_.dump_ir.empty()) {
     if (const std::optional<Cache::Entry> entry = cache.find(key)) {
-      return make_native_program(load(*entry));
+      return load(*entry);
     }
   }
-  CompiledLibrary compiled = compile_graph(import(), LibraryKind::Shared, kPrefix, options_);
-  auto library = load(compiled, options_);
+  CompiledLibrary compiled = compile_graph(import_graph(source_, request, options_),
+                                           LibraryKind::Shared, kPrefix, options_);
+  auto library = load(compiled.binary, options_);
   cache.store(key, std::move(compiled.binary));
-  return make_native_program(std::move(library));
+  return library;
 }
 
 const CacheKey& ProgramBuilder::model_key() {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "driver/cache.h"
 #include "driver/program.h"
@@ -19,13 +21,24 @@ class ProgramBuilder {
 
   std::shared_ptr<const Program> build(const ImportOptions& request);
 
+  /// The libraries that are in use or were adopted, by their keys in the cache.
+  std::map<std::string, Bytes> compiled_code() const;
+
+  /// Takes one of those from another process. It is used if this builder arrives at the same key,
+  /// which covers the model, the options, the processor and the compiler.
+  void adopt_code(const std::string& key, Bytes library) { adopted_[key] = std::move(library); }
+
  private:
+  std::shared_ptr<const NativeLibrary> find_or_compile(const CacheKey& key,
+                                                       const ImportOptions& request);
   /// Covers all that the model's programs have in common.
   const CacheKey& model_key();
 
   const Source& source_;
   const Options& options_;
   std::optional<CacheKey> model_key_;
+  std::map<std::string, Bytes> adopted_;
+  std::map<std::string, std::weak_ptr<const NativeLibrary>> in_use_;
 };
 
 }  // namespace kiln

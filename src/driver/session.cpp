@@ -1,5 +1,7 @@
 #include "kiln/session.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <set>
 #include <utility>
@@ -14,6 +16,13 @@ namespace {
 
 /// Each holds an arena and threads.
 constexpr size_t kExecutorsKept = 4;
+
+/// Grows by one in the child of each fork. Unlike getpid, it costs a run no system call.
+int fork_depth() {
+  static int depth = 0;
+  [[maybe_unused]] static const int kWatched = pthread_atfork(nullptr, nullptr, [] { ++depth; });
+  return depth;
+}
 
 std::string list_inputs(const std::vector<TensorInfo>& inputs) {
   std::string text;
@@ -97,7 +106,7 @@ class Session::Implementation {
     return results;
   }
 
-  void reset() { state_->reset(); }
+  SessionState& state() { return *state_; }
 
   std::vector<std::string> take_notes() { return std::exchange(notes_, {}); }
 
@@ -107,6 +116,9 @@ class Session::Implementation {
 
  private:
   std::vector<Array> run_cut(const std::shared_ptr<const Cut>& cut, std::vector<Array> inputs) {
+    if (fork_depth_ != fork_depth()) {
+      replace_lost_threads();
+    }
     if (!repeats_last_run(*cut, inputs)) {
       adapt(*cut, inputs);
       choose_program(cut, inputs);
@@ -115,6 +127,14 @@ class Session::Implementation {
     state_->lend_to(current);
     current->specialization->drop_compiled_in(inputs);
     return current->executor->run(inputs);
+  }
+
+  /// The child of a fork has none of its executors' threads. New executors take over the state.
+  void replace_lost_threads() {
+    fork_depth_ = fork_depth();
+    if (model_->options().threads > 1 && model_->options().runner.empty()) {
+      running_.clear();
+    }
   }
 
   bool repeats_last_run(const Cut& cut, const std::vector<Array>& inputs) const {
@@ -167,6 +187,7 @@ class Session::Implementation {
   std::vector<std::shared_ptr<Running>> running_;
   /// How many names the state had when those were last checked against them.
   size_t variables_followed_ = 0;
+  int fork_depth_ = fork_depth();
   std::vector<std::string> notes_;
   std::set<std::string> notes_made_;
 };
@@ -193,7 +214,11 @@ Session Session::for_signature(const std::string& key) {
 }
 
 void Session::reset() {
-  implementation_->reset();
+  implementation_->state().reset();
+}
+
+SessionState& state_of(Session& session) {
+  return session.implementation_->state();
 }
 
 std::vector<std::string> Session::take_notes() {

@@ -11,6 +11,17 @@ void SessionState::reset() {
   holder_ = nullptr;
 }
 
+std::map<std::string, SessionState::Stored> SessionState::save() {
+  take_back();
+  return stored_;
+}
+
+void SessionState::restore(const std::string& name, Stored value) {
+  take_back();
+  names_.insert(name);
+  stored_[name] = std::move(value);
+}
+
 void SessionState::move_to(const std::shared_ptr<Running>& running) {
   const std::vector<Variable>& variables = running->specialization->program->variables();
   if (variables.empty()) {

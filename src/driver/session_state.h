@@ -22,6 +22,11 @@ struct Running {
 /// true values, which move only when another is to run, so repeating one call copies nothing.
 class SessionState {
  public:
+  struct Stored {
+    std::string type;
+    std::vector<std::byte> bytes;
+  };
+
   /// The variables that any executor has held. The set only grows.
   const std::set<std::string>& names() const { return names_; }
 
@@ -35,12 +40,12 @@ class SessionState {
 
   void reset();
 
- private:
-  struct Stored {
-    std::string type;
-    std::vector<std::byte> bytes;
-  };
+  /// The present values by name, less those that no run has used.
+  std::map<std::string, Stored> save();
+  /// Sets a variable to a value that `save` gave for the same model.
+  void restore(const std::string& name, Stored value);
 
+ private:
   void move_to(const std::shared_ptr<Running>& running);
   void take_back();
 
@@ -49,5 +54,7 @@ class SessionState {
   std::map<std::string, Stored> stored_;
   std::set<std::string> names_;
 };
+
+SessionState& state_of(Session& session);
 
 }  // namespace kiln

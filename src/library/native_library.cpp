@@ -50,6 +50,7 @@ struct NativeLibrary::Handle {
   }
 
   void open(const std::string& path) {
+    binary = read_file(path);
     library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (library == nullptr) {
       fail("cannot load the compiled library: {}", dlerror());
@@ -69,6 +70,7 @@ struct NativeLibrary::Handle {
     return reinterpret_cast<const T*>(reinterpret_cast<const char*>(describe()) + offset);
   }
 
+  Bytes binary;
   void* library = nullptr;
   /// Stays open, since the loader would take a later file of the same number for this library.
   int memory_file = -1;
@@ -126,6 +128,10 @@ std::shared_ptr<const NativeLibrary> NativeLibrary::from_memory(std::string_view
   }
   handle->open(fmt::format("/proc/self/fd/{}", handle->memory_file));
   return std::shared_ptr<const NativeLibrary>(new NativeLibrary(std::move(handle), prefix));
+}
+
+const Bytes& NativeLibrary::binary() const {
+  return handle_->binary;
 }
 
 std::vector<Variable> NativeLibrary::variables() const {

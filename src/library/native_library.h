@@ -8,6 +8,7 @@
 #include "kiln/array.h"
 #include "kiln/kernel_profile.h"
 #include "runtime/public.h"
+#include "support/file.h"
 
 namespace kiln {
 
@@ -44,6 +45,8 @@ class NativeLibrary {
 
   const std::vector<LibraryPort>& inputs() const { return inputs_; }
   const std::vector<LibraryPort>& outputs() const { return outputs_; }
+  /// The file that was loaded, which stays readable even if it has since been deleted.
+  const Bytes& binary() const;
   /// Generated C does not list its own.
   std::vector<Variable> variables() const;
 

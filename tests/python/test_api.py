@@ -1,8 +1,5 @@
-import gc
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -81,12 +78,11 @@ def test_narrowing_warns_once(dense_model):
 
 @pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i8", "f2", "f8", "c8", ml_dtypes.bfloat16])
 def test_results_own_their_memory(tmp_path, backend, dtype):
-    path = write_identity(tmp_path / "identity.pb", np.dtype(dtype), (5,))
+    path = write_identity(tmp_path / "identity.pb", np.dtype(dtype), (300,))
     model = tensorkiln.load(path, backend=backend)
-    x = random(5, dtype=dtype)
+    x = random(300, dtype=dtype)
     first, second = model(x), model(np.zeros_like(x))
     del model
-    gc.collect()
     assert not np.shares_memory(first, x)
     assert not np.shares_memory(first, second)
     assert first.flags.writeable
@@ -185,26 +181,17 @@ def test_a_session_survives_a_failed_run(tmp_path, backend):
     assert model(1) == 2
 
 
-def test_compile(dense_model, tmp_path):
-    report = tensorkiln.compile(dense_model, tmp_path / "libdense.so", shapes={"x": (2, 4)})
-    assert report.header == tmp_path / "dense.h"
-    assert "dense_" in report.header.read_text()
-    assert report.library.stat().st_size > report.code_bytes > 0
-
-
 def test_the_module_exports_only_its_entry_point():
     command = ["nm", "--dynamic", "--defined-only", "--just-symbols", tensorkiln._native.__file__]
     assert subprocess.check_output(command, text=True).split() == ["PyInit__native"]
 
 
 @pytest.mark.parametrize("order", ["tensorflow, tensorkiln", "tensorkiln, tensorflow"])
-def test_both_compilers_work_in_one_process(dense_model, order, tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(tensorkiln.__file__).parent.parent))
-    monkeypatch.setenv("KILN_CACHE_DIR", str(tmp_path))
+def test_both_compilers_work_in_one_process(python, dense_model, order):
     script = f"""
 import {order}
 y = tensorkiln.load({str(dense_model)!r})([[0, 0, 0, 1]])
 tensorkiln.load({str(DIGITS)!r}).inputs
 print(tensorflow.function(tensorflow.reduce_sum, jit_compile=True)(y).numpy())
 """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "15.0\n"
+    assert python(script) == "15.0\n"

@@ -11,14 +11,15 @@ namespace {
 
 class TfliteSource : public Source {
  public:
-  TfliteSource(Model model, std::string name) : model_(std::move(model)), name_(std::move(name)) {}
+  TfliteSource(Model model, std::string name, InputShapes shapes)
+      : model_(std::move(model)), name_(std::move(name)), shapes_(shapes) {}
 
   Summary summarize(const Selection& selection) const override {
     // A model can be looked at without a choice of signature, but its tensors cannot be named.
     if (!selection.fed.empty() || !selection.outputs.empty()) {
       require_one_signature(selection);
     }
-    EntryPoint entry = resolve(model_, selection);
+    EntryPoint entry = find_entry(selection);
     return {.format = "TFLite",
             .signatures = signature_keys(model_),
             .signature = std::move(entry.signature),
@@ -29,7 +30,7 @@ class TfliteSource : public Source {
 
   Graph import(const ImportOptions& options) const override {
     require_one_signature(options.selection);
-    const EntryPoint entry = resolve(model_, options.selection);
+    const EntryPoint entry = find_entry(options.selection);
     if (!keeps_going(options.trace)) {
       require_supported(count_ops(model_, entry.part), name_,
                         "ask for a tensor before them with --output, or feed the one after them");
@@ -53,9 +54,24 @@ class TfliteSource : public Source {
     return graph;
   }
 
-  std::vector<std::string_view> content() const override { return {model_.file.view}; }
+  std::vector<std::string_view> content() const override {
+    if (shapes_ == InputShapes::Any) {
+      return {model_.file.view, "any shapes"};  // A cache must not lift another model's limits.
+    }
+    return {model_.file.view};
+  }
 
  private:
+  EntryPoint find_entry(const Selection& selection) const {
+    EntryPoint entry = resolve(model_, selection);
+    if (shapes_ == InputShapes::Any) {
+      for (DeclaredTensor& input : entry.inputs) {
+        input.shape.reset();
+      }
+    }
+    return entry;
+  }
+
   void require_one_signature(const Selection& selection) const {
     if (!is_ambiguous(model_, selection)) {
       return;
@@ -69,18 +85,19 @@ class TfliteSource : public Source {
 
   Model model_;
   std::string name_;
+  InputShapes shapes_;
 };
 
 }  // namespace
 
-std::unique_ptr<Source> open_source(Bytes bytes, std::string name) {
+std::unique_ptr<Source> open_source(Bytes bytes, std::string name, InputShapes shapes) {
   Model model;
   try {
     model = read_model(std::move(bytes));
   } catch (const Error& error) {
     fail("{} is a damaged TFLite file: {}", name, error.what());
   }
-  return std::make_unique<TfliteSource>(std::move(model), std::move(name));
+  return std::make_unique<TfliteSource>(std::move(model), std::move(name), shapes);
 }
 
 }  // namespace kiln::tflite

@@ -1,0 +1,40 @@
+#include "driver/variants.h"
+
+#include "driver/formats.h"
+#include "driver/loaded_model.h"
+#include "import/tflite/tflite_source.h"
+#include "support/error.h"
+
+namespace kiln {
+
+Model model_from_bytes(Bytes content, Options options) {
+  const std::string name = "<bytes>";
+  return model_of(std::make_shared<LoadedModel>(name, open_model(std::move(content), name),
+                                                std::move(options)));
+}
+
+Model with_outputs(const Model& model, std::vector<std::string> outputs) {
+  const LoadedModel& original = loaded(model);
+  Options options = original.options();
+  options.outputs = std::move(outputs);
+  const std::shared_ptr<const Source> source(original.shared_from_this(), &original.source());
+  return model_of(std::make_shared<LoadedModel>(original.path(), source, std::move(options)));
+}
+
+Model resizable(const Model& model) {
+  const LoadedModel& original = loaded(model);
+  Bytes file = first_file(model);
+  if (!tflite::is_tflite(file.view)) {
+    fail("{} is a {}, not a TFLite file", original.path(), model.info().format);
+  }
+  return model_of(std::make_shared<LoadedModel>(
+      original.path(),
+      tflite::open_source(std::move(file), original.path(), tflite::InputShapes::Any),
+      original.options()));
+}
+
+Bytes first_file(const Model& model) {
+  return {loaded(model).source().content().front(), loaded(model).shared_from_this()};
+}
+
+}  // namespace kiln

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tensorkiln
+from checks import assert_close, random
+
+
+def test_compile(dense_model, tmp_path):
+    report = tensorkiln.compile(dense_model, tmp_path / "libdense.so", shapes={"x": (2, 4)})
+    assert report.header == tmp_path / "dense.h"
+    assert "dense_" in report.header.read_text()
+    assert report.library.stat().st_size > report.code_bytes > 0
+
+
+def test_compile_several_signatures(counter_model, tmp_path):
+    keys = ["serving_default", "peek"]
+    both = tensorkiln.compile(counter_model, tmp_path / "libboth.so", signature=keys)
+    one = tensorkiln.compile(counter_model, tmp_path / "libone.so", signature=keys[0])
+    assert "peek" in both.header.read_text()
+    assert "peek" not in one.header.read_text()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:tensorflow")
+def test_convert_a_live_function(tmp_path):
+    function = tf.function(lambda x: {"y": tf.tanh(x)}, [tf.TensorSpec((2, 3))], autograph=False)
+    tensorkiln.convert(function, tmp_path / "tanh.tflite")
+    run = tf.lite.Interpreter(str(tmp_path / "tanh.tflite")).get_signature_runner()
+    x = random(2, 3)
+    assert_close(run(x=x)["y"], np.tanh(x))
+
+
+def test_errors_read_as_on_the_command_line(kiln, dense_model):
+    with pytest.raises(tensorkiln.Error) as caught:
+        tensorkiln.load(dense_model, outputs="prodcut")
+    assert str(caught.value) in kiln("run", dense_model, "--output", "prodcut", status=1).stderr
