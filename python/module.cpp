@@ -13,6 +13,7 @@
 #include "options.h"
 #include "session.h"
 #include "tflite_file.h"
+#include "verify.h"
 
 NB_MODULE(_native, module) {
   using namespace kiln::python;
@@ -23,6 +24,7 @@ NB_MODULE(_native, module) {
   define_model(module);
   define_session(module);
   define_tflite_file(module);
+  define_verify(module);
   module.def("version", &kiln::version);
   module.def("supported_tensorflow_ops", &kiln::supported_tensorflow_ops);
   module.def("supported_tflite_ops", &kiln::supported_tflite_ops);

@@ -9,9 +9,10 @@ from ._interpreter import Interpreter, OpResolverType, SignatureRunner
 from ._model import Model, load
 from ._native import ConversionWarning, Error, InternalError
 from ._tensors import Quantization, TensorInfo
-from ._tools import CompileReport, compile, convert
+from ._tools import Comparison, CompileReport, VerificationError, compile, convert, verify
 
 __all__ = [
+    "Comparison",
     "CompileReport",
     "ConversionWarning",
     "Error",
@@ -22,11 +23,13 @@ __all__ = [
     "Quantization",
     "SignatureRunner",
     "TensorInfo",
+    "VerificationError",
     "compile",
     "convert",
     "load",
     "supported_tensorflow_ops",
     "supported_tflite_ops",
+    "verify",
 ]
 
 __version__ = _native.version()

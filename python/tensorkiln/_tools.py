@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import os
 import pathlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
+from . import _native
+from ._model import Recipe
 from ._options import Keywords, Names, Path, make_options
 from ._sources import Source, open_model
+from ._tensors import describe, index_inputs, to_array
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -23,6 +27,25 @@ class CompileReport:
     code_bytes: int
     weight_bytes: int
     arena_bytes: int
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """How an output compares with what it should be."""
+
+    name: str
+    agrees: bool
+    error: float
+    """The largest absolute error. Infinite if the types or the shapes differ."""
+    allowed: float
+
+
+class VerificationError(_native.Error):
+    """`verify` found a difference. The message says where it starts, and how large it is."""
+
+    outputs: tuple[Comparison, ...] = ()
+    node: str | None = None
+    """The first node of the model's file whose result is wrong, if one was found."""
 
 
 def compile(
@@ -58,3 +81,49 @@ def convert(
     Raises `Error`, naming the cause, for what TFLite cannot express.
     """
     open_model(path, make_options(signature, outputs, False, keywords)).convert(os.fsencode(output))
+
+
+def verify(
+    path: Source,
+    arrays: Mapping[str, object] | Sequence[Mapping[str, object]] = (),
+    expected: Mapping[str, object] | None = None,
+    *,
+    tolerance: float | None = None,
+    threads: int = 1,
+    signature: str | None = None,
+    outputs: Names | None = None,
+    exact: bool = False,
+    backend: Literal["native", "reference", "c"] = "native",
+    **keywords: Unpack[Keywords],
+) -> tuple[Comparison, ...]:
+    """Checks the compiled model's outputs. Raises `VerificationError` if one is wrong.
+
+    Args:
+        path: The model. It and the other options are those of `load`.
+        arrays: Inputs by name, or a list of those for runs that keep state. The rest are seeded.
+        expected: The right outputs of the last run. Default: the reference interpreter's.
+        tolerance: The error allowed, as a share of an output's largest magnitude. Default: 5e-4.
+    """
+    model = open_model(
+        path, Recipe(threads, signature, outputs, exact, backend, keywords).options()
+    )
+
+    def prepared(
+        given: Mapping[str, object], tensors: list[_native.Tensor]
+    ) -> dict[str, _native.Array]:
+        known = index_inputs([describe(tensor) for tensor in tensors])
+        return {name: to_array(value, known.get(name)) for name, value in given.items()}
+
+    runs = [arrays] if isinstance(arrays, Mapping) else arrays
+    results, node, explanation = _native.verify(
+        model,
+        [prepared(run, model.inputs()) for run in runs],
+        None if expected is None else prepared(expected, model.outputs()),
+        tolerance,
+    )
+    comparisons = tuple(Comparison(*result) for result in results)
+    if explanation is not None:
+        error = VerificationError(explanation)
+        error.outputs, error.node = comparisons, node
+        raise error
+    return comparisons

@@ -1,9 +1,12 @@
+import pickle
+
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import tensorkiln
 from checks import assert_close, random
+from sample_models import dense
 
 
 def test_compile(dense_model, tmp_path):
@@ -28,6 +31,19 @@ def test_convert_a_live_function(tmp_path):
     run = tf.lite.Interpreter(str(tmp_path / "tanh.tflite")).get_signature_runner()
     x = random(2, 3)
     assert_close(run(x=x)["y"], np.tanh(x))
+
+
+def test_verify(dense_model, counter_model):
+    (seeded,) = tensorkiln.verify(dense_model)
+    assert (seeded.name, seeded.agrees) == ("y:0", True)
+    assert tensorkiln.verify(counter_model, [{"x": [1]}, {"x": [2]}], {"total": 3})[0].error == 0
+
+    x = random(2, 4)
+    with pytest.raises(tensorkiln.VerificationError, match="'y'") as caught:
+        tensorkiln.verify(dense_model, {"x": x}, {"y": dense(x) + 1})
+    (output,) = pickle.loads(pickle.dumps(caught.value)).outputs
+    assert (output.agrees, output.error) == (False, pytest.approx(1))
+    assert tensorkiln.verify(dense_model, {"x": x}, {"y": dense(x) + 1}, tolerance=1.1)[0].agrees
 
 
 def test_errors_read_as_on_the_command_line(kiln, dense_model):
