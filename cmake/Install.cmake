@@ -19,6 +19,21 @@ install(FILES cmake/package/KilnAddModel.cmake ${PROJECT_BINARY_DIR}/package/Ten
               ${PROJECT_BINARY_DIR}/package/TensorkilnConfigVersion.cmake
   DESTINATION ${package_folder})
 
+# Only a kiln that runs here can write its completion scripts.
+if(NOT CMAKE_CROSSCOMPILING)
+  set(shells bash fish zsh)
+  set(scripts bash-completion/completions/kiln fish/vendor_completions.d/kiln.fish
+              zsh/vendor-completions/_kiln)
+  foreach(shell script IN ZIP_LISTS shells scripts)
+    set(written ${PROJECT_BINARY_DIR}/package/completion.${shell})
+    install(CODE "execute_process(COMMAND [[$<TARGET_FILE:kiln>]] completion ${shell}
+                    OUTPUT_FILE [[${written}]] COMMAND_ERROR_IS_FATAL ANY)")
+    cmake_path(GET script PARENT_PATH folder)
+    cmake_path(GET script FILENAME name)
+    install(FILES ${written} DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/${folder} RENAME ${name})
+  endforeach()
+endif()
+
 set(documents ${CMAKE_INSTALL_DATAROOTDIR}/doc/tensorkiln)
 install(FILES README.md DESTINATION ${documents})
 install(DIRECTORY docs DESTINATION ${documents})

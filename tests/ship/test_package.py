@@ -85,6 +85,12 @@ def test_the_package_depends_on_each_library_that_it_loads(package, prefix, shel
     assert needed <= {path.rpartition("/")[2] for path in installed.splitlines()}
 
 
+@pytest.mark.parametrize("name", ["bash", "fish", "zsh"])
+def test_the_package_has_completion(prefix, shell, name):
+    [script] = prefix.glob(f"share/{name}*/*completions*/*kiln*")
+    assert script.read_text() == shell(prefix / "bin/kiln", "completion", name)
+
+
 def test_the_documented_project(build, prefix, shell, tmp_path):
     shutil.copy(DIGITS, tmp_path)
     sources = {"compiled.cpp": COMPILED, "loaded.cpp": LOADED}
