@@ -20,19 +20,30 @@ double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-/// Sorted.
-std::vector<double> time_runs(Session& session, const NamedArrays& inputs,
-                              std::optional<int> runs) {
-  std::vector<double> times;
+/// The time of each run, and of each kernel in each run.
+struct Samples {
+  std::vector<double> runs;
+  std::vector<std::vector<double>> kernels;
+};
+
+Samples time_runs(Session& session, const NamedArrays& inputs, std::optional<int> runs) {
+  std::vector<KernelProfile> before = session.profile();
+  Samples samples{.kernels = std::vector<std::vector<double>>(before.size())};
   const Clock::time_point begin = Clock::now();
-  while (runs ? std::ssize(times) < *runs
-              : times.size() < kFewestRuns || seconds_since(begin) < kBudgetSeconds) {
+  while (runs ? std::ssize(samples.runs) < *runs
+              : samples.runs.size() < kFewestRuns || seconds_since(begin) < kBudgetSeconds) {
     const Clock::time_point start = Clock::now();
     session.run_named(inputs);
-    times.push_back(seconds_since(start));
+    samples.runs.push_back(seconds_since(start));
+    if (!before.empty()) {
+      std::vector<KernelProfile> after = session.profile();
+      for (size_t i = 0; i < before.size(); ++i) {
+        samples.kernels[i].push_back(after.at(i).seconds - before[i].seconds);
+      }
+      before = std::move(after);
+    }
   }
-  std::ranges::sort(times);
-  return times;
+  return samples;
 }
 
 /// Earlier steps only prepare the state; the last one is timed.
@@ -43,8 +54,8 @@ Benchmark measure(const Job& job, std::optional<int> runs) {
   Benchmark result{.threads = job.options.threads, .first = seconds_since(start)};
 
   const Progress progress("Timing");
-  const std::vector<KernelProfile> before = session.profile();
-  const std::vector<double> times = time_runs(session, job.steps.back(), runs);
+  auto [times, kernel_times] = time_runs(session, job.steps.back(), runs);
+  std::ranges::sort(times);
   result.runs = static_cast<int>(times.size());
   result.minimum = times.front();
   result.median = times[times.size() / 2];
@@ -52,9 +63,10 @@ Benchmark measure(const Job& job, std::optional<int> runs) {
 
   result.kernels = session.profile();
   for (size_t i = 0; i < result.kernels.size(); ++i) {
-    double& seconds = result.kernels[i].seconds;
-    seconds = (seconds - before.at(i).seconds) / result.runs;
-    result.all_kernels += seconds;
+    // The median, since a mean would charge a kernel for the times when another program ran.
+    std::ranges::sort(kernel_times.at(i));
+    result.kernels[i].seconds = kernel_times[i][times.size() / 2];
+    result.all_kernels += result.kernels[i].seconds;
   }
   std::ranges::stable_sort(result.kernels, std::ranges::greater(), &KernelProfile::seconds);
   if (job.options.profile) {

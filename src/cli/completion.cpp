@@ -59,7 +59,8 @@ std::string bash_script(const Commands& commands) {
   local command=${{COMP_WORDS[1]}}
   ((COMP_CWORD > 1)) || command=
   # Bash makes a word of an equals sign.
-  if [[ $word == = ]]; then word=; elif [[ $previous == = ]]; then previous=${{COMP_WORDS[COMP_CWORD-2]}}; fi
+  [[ $previous == = ]] && previous=${{COMP_WORDS[COMP_CWORD-2]}}
+  [[ $word == = ]] && word=
   case $command,$previous,$word in
     ,*) words='{}--help --version' ;;
 {}  esac

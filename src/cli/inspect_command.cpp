@@ -12,7 +12,29 @@ namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
 
-Inspection inspect(const Model& model, bool lists_nodes) {
+std::optional<int64_t> count_for_one_example(const Arguments& arguments, const ModelInfo& info) {
+  Options options = read_options(arguments);
+  options.dump_ir.clear();
+  bool has_batch = false;
+  for (const TensorInfo& input : info.inputs) {
+    if (!input.shape || input.shape->empty() || input.shape->front() >= 0) {
+      continue;
+    }
+    has_batch = true;
+    std::vector<Dimension> shape;
+    for (const int64_t size : *input.shape) {
+      shape.push_back({.size = shape.empty() ? 1 : size});
+    }
+    options.shapes[input.name] = std::move(shape);
+  }
+  try {
+    return has_batch ? Model(arguments.model, options).analyze().multiply_adds : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;  // The first dimension is no batch, and cannot be 1.
+  }
+}
+
+Inspection inspect(const Model& model, const Arguments& arguments) {
   const Progress progress("Importing");
   Inspection inspection{.info = model.info()};
   try {
@@ -21,7 +43,10 @@ Inspection inspect(const Model& model, bool lists_nodes) {
   } catch (const Error& error) {
     inspection.problem = error.what();
   }
-  if (lists_nodes) {
+  if (inspection.analysis && !inspection.analysis->multiply_adds) {
+    inspection.multiply_adds_per_example = count_for_one_example(arguments, model.info());
+  }
+  if (arguments.nodes) {
     inspection.nodes = list_nodes(model);
   }
   return inspection;
@@ -61,9 +86,14 @@ void print_overview(const Inspection& inspection) {
     rows.push_back({rows.size() == 1 ? "Signatures:" : "", signature + (marked ? " (shown)" : "")});
   }
   if (const auto& analysis = inspection.analysis) {
-    const std::optional<int64_t>& work = analysis->multiply_adds;
+    std::string work = "known only at run time";
+    if (analysis->multiply_adds) {
+      work = std::to_string(*analysis->multiply_adds);
+    } else if (inspection.multiply_adds_per_example) {
+      work = fmt::format("{} for a batch of 1", *inspection.multiply_adds_per_example);
+    }
     rows.push_back({"Parameters:", std::to_string(analysis->parameters)});
-    rows.push_back({"Multiply-adds:", work ? std::to_string(*work) : "known only at run time"});
+    rows.push_back({"Multiply-adds:", work});
     rows.push_back({"Keeps state:", analysis->has_state ? "yes" : "no"});
   }
   print_table(rows, "<<", "");
@@ -107,7 +137,7 @@ void print_inspection(const Inspection& inspection) {
 
 int inspect_command(const Arguments& arguments) {
   const Model model = open_model(arguments, read_options(arguments));
-  const Inspection inspection = inspect(model, arguments.nodes);
+  const Inspection inspection = inspect(model, arguments);
   if (!arguments.options.dump_ir.empty() && inspection.analysis) {
     with_progress("Compiling", [&] { dump_stages(model); });
   }

@@ -107,7 +107,7 @@ std::optional<double> Benchmark::share_of_peak(const KernelProfile& kernel) cons
 }
 
 std::string to_json(const Inspection& inspection) {
-  const auto& [info, analysis, problem, nodes] = inspection;
+  const auto& [info, analysis, problem, nodes, per_example] = inspection;
   Json ops = Json::array();
   for (const OpInfo& op : info.ops) {
     ops.push_back({{"name", op.name}, {"count", op.nodes.size()}, {"supported", op.supported}});
@@ -120,6 +120,7 @@ std::string to_json(const Inspection& inspection) {
                  {"ops", ops},
                  {"parameters", analysis ? Json(analysis->parameters) : Json()},
                  {"multiply_adds", analysis ? or_null(analysis->multiply_adds) : Json()},
+                 {"multiply_adds_per_example", or_null(per_example)},
                  {"has_state", analysis ? Json(analysis->has_state) : Json()},
                  {"problem", analysis ? Json() : Json(problem)}};
   if (nodes) {

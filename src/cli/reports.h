@@ -16,6 +16,8 @@ struct Inspection {
   /// Why there is no analysis.
   std::string problem;
   std::optional<std::vector<NodeInfo>> nodes;
+  /// Where only the first dimensions of inputs are open, the count with 1 for those.
+  std::optional<int64_t> multiply_adds_per_example;
 };
 
 /// Times are in seconds, for one run.

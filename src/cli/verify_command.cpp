@@ -32,6 +32,7 @@ int verify_command(const Arguments& arguments) {
     fmt::print("{}\n", to_json(result));
   } else {
     std::vector<std::vector<std::string>> rows;
+    rows.reserve(result.outputs.size());
     for (const Comparison& output : result.outputs) {
       rows.push_back({output.agrees ? "ok" : "DIFFERS", output.name, output.type, output.detail});
     }

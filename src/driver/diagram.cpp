@@ -50,8 +50,10 @@ std::string tooltip(const std::string& text) {
 }  // namespace
 
 int Diagram::add_node(const std::string& title, const std::string& detail, Look look) {
+  // TFLite's converter joins the names of all that it has fused with semicolons.
+  const size_t end = detail.size() > kLongestLine ? detail.find(';') : std::string::npos;
   nodes_ += fmt::format("  n{} [label=\"{}\\n{}\" tooltip=\"{}\" {}]\n", node_count_,
-                        escaped(title, kLongestLine), escaped(detail, kLongestLine),
+                        escaped(title, kLongestLine), escaped(detail.substr(0, end), kLongestLine),
                         tooltip(detail), kLooks.at(static_cast<size_t>(look)));
   return node_count_++;
 }
@@ -74,7 +76,7 @@ void Diagram::close_box() {
 }
 
 std::string Diagram::to_dot(const std::string& caption) const {
-  // The limits keep the layout of thousands of nodes to seconds.
+  // The two limits trade a little tidiness for time on large graphs.
   return fmt::format(
       "digraph model {{\n"
       "  graph [label=\"{}\" labelloc=t fontname=Helvetica fontsize=11 ranksep=0.25 newrank=true "

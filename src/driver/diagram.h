@@ -12,7 +12,7 @@ class Diagram {
   enum class Look : uint8_t { Port, Heavy, Plain, Faint, Alarm };
   enum class Frame : uint8_t { Kernel, Scope };
 
-  /// Gives the node's number. A long `detail` loses its middle, and is shown whole as a tooltip.
+  /// Gives the node's number. A long `detail` is shortened, and is shown whole as a tooltip.
   int add_node(const std::string& title, const std::string& detail, Look look);
   /// An edge that `leads_back` does not affect the order of the nodes.
   void add_edge(int from, int to, const std::string& label, bool leads_back = false);

@@ -1,6 +1,7 @@
 #include <map>
 #include <set>
 
+#include "driver/analyze.h"
 #include "driver/draw_groups.h"
 #include "driver/source_nodes.h"
 #include "kiln/inspect.h"
@@ -50,7 +51,8 @@ Diagram draw_source(const Model& model) {
       const Look look = unsupported.contains(node.op) ? Look::Alarm : Look::Plain;
       numbers.push_back(diagram.add_node(node.op, node.name, look));
       for (const TracedTensor& tensor : node.outputs) {
-        writers[tensor.name] = {numbers.back(), tensor.type ? tensor.type->to_string() : ""};
+        writers[tensor.name] = {numbers.back(),
+                                tensor.type ? describe_tensor("", *tensor.type).type_string() : ""};
       }
     }
     for (size_t i = 0; i < nodes.size(); ++i) {
@@ -87,6 +89,8 @@ std::string draw(const Model& model, const std::string& path) {
     return file;
   };
   const std::string text = describe_in_dot(model);
+  const std::string source_path =
+      path.substr(0, path.size() - (path.ends_with(".svg") ? 4 : 0)) + ".dot";
   const WorkFolder folder;
   const std::string picture = folder.path("graph.svg");
   std::vector<std::string> words{"dot", "-Tsvg", "-o", picture, folder.write("graph.dot", text)};
@@ -94,9 +98,16 @@ std::string draw(const Model& model, const std::string& path) {
   try {
     dot.emplace(std::move(words));
   } catch (const Error&) {
-    return save(path.substr(0, path.size() - (path.ends_with(".svg") ? 4 : 0)) + ".dot", text);
+    return save(source_path, text);
   }
-  dot->finish();
+  try {
+    dot->finish();
+  } catch (const Error& error) {
+    fail(
+        "Graphviz could not draw the graph ({}), which is in '{}'\nhint: if it is very large, draw "
+        "a part, as with --output NAME",
+        error.what(), save(source_path, text));
+  }
   return save(path, read_file(picture).view);
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "driver/analyze.h"
 #include "emit/llvm/targets.h"
 #include "graph/printer.h"
 #include "passes/optimize.h"
@@ -123,7 +124,8 @@ class GroupPainter {
     const auto writer = numbers_.find(value.node);
     if (writer != numbers_.end() && writer->second != reader &&
         edges_.emplace(writer->second, reader).second) {
-      diagram_.add_edge(writer->second, reader, value.type().to_string(), leads_back);
+      diagram_.add_edge(writer->second, reader, describe_tensor("", value.type()).type_string(),
+                        leads_back);
     }
   }
 
@@ -137,7 +139,7 @@ class GroupPainter {
 Diagram draw_groups(const LoadedModel& model) {
   Graph graph = import_without_values(model);
   optimize(graph);
-  const plan::Options planning{.target = emit::find_target(Options().target),
+  const plan::Options planning{.target = emit::find_targets(model.options().target).front(),
                                .folder = reference::fold};
   return GroupPainter().paint(plan::legalize(graph, planning));
 }

@@ -26,7 +26,7 @@ def test_inspect_infers_outputs_and_counts_work(kiln, dense_model):
 def test_inspect_with_an_open_dimension(kiln, dense_model):
     text = kiln("inspect", dense_model).stdout
     assert "y:0  float32[?,3]" in text
-    assert "known only at run time" in text
+    assert "Multiply-adds:  12 for a batch of 1" in text
 
 
 def test_inspect_counts_convolutions(kiln):
@@ -131,6 +131,14 @@ def test_svg_without_graphviz_writes_its_source(kiln, monkeypatch, tmp_path):
     assert "wrote 'graph.dot' instead" in kiln("inspect", DIGITS, "--svg", "graph.svg").stderr
     assert (tmp_path / "graph.dot").read_text().startswith("digraph")
     assert not (tmp_path / "graph.svg").exists()
+
+
+def test_svg_keeps_its_source_when_graphviz_fails(kiln, monkeypatch, tmp_path):
+    (tmp_path / "dot").write_text("#!/bin/sh\nexit 3")
+    (tmp_path / "dot").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "status 3" in kiln("inspect", DIGITS, "--svg", "graph.svg", status=1).stderr
+    assert (tmp_path / "graph.dot").read_text().startswith("digraph")
 
 
 def test_svg_does_not_replace_the_model(kiln, tmp_path):

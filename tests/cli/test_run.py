@@ -112,5 +112,10 @@ def test_the_ir_of_each_stage_is_dumped_even_when_cached(kiln_run, dense_model, 
     kiln_run(dense_model, inputs)
     kiln_run(dense_model, inputs, "--dump-ir", "ir/new")
     files = sorted((tmp_path / "ir/new").iterdir())
-    assert [file.name for file in files] == ["1-imported.txt", "2-optimized.txt", "3-plan.txt"]
+    assert [file.name for file in files] == [
+        "1-imported.txt",
+        "2-optimized.txt",
+        "3-plan.txt",
+        "4-loops.txt",
+    ]
     assert "matmul" in files[0].read_text()
