@@ -87,7 +87,7 @@ struct Signature {
 struct File {
   std::vector<Subgraph> subgraphs;
   std::vector<Signature> signatures;
-  /// No two have the same bytes. Tensors of any type and shape may share one.
+  /// Only their bytes count: tensors of any type and shape may share one.
   std::vector<Array> constants;
 };
 

@@ -14,6 +14,7 @@ namespace {
 /// The highest rank that the kernels for transposing, slicing and padding take.
 constexpr int kMostAxes = 5;
 constexpr int kMostBroadcastAxes = 8;
+constexpr int kMostElementwiseAxes = 4;
 
 Tensor write_reshape(const Tensor& x, const Shape& shape) {
   if (shape.empty()) {
@@ -143,11 +144,11 @@ Tensor slice_forward(const Tensor& x, const op::Slice& slice) {
 
 }  // namespace
 
+bool may_be_empty(const Shape& shape) {
+  return std::ranges::any_of(shape, [](const Dim& dim) { return dim.bounds().lower <= 0; });
+}
+
 Tensor copy(const Tensor& x) {
-  if (product(x.shape) == 0) {
-    // LiteRT's Python package cannot read the empty result of a reshape of a constant.
-    return apply(Builtin::CAST, x);
-  }
   return write_reshape(x, x.shape);
 }
 
@@ -195,6 +196,15 @@ Tensor broadcast(const Tensor& x, const Shape& shape) {
   }
   if (is_static(shape) && product(shape) == product(x.shape)) {
     return reshape(x, shape);
+  }
+  if (product(x.shape) == 1) {
+    const Tensor sizes = x.writer->sizes(shape);
+    return x.writer->write(Builtin::FILL, {sizes, reshape(x, {})}, {x.dtype, shape});
+  }
+  if (may_be_empty(shape) && shape.size() <= kMostElementwiseAxes) {
+    // In TensorFlow 2.19, BROADCAST_TO crashes where its result is empty.
+    const Builtin code = x.dtype == DType::Bool ? Builtin::LOGICAL_AND : Builtin::MUL;
+    return x.writer->write(code, {x, broadcast(like(x, 1), shape)}, {x.dtype, shape});
   }
   if (shape.size() > kMostBroadcastAxes) {
     fail("TFLite broadcasts at most {} axes, not {}", kMostBroadcastAxes, shape.size());

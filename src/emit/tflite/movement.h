@@ -8,6 +8,8 @@
 
 namespace kiln::emit_tflite {
 
+bool may_be_empty(const Shape& shape);
+
 /// The same elements in a tensor that an operator writes.
 Tensor copy(const Tensor& x);
 Tensor reshape(const Tensor& x, const Shape& shape);

@@ -9,8 +9,10 @@ namespace {
 
 constexpr int kBiasInput = 2;
 
+/// A WHERE decides when the operators after it are prepared.
 bool may_have_effects(const Operator& op) {
-  return op.outputs.empty() || op.code == Builtin::IF || op.code == Builtin::WHILE;
+  return op.outputs.empty() || op.code == Builtin::IF || op.code == Builtin::WHILE ||
+         op.code == Builtin::WHERE;
 }
 
 bool is_layer(Builtin code) {
@@ -81,7 +83,7 @@ void remove_dead_tensors(Subgraph& subgraph) {
 
 class Fuser {
  public:
-  Fuser(const File& file, Subgraph& subgraph)
+  Fuser(File& file, Subgraph& subgraph)
       : file_(file),
         subgraph_(subgraph),
         uses_(remove_dead_operators(subgraph)),
@@ -116,6 +118,13 @@ class Fuser {
     return nullptr;
   }
 
+  template <typename T>
+  T element(const TensorRecord& constant, int64_t index) const {
+    T value{};
+    std::memcpy(&value, file_.constants[constant.constant].data() + (index * sizeof(T)), sizeof(T));
+    return value;
+  }
+
   bool is_zero(int32_t tensor) const {
     const int constant = subgraph_.tensors[tensor].constant;
     if (constant < 0) {
@@ -134,9 +143,16 @@ class Fuser {
     TensorRecord bias = subgraph_.tensors[addend];
     const Shape& shape = subgraph_.tensors[sums].shape;
     const Dim channels = subgraph_.tensors[layer->outputs[0]].shape.back();
-    if (bias.constant < 0 || product(bias.shape) != channels ||
-        shape != subgraph_.tensors[add.outputs[0]].shape ||
-        (channels != 1 && bias.shape.back() != channels)) {
+    if (bias.constant < 0 || !channels.is_constant() ||
+        shape != subgraph_.tensors[add.outputs[0]].shape) {
+      return false;
+    }
+    if (product(bias.shape) == 1) {
+      Array repeated(DType::Float32, {channels.value()});
+      std::ranges::fill(repeated.values<float>(), element<float>(bias, 0));
+      bias.constant = static_cast<int>(file_.constants.size());
+      file_.constants.push_back(std::move(repeated));
+    } else if (product(bias.shape) != channels || bias.shape.back() != channels) {
       return false;
     }
     bias.shape = {channels};
@@ -156,9 +172,7 @@ class Fuser {
     Shape shape = subgraph_.tensors[reduced].shape;
     const TensorRecord& axes = subgraph_.tensors[source->inputs[1]];
     for (int64_t i = axes.shape[0].value(); i-- > 0;) {
-      int32_t axis = 0;
-      std::memcpy(&axis, file_.constants[axes.constant].data() + (i * sizeof axis), sizeof axis);
-      shape.erase(shape.begin() + axis);
+      shape.erase(shape.begin() + element<int32_t>(axes, i));
     }
     source->options.keep_dims = shape != subgraph_.tensors[reshape.outputs[0]].shape;
     return !source->options.keep_dims;
@@ -184,7 +198,7 @@ class Fuser {
     return std::nullopt;
   }
 
-  const File& file_;
+  File& file_;
   Subgraph& subgraph_;
   std::vector<int> uses_;
   /// For each tensor, where `kept_` has the operator that writes it, or -1.

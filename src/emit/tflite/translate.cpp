@@ -133,7 +133,13 @@ struct PlainOp {
     return narrowed(conv(in[0], in[1], layer, type().shape));
   }
   Tensor operator()(const op::Pool& layer) const {
-    return narrowed(pool(ordered(layer.combiner), layer, identity(layer.combiner), type().shape));
+    // XNNPACK pads only with zeros, which are as good as -infinity after a ReLU.
+    const auto before = recognize_activation(*node.inputs[0].node);
+    const bool follows_relu =
+        before && (before->code == Builtin::RELU || before->code == Builtin::RELU6);
+    const Tensor fill =
+        layer.combiner == Combiner::Max && follows_relu ? like(in[0], 0) : identity(layer.combiner);
+    return narrowed(pool(ordered(layer.combiner), layer, fill, type().shape));
   }
   Tensor operator()(const op::Resize& layer) const { return resize(in[0], layer); }
 
@@ -272,6 +278,11 @@ Tensors translate(Writer& writer, const Graph& graph, const Tensors& inputs) {
   }
   Tensors outputs = Translator(writer, graph.states).translate(graph.body, held);
   for (size_t i = 0; i < outputs.size(); ++i) {
+    if (may_be_empty(outputs[i].shape)) {
+      // LiteRT's Python package cannot read an empty tensor that a kernel has allocated itself. The
+      // result of a cast lies in planned memory.
+      outputs[i] = apply(Builtin::CAST, outputs[i]);
+    }
     naming_errors("output", graph.output_names[i],
                   [&] { outputs[i] = release(outputs[i], graph.body.results[i].dtype()); });
   }

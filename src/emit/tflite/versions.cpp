@@ -53,6 +53,8 @@ int version_of(const Operator& op, const Subgraph& subgraph) {
       return since(6, input.shape.back() != subgraph.tensors[op.inputs[1]].shape.back());
     case Builtin::DEPTHWISE_CONV_2D:
       return since(2, options.dilations != OperatorOptions{}.dilations);
+    case Builtin::FILL:
+      return since(2, subgraph.tensors[op.inputs[1]].dtype == DType::Bool);
     case Builtin::FULLY_CONNECTED:
       return since(5, options.keep_dims);
     case Builtin::GATHER:

@@ -86,8 +86,7 @@ class Writer {
     std::unordered_multimap<uint64_t, std::pair<Dim, Tensor>> sizes;
   };
 
-  /// What a subgraph does with the tensors that it captures.
-  enum class Captures : uint8_t { Read, PassOn };
+  enum class Role : uint8_t { Plain, Branch, LoopBody };
 
   Subgraph& current() { return file_.subgraphs[scopes_.back().subgraph]; }
   int32_t add_tensor(const Type& type);
@@ -99,9 +98,11 @@ class Writer {
   Tensor size(const Dim& dim);
   Tensor size(const Atom& atom);
 
-  /// Its inputs are the parameters and then `captured`, to which it adds what else it reads.
-  int write_subgraph(const std::vector<Type>& parameters, Body body, Tensors& captured,
-                     Captures use);
+  /// Its inputs are the parameters and then `captured`, to which it adds what else it reads. A
+  /// loop's body hands those on as its last outputs.
+  int write_subgraph(const std::vector<Type>& parameters, Body body, Tensors& captured, Role role);
+  /// Keeps the interpreter from checking the shapes within the current subgraph until it runs.
+  void defer_preparation();
   /// Gives a finished subgraph unread inputs, for the last `count` of `captured`.
   void add_unread_inputs(int subgraph, const Tensors& captured, size_t count);
 

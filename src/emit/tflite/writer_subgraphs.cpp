@@ -9,7 +9,7 @@
 namespace kiln::emit_tflite {
 
 int Writer::write_subgraph(const std::vector<Type>& parameters, Body body, Tensors& captured,
-                           Captures use) {
+                           Role role) {
   const std::string name = name_;
   const int index = static_cast<int>(file_.subgraphs.size());
   file_.subgraphs.emplace_back();
@@ -38,14 +38,32 @@ int Writer::write_subgraph(const std::vector<Type>& parameters, Body body, Tenso
     }
     outputs.push_back(place(result));
   }
-  if (use == Captures::PassOn) {
+  if (role == Role::LoopBody) {
     outputs.insert(outputs.end(), current().inputs.begin() + std::ssize(parameters),
                    current().inputs.end());
+  }
+  // A branch that is not taken, or a loop over nothing, may be given shapes that it cannot work on.
+  const auto may_not_suit = [&](int32_t input) {
+    const Shape& shape = current().tensors[input].shape;
+    return (role == Role::Branch && !is_static(shape)) || may_be_empty(shape);
+  };
+  if (role != Role::Plain && std::ranges::any_of(current().inputs, may_not_suit)) {
+    defer_preparation();
   }
   current().outputs = std::move(outputs);
   captured = std::move(scopes_.back().captured);
   scopes_.pop_back();
   return index;
+}
+
+void Writer::defer_preparation() {
+  // The interpreter prepares operators only as far as the first whose result's size depends on
+  // data.
+  scopes_.back().written.clear();
+  const auto count = std::ssize(current().operators);
+  const Tensor flag = write(Builtin::CAST, {sizes({1})}, {DType::Bool, {1}});
+  write(Builtin::WHERE, {flag}, {DType::Int64, {1, 1}});
+  std::ranges::rotate(current().operators, current().operators.begin() + count);
 }
 
 void Writer::add_unread_inputs(int subgraph, const Tensors& captured, size_t count) {
@@ -58,15 +76,15 @@ void Writer::add_unread_inputs(int subgraph, const Tensors& captured, size_t cou
 
 int Writer::subgraph(const std::vector<Type>& parameters, Body body) {
   Tensors none;
-  return write_subgraph(parameters, body, none, Captures::Read);
+  return write_subgraph(parameters, body, none, Role::Plain);
 }
 
 Tensors Writer::if_else(const Tensor& condition, const std::vector<Type>& results, Body if_true,
                         Body if_false) {
   Tensors inputs;
-  const int first = write_subgraph({}, if_true, inputs, Captures::Read);
+  const int first = write_subgraph({}, if_true, inputs, Role::Branch);
   const size_t read_by_first = inputs.size();
-  const int second = write_subgraph({}, if_false, inputs, Captures::Read);
+  const int second = write_subgraph({}, if_false, inputs, Role::Branch);
   add_unread_inputs(first, inputs, inputs.size() - read_by_first);
   inputs.insert(inputs.begin(), condition);
   return write_several(Builtin::IF, inputs, results, {.subgraphs = {first, second}});
@@ -75,9 +93,9 @@ Tensors Writer::if_else(const Tensor& condition, const std::vector<Type>& result
 Tensors Writer::while_loop(const Tensors& initial, const std::vector<Type>& types, Body condition,
                            Body body) {
   Tensors captured;
-  const int first = write_subgraph(types, condition, captured, Captures::Read);
+  const int first = write_subgraph(types, condition, captured, Role::Plain);
   const size_t read_by_first = captured.size();
-  const int second = write_subgraph(types, body, captured, Captures::PassOn);
+  const int second = write_subgraph(types, body, captured, Role::LoopBody);
   add_unread_inputs(first, captured, captured.size() - read_by_first);
 
   Tensors inputs = initial;

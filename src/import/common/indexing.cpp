@@ -29,6 +29,11 @@ Dim range_length(Builder& b, Value start, Value limit, Value delta) {
   const Value most = b.scalar(real, std::numeric_limits<int32_t>::max());
   b.assert_all(b.logical_and(b.less_equal(b.scalar(real, 0), steps), b.less(steps, most)),
                "the step of a range is zero, too small, or leads away from its limit");
+  if (is_integer(start.dtype())) {
+    const Value back = b.sub(b.cast(start, kIndex), b.cast(limit, kIndex));
+    const Value steps_back = b.binary(BinaryKind::FloorDiv, back, b.cast(delta, kIndex));
+    return b.to_dim(b.unary(UnaryKind::Neg, steps_back), {.lower = 0});
+  }
   return b.to_dim(b.cast(b.unary(UnaryKind::Ceil, steps), kIndex), {.lower = 0});
 }
 

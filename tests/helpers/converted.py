@@ -1,0 +1,56 @@
+"""Converting a model with `kiln convert`, and running the result in LiteRT."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+from checks import assert_close
+from differential import trace
+
+KILN = Path(__file__).parents[2] / "build" / "bin" / "kiln"
+OP_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
+
+
+class Converted:
+    """A converted file, as the schema's own reader sees it."""
+
+    def __init__(self, source, *words):
+        self.path = Path(source).with_suffix(".tflite")
+        command = [KILN, "convert", source, "-o", self.path, *words]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+        assert done.returncode == 0, done.stderr
+        self.model = schema.ModelT.InitFromPackedBuf(self.path.read_bytes(), 0)
+
+    def ops(self, subgraph=0):
+        operators = self.model.subgraphs[subgraph].operators
+        return [OP_NAMES[self.model.operatorCodes[op.opcodeIndex].builtinCode] for op in operators]
+
+    def versions(self):
+        return {OP_NAMES[code.builtinCode]: code.version for code in self.model.operatorCodes}
+
+    def interpreters(self):
+        """LiteRT with XNNPACK and without, and the older TFLite within TensorFlow."""
+        plain = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        yield Interpreter(str(self.path))
+        yield Interpreter(str(self.path), experimental_op_resolver_type=plain)
+        yield tf.lite.Interpreter(str(self.path))
+
+
+def assert_converts(folder, function, *calls, shapes=None, tolerance=None):
+    """Checks that every interpreter gives TensorFlow's results for each list of arrays."""
+    traced = trace(function, *calls[0], shapes=shapes)
+    words = [word for name in traced.outputs for word in ("--output", name)]
+    converted = Converted(traced.save(folder / "model.pb"), *words)
+    answers = [tf.nest.flatten(traced.concrete(*map(tf.constant, arrays))) for arrays in calls]
+    for interpreter in converted.interpreters():
+        runner = interpreter.get_signature_runner("serving_default")
+        for arrays, answer in zip(calls, answers, strict=True):
+            inputs = dict(zip(traced.inputs, map(np.asarray, arrays), strict=True))
+            results = runner(**{name: inputs[name] for name in runner.get_input_details()})
+            for name, expected in zip(traced.outputs, answer, strict=True):
+                assert_close(np.asarray(results[name]), expected, tolerance, name)
+    return converted
