@@ -22,9 +22,10 @@ from typing import Any
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
+from numpy.typing import NDArray
 
 Json = dict[str, Any]
-Arrays = dict[str, np.ndarray]
+Arrays = dict[str, NDArray[Any]]
 
 SECONDS_FOR_A_CASE = 300
 
