@@ -184,7 +184,7 @@ class Subgraph:
         if index in self._shapes:
             return self._shapes[index]
         if index in self.arrays:
-            return self.arrays[index].shape
+            return tuple(self.arrays[index].shape)
         if self._model is not None and self._is_allocated and index not in self._inferred:
             if index in self._targets:
                 self._infer(self._model)
