@@ -1,5 +1,7 @@
 #include "driver/program_builder.h"
 
+#include <algorithm>
+
 #include "driver/pipeline.h"
 #include "library/build_c.h"
 #include "support/error.h"
@@ -75,8 +77,20 @@ std::shared_ptr<const Program> ProgramBuilder::build(const ImportOptions& reques
   if (!options_.runner.empty()) {
     return make_remote_program(import(), options_);
   }
-  CacheKey key = model_key();
-  add_request(key, request);
+  // Adopted code may date from before the first run of the session whose variables came with it.
+  if (ImportOptions first = request; !first.variables.empty()) {
+    first.variables.clear();
+    if (adopted_.contains(key_for(first).text())) {
+      std::shared_ptr<const Program> program = build(first);
+      const auto is_kept = [&](const std::string& name) {
+        return std::ranges::count(program->variables(), name, &Variable::name) > 0;
+      };
+      if (std::ranges::all_of(request.variables, is_kept)) {
+        return program;
+      }
+    }
+  }
+  const CacheKey key = key_for(request);
   std::shared_ptr<const NativeLibrary> library = find_or_compile(key, request);
   std::erase_if(in_use_, [](const auto& entry) { return entry.second.expired(); });
   in_use_[key.text()] = library;
@@ -109,6 +123,12 @@ std::shared_ptr<const NativeLibrary> ProgramBuilder::find_or_compile(const Cache
   auto library = load(compiled.binary, options_);
   cache.store(key, std::move(compiled.binary));
   return library;
+}
+
+CacheKey ProgramBuilder::key_for(const ImportOptions& request) {
+  CacheKey key = model_key();
+  add_request(key, request);
+  return key;
 }
 
 const CacheKey& ProgramBuilder::model_key() {

@@ -31,6 +31,7 @@ class ProgramBuilder {
  private:
   std::shared_ptr<const NativeLibrary> find_or_compile(const CacheKey& key,
                                                        const ImportOptions& request);
+  CacheKey key_for(const ImportOptions& request);
   /// Covers all that the model's programs have in common.
   const CacheKey& model_key();
 

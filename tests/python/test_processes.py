@@ -6,7 +6,6 @@ import shutil
 import sys
 import threading
 
-import numpy as np
 import pytest
 
 import tensorkiln
@@ -63,6 +62,17 @@ def test_a_pickle_keeps_the_code(
         x = random(batch, 4)
         assert_close(model(x), dense(x))
     assert len(list(tmp_path.rglob("*.so"))) == compilations
+
+
+def test_code_that_has_state_is_kept_too(counter_model, tmp_path, monkeypatch):
+    add = tensorkiln.load(counter_model)
+    peek = add.for_signature("peek")
+    assert [peek([0.0]), add([5.0])] == [0, 5]
+    monkeypatch.setenv("KILN_CACHE_DIR", str(tmp_path))
+    add, peek = copy_of((add, peek))
+    assert add([1.0]) == 6
+    assert not list(tmp_path.rglob("*.so"))
+    assert peek([0.0]) == 6  # Its first code took the variable for a constant.
 
 
 @pytest.fixture(scope="module")
@@ -148,5 +158,5 @@ def test_an_unpickled_model_runs_in_a_new_process(python, tmp_path):
     model, image = tensorkiln.load(DIGITS), random(1, 8, 8, 1)
     (tmp_path / "job").write_bytes(pickle.dumps((model, image)))
     script = "import pickle; model, x = pickle.load(open('job', 'rb')); print(model(x).tolist())"
-    assert python(script) == f"{np.asarray(model(image)).tolist()}\n"
+    assert python(script) == f"{model(image).tolist()}\n"
     assert not list(tmp_path.rglob("*.so"))
