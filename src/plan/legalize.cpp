@@ -5,6 +5,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "plan/flip_signs.h"
 #include "plan/hoist_products.h"
 #include "plan/legalize_products.h"
 #include "plan/simplify_integers.h"
@@ -128,7 +129,10 @@ Values legalize_top_k(Builder& b, const op::TopK& top_k, Value x) {
 class Legalizer {
  public:
   Legalizer(const Graph& source, Graph& result, const Options& options)
-      : result_(result), options_(options), readers_(find_sole_readers(source)) {}
+      : result_(result),
+        options_(options),
+        readers_(find_sole_readers(source)),
+        flipped_(find_flipped_results(source, options.target, readers_)) {}
 
   void copy_region(const Region& from, Region& to) {
     for (const auto& parameter : from.parameters) {
@@ -141,7 +145,11 @@ class Legalizer {
     Builder builder(result_, to, options_.folder);
     for (const auto& node : from.nodes) {
       builder.set_name(node->name);
-      copies_[node.get()] = copy_node({builder, to, options_}, *node, copies_of(node->inputs));
+      Values results = copy_node({builder, to, options_}, *node, copies_of(node->inputs));
+      if (flipped_.contains(node.get())) {
+        results[0] = with_sign_flipped(builder, results[0]);
+      }
+      copies_[node.get()] = std::move(results);
     }
     to.results = copies_of(from.results);
   }
@@ -168,6 +176,9 @@ class Legalizer {
   Values copy_node(const Legalizing& context, const Node& node, Values inputs) {
     Builder& b = context.b;
     expect(!node.is<op::ConvTranspose>(), "transposed convolutions are lowered before planning");
+    if (node.is<op::Cast>() && flipped_.contains(node.inputs[0].node)) {
+      return {widen_flipped(b, inputs[0], node.types[0].dtype)};
+    }
     // Each reader widens for itself, which is cheaper than sharing the wide tensor through memory.
     for (size_t i = 0; i < inputs.size() && (is_elementwise(node) || node.is<op::Reduce>()); ++i) {
       const Node& source = *inputs[i].node;
@@ -229,6 +240,7 @@ class Legalizer {
   Graph& result_;
   const Options& options_;
   SoleReaders readers_;
+  std::unordered_set<const Node*> flipped_;
   std::unordered_map<const Node*, Values> copies_;
   /// For each product that is taken before its loop, the results of all steps.
   std::unordered_map<const Node*, std::pair<StepProduct, Value>> hoisted_;

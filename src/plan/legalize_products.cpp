@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "plan/flip_signs.h"
 #include "plan/legalize.h"
 
 namespace kiln::plan {
@@ -74,17 +75,12 @@ Value centered(Builder& builder, Value x, int64_t zero, DType dtype) {
   return zero == 0 ? x : builder.sub(x, builder.integer(dtype, zero));
 }
 
-/// The same 8-bit values as the other 8-bit type, which moves them by 128.
-Value with_sign_flipped(Builder& builder, Value x) {
-  const DType other = x.dtype() == DType::Int8 ? DType::UInt8 : DType::Int8;
-  return builder.add(builder.cast(x, other), builder.integer(other, 0x80));
-}
-
 Value legalize_quantized(const Legalizing& context, const Node& node, Value a, Value b) {
   Builder& builder = context.b;
   const Target& target = context.options.target;
   const DType result = node.types[0].dtype;
-  int64_t a_zero = zero_point(node.inputs[0]);
+  const bool is_flipped = a.dtype() != node.inputs[0].dtype();
+  int64_t a_zero = zero_point(node.inputs[0]) + (is_flipped ? flip_offset(a.dtype()) : 0);
   const int64_t b_zero = zero_point(node.inputs[1]);
   const auto* matmul = node.as<op::MatMul>();
   const Array* weights = b.constant();
@@ -111,11 +107,9 @@ Value legalize_quantized(const Legalizing& context, const Node& node, Value a, V
   }
   if (is_usual && !is_window && target.has_byte_dot &&
       b_zero == (b.dtype() == DType::Int8 ? 0 : 128)) {
-    const DType wanted =
-        target.architecture == Target::Architecture::X86 ? DType::UInt8 : DType::Int8;
-    if (a.dtype() != wanted) {
+    if (a.dtype() != dot_operand_type(target)) {
       a = with_sign_flipped(builder, a);
-      a_zero += wanted == DType::UInt8 ? 128 : -128;
+      a_zero += flip_offset(a.dtype());
     }
     b = b.dtype() == DType::Int8 ? b : with_sign_flipped(builder, b);
     return corrected(product_of(context, node, a, b, result, a_zero));
