@@ -80,7 +80,10 @@ def _onnxruntime(job: Job) -> Run:
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(to_onnx(job.path), options, ["CPUExecutionProvider"])
-    return lambda: list(session.run(job.outputs, job.inputs))
+    names = [port.name for port in session.get_inputs()]
+    inputs = dict(zip(names, job.inputs.values(), strict=True))
+    outputs = [port.name for port in session.get_outputs()]
+    return lambda: list(session.run(outputs, inputs))
 
 
 def _openvino(job: Job) -> Run:

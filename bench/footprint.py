@@ -12,6 +12,7 @@ import numpy as np
 
 import tensorkiln
 from engines import Job
+from peer_files import saved_model_of
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,6 @@ def measure_footprints(job: Job) -> dict[str, Cost]:
             "library": cost("library", folder / "libmodel.so"),
             "litert": quickest("litert", job.path),
         }
-        saved = job.path.with_name("saved_model")
-        if job.path.name == "float.tflite" and saved.exists():
+        if saved := saved_model_of(job.path):
             costs["tensorflow"] = cost("tensorflow", saved)
         return costs

@@ -32,10 +32,47 @@ def _make(result: Path, arguments: list[str]) -> Path:
     return result
 
 
+def saved_model_of(path: Path) -> Path | None:
+    """The SavedModel that a float.tflite was made from, if it lies beside it."""
+    folder = path.with_name("saved_model")
+    return folder if path.name == "float.tflite" and folder.exists() else None
+
+
+def _with_gelu(path: Path) -> Path:
+    """tf2onnx leaves TFLite's GELU as it is, though ONNX has had the op since opset 20."""
+    import onnx
+
+    model = onnx.load(path)
+    nodes = [node for node in model.graph.node if node.op_type == "TFL_GELU"]
+    if not nodes:
+        return path
+    for node in nodes:
+        is_approximate = any(attribute.i for attribute in node.attribute)
+        node.op_type = "Gelu"
+        node.ClearField("attribute")
+        kind = "tanh" if is_approximate else "none"
+        node.attribute.append(onnx.helper.make_attribute("approximate", kind))
+    next(opset for opset in model.opset_import if not opset.domain).version = 20
+    mended = path.with_stem(f"{path.stem}-gelu")
+    onnx.save(model, mended)
+    return mended
+
+
 def to_onnx(path: Path) -> Path:
-    result = FOLDER / f"{hashlib.sha256(path.read_bytes()).hexdigest()}.onnx"
-    arguments = ["-m", "tf2onnx.convert", "--opset", "18", "--tflite", str(path), "--output"]
-    return _make(result, arguments)
+    """From the TFLite file, or from its SavedModel if tf2onnx makes an invalid graph of that."""
+    import onnx
+
+    name = hashlib.sha256(path.read_bytes()).hexdigest()
+    convert = ["-m", "tf2onnx.convert", "--opset", "18"]
+    result = _make(FOLDER / f"{name}.onnx", [*convert, "--tflite", str(path), "--output"])
+    result = _with_gelu(result)
+    if saved := saved_model_of(path):
+        try:
+            onnx.checker.check_model(result, full_check=True)
+        except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
+            arguments = [*convert, "--saved-model", str(saved), "--output"]
+            return _make(FOLDER / f"{name}-saved.onnx", arguments)
+    return result
 
 
 def compile_onnx(
@@ -51,8 +88,8 @@ def _load_with_shapes(path: str, shapes: dict[str, list[int]]) -> Any:
     import onnx
 
     model = onnx.load(path)
-    for port in model.graph.input:
-        for dim, size in zip(port.type.tensor_type.shape.dim, shapes[port.name], strict=True):
+    for port, shape in zip(model.graph.input, shapes.values(), strict=True):
+        for dim, size in zip(port.type.tensor_type.shape.dim, shape, strict=True):
             dim.dim_value = size
     return onnx.shape_inference.infer_shapes(model)
 

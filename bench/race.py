@@ -66,6 +66,20 @@ def time_turn(run: Run) -> float:
     return statistics.median(times)
 
 
+def correct_peers(entries: dict[str, Entry]) -> list[Entry]:
+    return [
+        each for name, each in entries.items() if name not in (OURS, "exact") and not each.fault
+    ]
+
+
+def retire_stragglers(entries: dict[str, Entry]) -> None:
+    """A peer that takes ten times as long as another needs no further rounds."""
+    peers = correct_peers(entries)
+    for peer in peers:
+        if any(min(peer.seconds) > 10 * max(other.seconds) for other in peers):
+            peer.run = None
+
+
 def race(job: Job, names: list[str], rounds: int) -> dict[str, Entry]:
     expected = expected_results(job)
     is_quantised = any(array.dtype.kind in "iu" and array.itemsize <= 2 for array in expected)
@@ -83,13 +97,13 @@ def race(job: Job, names: list[str], rounds: int) -> dict[str, Entry]:
             if run := entries[name].run:
                 time.sleep(PAUSE_SECONDS if job.threads > 1 else 0)
                 entries[name].seconds.append(time_turn(run))
+        retire_stragglers(entries)
     return entries
 
 
 def speedups(entries: dict[str, Entry]) -> list[float]:
     """Round by round, the time of the fastest correct peer over ours."""
-    peers = [each for name, each in entries.items() if name not in (OURS, "exact")]
-    peers = [each for each in peers if not each.fault]
+    peers = [each for each in correct_peers(entries) if each.run]
     if entries[OURS].fault or not peers:
         return []
     fastest = min(peers, key=lambda each: statistics.median(each.seconds))
