@@ -3,6 +3,7 @@
 #include <new>
 
 #include "kiln/error.h"
+#include "support/interrupt.h"
 #include "text.h"
 
 namespace kiln::python {
@@ -26,6 +27,9 @@ PyObject* define_type(nb::module_& module, const char* name, const char* help, P
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
+  } catch (const Interrupted&) {
+    // The exception of the signal handler is set.
+    return;
   } catch (const InternalError& error) {
     PyErr_SetObject(internal_error_type, to_text(error.what()).ptr());
   } catch (const Error& error) {

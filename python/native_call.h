@@ -2,19 +2,29 @@
 
 #include <nanobind/nanobind.h>
 
+#include <chrono>
+
+#include "support/interrupt.h"
+
 namespace kiln::python {
 
 /// Releases the GIL for its lifetime, and makes a fork wait for its end. So a forked child never
 /// inherits a held lock, or a session or a compilation that is half done.
-class NativeCall {
+///
+/// A model's loops run Python's signal handlers now and then. If one raises an exception, that
+/// stays set, and the run ends with Interrupted.
+class NativeCall : private InterruptWatch {
  public:
   NativeCall();
   NativeCall(const NativeCall&) = delete;
   NativeCall& operator=(const NativeCall&) = delete;
-  ~NativeCall();
+  ~NativeCall() override;
 
  private:
+  bool wants_to_stop() noexcept override;
+
   PyThreadState* thread_;
+  std::chrono::steady_clock::time_point next_check_;
 };
 
 template <typename Work>

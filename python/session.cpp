@@ -3,12 +3,15 @@
 #include <nanobind/stl/string.h>
 
 #include <array>
+#include <atomic>
 #include <memory>
 #include <mutex>
+#include <thread>
 
 #include "arrays.h"
 #include "driver/session_state.h"
 #include "errors.h"
+#include "kiln/error.h"
 #include "kiln/session.h"
 #include "native_call.h"
 #include "text.h"
@@ -18,22 +21,42 @@ namespace {
 
 namespace nb = nanobind;
 
+/// A lock that refuses its own thread, which a signal handler can bring back in mid-run.
+class Turns {
+ public:
+  void lock() {
+    if (holder_.load(std::memory_order_relaxed) == std::this_thread::get_id()) {
+      throw Error("a signal handler cannot use the model whose run it interrupts");
+    }
+    mutex_.lock();
+    holder_.store(std::this_thread::get_id(), std::memory_order_relaxed);
+  }
+
+  void unlock() {
+    holder_.store({}, std::memory_order_relaxed);
+    mutex_.unlock();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::atomic<std::thread::id> holder_;
+};
+
 /// A session that Python's threads take turns at, with the GIL released.
 class SharedSession {
  public:
-  explicit SharedSession(const Model& model)
-      : mutex_(std::make_shared<std::mutex>()), session_(model) {}
+  explicit SharedSession(const Model& model) : turns_(std::make_shared<Turns>()), session_(model) {}
 
   /// Shares the variables of `other`, and so takes turns with it too.
   SharedSession(SharedSession& other, const std::string& signature)
-      : mutex_(other.mutex_),
+      : turns_(other.turns_),
         session_(
             other.in_turn([&](Session& session) { return session.for_signature(signature); })) {}
 
   template <typename Work>
   std::invoke_result_t<Work, Session&> in_turn(const Work& work) {
     const NativeCall call;
-    const std::scoped_lock lock(*mutex_);
+    const std::scoped_lock lock(*turns_);
     return work(session_);
   }
 
@@ -53,7 +76,7 @@ class SharedSession {
   }
 
  private:
-  std::shared_ptr<std::mutex> mutex_;
+  std::shared_ptr<Turns> turns_;
   Session session_;
 };
 

@@ -24,6 +24,10 @@ constexpr std::array kGenerators = {generate_map,         generate_reduce,   gen
                                     generate_layer_norm,  generate_scan,     generate_scatter,
                                     generate_non_zero,    generate_top_k,    generate_fill};
 
+/// Loops ask whether to stop after about this many multiplications or stored elements.
+constexpr int64_t kWorkBetweenPolls = 1 << 20;
+constexpr int64_t kLeastWorkOfIteration = 1 << 8;
+
 uint64_t hash_of(const loops::Function& function) {
   uint64_t hash = 0;
   for (const loops::Instruction& instruction : function.instructions) {
@@ -70,6 +74,8 @@ class EntryWriter {
     if (kernel.outputs[0].size() == 0 && kernel.outputs.size() == 1) {
       return;
     }
+    work_ += std::min(kWorkBetweenPolls,
+                      std::max(kernel.multiply_adds, plan::estimate(kernel.outputs[0].size())));
     loops::Function function;
     Frame frame(function, plan_.target, generation_.messages);
     kGenerators.at(static_cast<size_t>(kernel.algorithm))(frame, kernel);
@@ -145,11 +151,18 @@ class EntryWriter {
   }
 
   void operator()(const plan::Repeat& step) {
+    const int64_t work_before = work_;
+    const loops::Variable unpolled = b_.variable(b_.make(kStatus, 0));
     const auto test = [&] {
       run(step.test);
       return is_true(step.condition);
     };
-    b_.loop_while(test, [&] { run(step.body); });
+    b_.loop_while(test, [&] {
+      run(step.body);
+      poll_now_and_then(unpolled, work_ - work_before);
+    });
+    // Nothing says how long it takes, so a loop around it asks at each iteration.
+    work_ += kWorkBetweenPolls;
   }
 
   void operator()(const plan::Sweep& step) {
@@ -167,6 +180,17 @@ class EntryWriter {
     for (const plan::Step& step : steps) {
       std::visit(*this, step.action);
     }
+  }
+
+  /// Adds the work of one iteration to `unpolled`, and when that is enough, asks whether to stop.
+  void poll_now_and_then(loops::Variable unpolled, int64_t work) {
+    work = std::clamp(work, kLeastWorkOfIteration, kWorkBetweenPolls);
+    unpolled.set(unpolled.get() + work);
+    const auto poll = [&] {
+      unpolled.set(b_.make(kStatus, 0));
+      fail_if(not_equal(b_.external("kiln_poll", kStatus, {session_}), 0), "interrupted");
+    };
+    b_.branch(unpolled.get() < kWorkBetweenPolls, [] {}, poll);
   }
 
   /// The number of a function equal to `function`, which is added if there is none.
@@ -301,6 +325,8 @@ class EntryWriter {
   Program& program_;
   /// The part of a kernel's work that one call does, within the sweeps that are being written.
   double share_of_sweep_ = 1;
+  /// A rough total for the steps that have been written.
+  int64_t work_ = 0;
 
   loops::Function entry_;
   loops::Builder b_{entry_};

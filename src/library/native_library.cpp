@@ -13,6 +13,7 @@
 #include "runtime/session.h"
 #include "support/error.h"
 #include "support/integers.h"
+#include "support/interrupt.h"
 
 namespace kiln {
 
@@ -157,6 +158,7 @@ NativeSession::NativeSession(std::shared_ptr<const NativeLibrary> library, int t
     fail("cannot start a session of {} threads: {}", threads,
          library_->handle_->status_message(status));
   }
+  static_cast<kiln_session*>(session_)->is_interrupted = [] { return is_interrupted() ? 1 : 0; };
 }
 
 NativeSession::~NativeSession() {
@@ -183,6 +185,7 @@ std::vector<Array> NativeSession::run(const std::vector<Array>& inputs) {
 
   ++run_count_;
   if (library_->handle_->run(session_, tensors_.data(), outputs) != KILN_OK) {
+    stop_if_interrupted();
     throw Error(library_->handle_->error_message(session_));
   }
   for (size_t i = 0; i < ports.size(); ++i) {

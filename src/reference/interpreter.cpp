@@ -5,6 +5,7 @@
 
 #include "reference/evaluate.h"
 #include "support/error.h"
+#include "support/interrupt.h"
 
 namespace kiln::reference {
 namespace {
@@ -128,6 +129,7 @@ class Execution {
     if (node.is<op::While>()) {
       while (call(node.regions[0], inputs)[0].integer_at(0) != 0) {
         inputs = call(node.regions[1], inputs);
+        stop_if_interrupted();
       }
       return arrive(node, std::move(inputs));
     }

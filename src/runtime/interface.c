@@ -53,6 +53,12 @@ void* kiln_reserve(void* owner, int64_t number, int64_t bytes) {
   return slot->memory;
 }
 
+// Loops call this now and then, and end the run unless it gives 0.
+int32_t kiln_poll(void* owner) {
+  const struct kiln_session* session = (const struct kiln_session*)owner;
+  return session->is_interrupted != NULL && session->is_interrupted() != 0;
+}
+
 void kiln_release_slots(struct kiln_session* session) {
   for (int64_t i = 0; i < kiln_describe()->slot_count; ++i) {
     kiln_release(&session->options, session->slots[i].memory);

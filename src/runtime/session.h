@@ -27,9 +27,10 @@ struct kiln_session {
   struct kiln_kernel_time* kernel_times;
   int64_t kernel_start;
   int32_t level;
-  int32_t signature;  // The one that is running.
+  int32_t signature;                // The one that is running.
+  int32_t (*is_interrupted)(void);  // Null unless Tensorkiln itself has loaded the library.
   const char* message;
-  char text[168];
+  char text[160];
 };
 
 const struct kiln_description* kiln_describe(void);

@@ -2,8 +2,10 @@
 
 import importlib.metadata
 import re
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -65,9 +67,25 @@ def check_command():
     assert " is a 7 " in run("./classify", DEMO / "digit.png")
 
 
+def check_interrupt():
+    model = Path(__file__).parents[1] / "helpers" / "endless.pbtxt"
+    words = [KILN, "run", model, "--bind", "step=0", "--dump-ir", "endless"]
+    # A shell's background job would otherwise hand down that it ignores the signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with subprocess.Popen(words) as process:
+        while process.poll() is None and not Path("endless/4-loops.txt").exists():
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+        try:
+            assert process.wait(60) == -signal.SIGINT
+        finally:
+            process.kill()
+
+
 check_contents()
 if "--self-contained" in sys.argv:
     check_self_contained()
 check_python()
 check_command()
+check_interrupt()
 print(f"tensorkiln {tensorkiln.__version__} works from {PACKAGE}")

@@ -1,0 +1,43 @@
+#pragma once
+
+// How a run that might never end is stopped. Only loops ask, so other models pay nothing.
+
+#include <exception>
+
+namespace kiln {
+
+/// Not an Error, so that code which recovers from a failed run lets it pass.
+class Interrupted : public std::exception {
+ public:
+  const char* what() const noexcept override { return "the run was interrupted"; }
+};
+
+/// For its lifetime, decides whether the loops that its thread runs must stop.
+class InterruptWatch {
+ public:
+  InterruptWatch();
+  InterruptWatch(const InterruptWatch&) = delete;
+  InterruptWatch& operator=(const InterruptWatch&) = delete;
+  virtual ~InterruptWatch();
+
+ protected:
+  /// Whether the thread already had a watch, which takes over again after this one.
+  bool is_nested() const { return outer_ != nullptr; }
+
+ private:
+  friend bool is_interrupted() noexcept;
+
+  /// Called as often as every few microseconds, until it says yes.
+  virtual bool wants_to_stop() noexcept = 0;
+
+  InterruptWatch* outer_;
+  bool has_fired_ = false;
+};
+
+/// Asks the thread's watch, if there is one.
+bool is_interrupted() noexcept;
+
+/// The same, but throws Interrupted.
+void stop_if_interrupted();
+
+}  // namespace kiln
