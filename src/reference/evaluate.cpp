@@ -1,5 +1,7 @@
 #include "reference/evaluate.h"
 
+#include <algorithm>
+
 #include "support/error.h"
 
 namespace kiln::reference {
@@ -23,7 +25,9 @@ Array compute(const op::Iota& /*op*/, const Call& call) {
 
 std::vector<Array> compute(const op::ReadDims& /*op*/, const Call& call) {
   for (size_t i = 0; i < call.node.symbols.size(); ++i) {
-    call.symbols.bind(call.node.symbols[i], call.inputs[0].integer_at(static_cast<int64_t>(i)));
+    // The lowest integer, which slices use for "from the start", lies just outside every bound.
+    const int64_t value = call.inputs[0].integer_at(static_cast<int64_t>(i));
+    call.symbols.bind(call.node.symbols[i], std::max(value, Bounds().lower));
   }
   return {};
 }

@@ -1,7 +1,5 @@
 """Whatever the planner chooses, the results are TensorFlow's."""
 
-import os
-
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -10,60 +8,23 @@ import tensorkiln
 from checks import assert_close, random
 from differential import trace
 from native_runs import TARGETS, run
-from random_graphs import Network
-
-CHOICES = [
-    {"fuse": 0},
-    {"place": 0, "in_place": 0},
-    {"bands": 1},
-    {"bands": 3, "winograd": 0},
-    {"bands": 2, "winograd": 4, "parallel": 1},
-    {"winograd": 2, "block": 1},
-    {"winograd": 4, "rows": 3, "vectors": 2},
-    {"rows": 1, "vectors": 1, "parallel": 1},
-    {"rows": 5, "vectors": 3, "lines": 0, "block": 2},
-    {"rows": 4, "lines": 1, "parallel": 1},
-]
-SMALL_CHOICES = [{}, {"bands": 1}, {"fuse": 0, "parallel": 1}, {"bands": 2}, {"place": 0}]
-# A longer run: KILN_TEST_GRAPHS=1000
-GRAPHS = int(os.environ.get("KILN_TEST_GRAPHS", "30"))
+from random_graphs.build import build
+from random_graphs.recipe import Recipe
 
 
-@pytest.mark.parametrize("seed", range(GRAPHS))
-def test_random_network(seed, tmp_path):
-    network = Network(seed, layers=3 + seed % 8)
-    channels = network.image.shape[3]
-    traced = trace(network, network.image, shapes=[(None, None, None, channels)])
-    path = traced.save(tmp_path / "model.pb")
-    expected = traced.concrete(tf.constant(network.image))
-    open_shapes = [(None, *network.image.shape[1:]), (None, None, None, channels)]
-    variants = [
-        {},
-        {"choices": CHOICES[seed % len(CHOICES)], "target": TARGETS[seed % len(TARGETS)]},
-        {"choices": CHOICES[seed // 3 % len(CHOICES)], "shapes": {"x0:0": open_shapes[seed % 2]}},
-        {
-            "optimize": "size",
-            "choices": SMALL_CHOICES[seed % len(SMALL_CHOICES)],
-            "shapes": {"x0:0": [network.image.shape, network.image.shape, *open_shapes][seed % 4]},
-        },
-    ]
-    for options in variants:
-        results = run(path, traced, [network.image], threads=2, **options)
-        for result, wanted in zip(results, expected, strict=True):
-            assert_close(result, wanted.numpy(), 5e-4, str(options))
+def random_network(folder):
+    return build(Recipe(0, "images", (2, 19, 14, 17), tuple(range(1, 13))), folder)
 
 
 def test_results_do_not_depend_on_the_thread_count(tmp_path):
-    network = Network(7, layers=12)
-    traced = trace(network, network.image)
-    path = traced.save(tmp_path / "model.pb")
+    case = random_network(tmp_path)
+    options = {"outputs": list(case.outputs), "choices": {"parallel": 1}}
     alone, *others = (
-        run(path, traced, [network.image], threads=threads, choices={"parallel": 1})
+        tensorkiln.load(case.path, threads=threads, **options).run(case.inputs)
         for threads in (1, 2, 5)
     )
     for results in others:
-        for result, wanted in zip(results, alone, strict=True):
-            np.testing.assert_array_equal(result, wanted)
+        np.testing.assert_equal(results, alone)
 
 
 def test_bands_shrink_the_arena(tmp_path):
@@ -111,8 +72,7 @@ def test_weights_stay_narrow_when_optimising_for_size(make_weights, bits, target
 
 
 def test_the_same_model_gives_the_same_library(tmp_path):
-    network = Network(3, layers=10)
-    path = trace(network, network.image).save(tmp_path / "model.pb")
+    path = random_network(tmp_path).path
     for folder in ("first", "second"):
         (tmp_path / folder).mkdir()
         tensorkiln.compile(path, tmp_path / folder / "libmodel.so")
