@@ -127,9 +127,9 @@ std::optional<Bands> tallest_bands(const Chain& chain, int64_t most_bytes, bool 
 
 double added_cycles(const Chain& chain, const Bands& bands) {
   // More than one thread measures, since with several each call and copy crosses between cores.
-  constexpr double kCyclesPerCall = 800;
-  constexpr double kCyclesPerCopiedByte = 0.4;
-  constexpr double kCyclesPerWeightByte = 0.05;
+  constexpr double kCyclesPerCall = 3000;
+  constexpr double kCyclesPerCopiedByte = 1;
+  constexpr double kCyclesPerWeightByte = 0.5;
   double cycles = 0;
   for (const RowLayer& layer : chain.layers) {
     cycles += kCyclesPerCall + (kCyclesPerWeightByte * layer.weight_bytes);

@@ -4,6 +4,20 @@
 
 namespace kiln::plan {
 
+namespace {
+
+/// Whether the node reshapes a transposed product, as after attention. That takes a copy unless the
+/// product is stored transposed.
+bool merges_heads(const Node& node) {
+  if (!node.is<op::Reshape>() || !node.inputs[0].node->is<op::Transpose>()) {
+    return false;
+  }
+  const Node* source = node.inputs[0].node->inputs[0].node;
+  return (source->is<op::Reshape>() ? source->inputs[0].node : source)->is<op::MatMul>();
+}
+
+}  // namespace
+
 std::vector<View> parts_of(const Node& node, const View& whole) {
   if (const auto* pad = node.as<op::Pad>()) {
     return {sliced(whole, pad->before, node.inputs[0].shape())};
@@ -51,11 +65,12 @@ void find_homes(Plan& plan, const std::vector<Group>& groups, bool places_parts,
   for (auto group = groups.rbegin(); group != groups.rend(); ++group) {
     const Node& node = *group->root;
     auto home = homes.find(node.result());
-    if (node.is<op::Concat>() || node.is<op::Pad>()) {
-      if (home == homes.end()) {
-        const View fresh = plan.add_temporary(node.types[0].dtype, node.types[0].shape);
-        home = homes.emplace(node.result(), fresh).first;
-      }
+    const bool is_assembly = node.is<op::Concat>() || node.is<op::Pad>();
+    if (home == homes.end() && (is_assembly || merges_heads(node))) {
+      const View fresh = plan.add_temporary(node.types[0].dtype, node.types[0].shape);
+      home = homes.emplace(node.result(), fresh).first;
+    }
+    if (is_assembly) {
       const std::vector<View> parts = parts_of(node, home->second);
       for (size_t i = 0; i < parts.size(); ++i) {
         offer(node.inputs[i], parts[i]);
