@@ -293,18 +293,28 @@ class Operation {
     }
     // pmuldq multiplies the even lanes in place, so the odd ones take a second turn.
     llvm::Type* pairs = type_of({DType::Int64, lanes() / 2});
-    const auto product_of = [&](int shift) {
-      Value* a = b_.CreateAShr(b_.CreateShl(b_.CreateBitCast(in(0), pairs), shift), 32);
-      Value* b = b_.CreateAShr(b_.CreateShl(b_.CreateBitCast(in(1), pairs), shift), 32);
-      return rounded_product(a, b);
+    const auto product_of = [&](int parity) {
+      // A shuffle moves the odd lanes down, since the ports that shift are the busiest.
+      std::vector<int> sources(lanes());
+      for (int lane = 0; lane < lanes(); ++lane) {
+        sources[lane] = lane | parity;
+      }
+      const auto widened = [&](Value* x) {
+        Value* moved = b_.CreateBitCast(b_.CreateShuffleVector(x, sources), pairs);
+        return b_.CreateAShr(b_.CreateShl(moved, 32), 32);
+      };
+      Value* a = widened(in(0));
+      return rounded_product(a, widened(in(1)));
     };
-    Value* even = b_.CreateBitCast(b_.CreateLShr(product_of(32), 31), result_type());
-    Value* odd = b_.CreateBitCast(b_.CreateShl(product_of(0), 1), result_type());
+    Value* even = b_.CreateBitCast(b_.CreateLShr(product_of(0), 31), result_type());
+    // AVX2 has a cheap blend. With AVX-512 that reloads its mask each time, so a permute is better.
+    const bool blends = !target_.has_masks;
+    Value* odd = blends ? b_.CreateShl(product_of(1), 1) : b_.CreateLShr(product_of(1), 31);
     std::vector<int> mask(lanes());
     for (int lane = 0; lane < lanes(); ++lane) {
-      mask[lane] = lane + (lane % 2 * lanes());
+      mask[lane] = lane + (lane % 2 * (blends ? lanes() : lanes() - 1));
     }
-    return b_.CreateShuffleVector(even, odd, mask);
+    return b_.CreateShuffleVector(even, b_.CreateBitCast(odd, result_type()), mask);
   }
 
   /// Half of what `multiply_high` gave is just the high words of its products. Null if this shift
@@ -315,7 +325,7 @@ class Operation {
     Value* odd = nullptr;
     const auto product = pattern::m_Shuffle(
         pattern::m_BitCast(pattern::m_LShr(pattern::m_Value(even), pattern::m_SpecificInt(31))),
-        pattern::m_BitCast(pattern::m_Shl(pattern::m_Value(odd), pattern::m_One())));
+        pattern::m_BitCast(pattern::m_LogicalShift(pattern::m_Value(odd), pattern::m_Constant())));
     if (instruction_.type.dtype != DType::Int32 || !pattern::match(in(1), pattern::m_One()) ||
         !pattern::match(in(0), product)) {
       return nullptr;
