@@ -6,6 +6,7 @@
 
 #include "arrays.h"
 #include "kiln/options.h"
+#include "support/limits.h"
 
 namespace kiln::python {
 namespace {
@@ -22,6 +23,10 @@ void set_shape(Options& options, const std::string& name, const std::vector<std:
 void bind(Options& options, const std::string& name, nb::handle value) {
   const Array view = view_array(value);
   options.bindings[name] = Array::copy(view.dtype(), view.shape(), view.data());
+}
+
+void change_limit(Options& options, const std::string& name, int64_t value) {
+  set_limit(options.limits, name, value);
 }
 
 }  // namespace
@@ -53,6 +58,7 @@ void define_options(nb::module_& module) {
       .def_rw("dump_ir", &Options::dump_ir)
       .def_rw("choices", &Options::choices)
       .def("set_shape", &set_shape)
+      .def("set_limit", &change_limit)
       .def("bind", &bind);
 }
 

@@ -43,10 +43,14 @@ def backend(request):
 
 @pytest.fixture
 def kiln(tmp_path):
-    """Runs the program in the test's folder, and checks its exit status."""
+    """Runs the program in the test's folder, and checks its exit status.
 
-    def run(*words, status=0):
-        command = [KILN, *map(str, words)]
+    `memory` and `file_size` cap its address space and the files that it writes, in bytes.
+    """
+
+    def run(*words, status=0, memory=None, file_size=None):
+        caps = [f"--{name}={cap}" for name, cap in [("as", memory), ("fsize", file_size)] if cap]
+        command = [*(["prlimit", *caps] if caps else []), KILN, *map(str, words)]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
         assert done.returncode == status, done.stdout + done.stderr
         return done

@@ -18,7 +18,11 @@ struct NodeInfo {
   std::vector<TensorInfo> outputs;
 };
 
-// Both work on a model that cannot be compiled, too.
+// These work on a model that cannot be compiled, too.
+
+/// The inputs of the signature that have a default value, and that the options do not feed or bind.
+/// A run may give them, and a compiled library takes them.
+std::vector<std::string> optional_inputs(const Model& model);
 
 /// The inputs, under the op "input", and then the nodes that the outputs need, in running order.
 /// A function's nodes are listed for each call.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kiln/array.h"
+#include "kiln/limits.h"
 
 namespace kiln {
 
@@ -83,6 +84,7 @@ struct Options {
   int threads = 1;
   /// Time each kernel; see `Session::profile`.
   bool profile = false;
+  Limits limits;
 
   /// A folder that receives the IR after each stage. The cache is not used.
   std::string dump_ir;

@@ -31,6 +31,7 @@ class Keywords(TypedDict, total=False):
     runner: Sequence[str] | None
     no_heap: bool
     max_arena: int | None
+    limits: Mapping[str, int] | None
     dump_ir: Path | None
     choices: Mapping[str, object] | None
 
@@ -60,6 +61,8 @@ def make_options(
     options.max_arena_bytes = keywords.get("max_arena")
     options.dump_ir = os.fspath(keywords.get("dump_ir") or "")
     options.choices = [f"{name}={value}" for name, value in (keywords.get("choices") or {}).items()]
+    for name, limit in (keywords.get("limits") or {}).items():
+        options.set_limit(name, limit)
     for name, shape in (keywords.get("shapes") or {}).items():
         options.set_shape(name, ["?" if size is None else str(size) for size in shape])
     for name, value in (keywords.get("bind") or {}).items():

@@ -9,6 +9,7 @@
 #include "cli/text.h"
 #include "kiln/error.h"
 #include "kiln/info.h"
+#include "support/limits.h"
 #include "support/numbers.h"
 #include "support/spelling.h"
 
@@ -102,6 +103,16 @@ void add_selection(CLI::App& command, Arguments& arguments) {
              "Make an input constant: true, false, numbers or a .npy file");
   command.add_flag("--exact", options.exact,
                    "Quantised arithmetic bit for bit as TFLite's reference kernels");
+  const auto take_limit = [&options](const std::string& word) {
+    const auto [name, text] = split_assignment(word);
+    const std::optional<int64_t> value = try_parse<int64_t>(text);
+    if (!value) {
+      throw Error(fmt::format("expected a whole number, but got '{}'", text));
+    }
+    set_limit(options.limits, name, *value);
+  };
+  add_parsed(command, "--limit", take_limit, "NAME=N",
+             "Change model_bytes, tensor_bytes, nodes, call_depth or nesting");
   command.add_option("--dump-ir", options.dump_ir, "Write the IR after each stage to this folder")
       ->type_name("DIR");
 }

@@ -7,6 +7,7 @@
 #include "cli/text.h"
 #include "support/error.h"
 #include "support/file.h"
+#include "support/foreign_files.h"
 
 namespace kiln::cli {
 namespace {
@@ -61,6 +62,7 @@ std::string_view trim(std::string_view text) {
 std::vector<std::string> read_labels(const std::string& path) {
   const Bytes bytes = read_file(path);
   std::string_view text = bytes.view;
+  refuse_failed_download(path, text);
   if (text.find('\0') != std::string_view::npos) {
     fail("'{}' is binary or UTF-16; expected UTF-8 text with one label on each line", path);
   }

@@ -2,20 +2,27 @@
 
 #include <fmt/core.h>
 
+#include <csignal>
 #include <cstdio>
 #include <new>
 
 #include "cli/arguments.h"
 #include "kiln/error.h"
+#include "support/limits.h"
 
 namespace kiln::cli {
 namespace {
 
+int run(const Arguments& arguments) {
+  const LimitScope limits(arguments.options.limits);
+  return arguments.command(arguments);
+}
+
 int dispatch(int count, const char* const* words) {
   const std::variant<Arguments, int> parsed = parse_arguments(count, words);
   const auto* arguments = std::get_if<Arguments>(&parsed);
-  const int status = arguments != nullptr ? arguments->command(*arguments) : std::get<int>(parsed);
-  if (std::fflush(stdout) != 0) {
+  const int status = arguments != nullptr ? run(*arguments) : std::get<int>(parsed);
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
     throw Error("cannot write the results to the standard output");
   }
   return status;
@@ -29,6 +36,7 @@ int report(const char* message) {
 }  // namespace
 
 int run_command_line(int count, const char* const* words) {
+  std::signal(SIGXFSZ, SIG_IGN);  // Passing the limit on a file's size then fails like a full disk.
   try {
     return dispatch(count, words);
   } catch (const std::bad_alloc&) {

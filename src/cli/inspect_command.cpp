@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "cli/commands.h"
 #include "cli/job.h"
 #include "cli/progress.h"
@@ -63,10 +65,13 @@ std::string describe(const std::optional<Quantization>& quantization) {
                      quantization->zero_points[0]);
 }
 
-void print_tensors(const char* title, const std::vector<TensorInfo>& tensors) {
+void print_tensors(const char* title, const std::vector<TensorInfo>& tensors,
+                   const std::vector<std::string>& optional = {}) {
   Rows rows;
   for (const TensorInfo& tensor : tensors) {
-    rows.push_back({tensor.name, tensor.type_string(), describe(tensor.quantization)});
+    const bool is_optional = std::ranges::count(optional, tensor.name) > 0;
+    rows.push_back({tensor.name, tensor.type_string(),
+                    is_optional ? "has a default" : describe(tensor.quantization)});
   }
   fmt::print("\n{}:{}\n", title, rows.empty() ? " none" : "");
   print_table(rows, "<<<");
@@ -117,7 +122,7 @@ void print_nodes(const std::vector<NodeInfo>& nodes) {
 
 void print_inspection(const Inspection& inspection) {
   print_overview(inspection);
-  print_tensors("Inputs", inspection.info.inputs);
+  print_tensors("Inputs", inspection.info.inputs, inspection.optional_inputs);
   print_tensors("Outputs", inspection.info.outputs);
   Rows rows;
   for (const OpInfo& op : inspection.info.ops) {
@@ -136,8 +141,15 @@ void print_inspection(const Inspection& inspection) {
 }  // namespace
 
 int inspect_command(const Arguments& arguments) {
-  const Model model = open_model(arguments, read_options(arguments));
-  const Inspection inspection = inspect(model, arguments);
+  Options options = read_options(arguments);
+  Model model = open_model(arguments, options);
+  const std::vector<std::string> optional = optional_inputs(model);
+  if (!optional.empty()) {
+    options.inputs = optional;
+    model = open_model(arguments, options);
+  }
+  Inspection inspection = inspect(model, arguments);
+  inspection.optional_inputs = optional;
   if (!arguments.options.dump_ir.empty() && inspection.analysis) {
     with_progress("Compiling", [&] { dump_stages(model); });
   }

@@ -5,7 +5,9 @@
 #include "cli/image.h"
 #include "cli/progress.h"
 #include "cli/text.h"
+#include "support/ascii.h"
 #include "support/error.h"
+#include "support/foreign_files.h"
 #include "support/npy.h"
 #include "support/paths.h"
 
@@ -57,6 +59,7 @@ Array read_input(const std::string& path, const TensorInfo& input, const Model& 
   if (is_image(bytes.view)) {
     return image_to_input(bytes.view, path, input, choose_pixel_options(pixels, model));
   }
+  refuse_failed_download(path, bytes.view);
   if (bytes.view.starts_with("PK")) {
     fail("'{}' is an archive; expected one array or image\nhint: give a .npz file with --inputs",
          path);
@@ -88,15 +91,27 @@ NamedArrays read_input_files(const std::vector<InputFile>& files, const Job& job
   return arrays;
 }
 
+/// What reads as numbers is never a file, whatever files there are.
+Array read_binding(const std::string& value) {
+  try {
+    return parse_literal(value);
+  } catch (const Error&) {
+    if (!path_exists(value) && !to_lower(value).ends_with(".npy")) {
+      throw;
+    }
+  }
+  return read_npy(value);
+}
+
 }  // namespace
 
 Options read_options(const Arguments& arguments) {
   Options options = arguments.options;
   for (const std::string& word : arguments.bindings) {
     const auto [name, value] = split_assignment(word);
+    require_not_overwriting(arguments.destination, value);
     try {
-      const bool is_file = value.ends_with(".npy");
-      options.bindings[name] = is_file ? read_npy(value) : parse_literal(value);
+      options.bindings[name] = read_binding(value);
     } catch (const Error& error) {
       fail("cannot bind '{}': {}", name, error.what());
     }

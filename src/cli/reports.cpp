@@ -107,7 +107,7 @@ std::optional<double> Benchmark::share_of_peak(const KernelProfile& kernel) cons
 }
 
 std::string to_json(const Inspection& inspection) {
-  const auto& [info, analysis, problem, nodes, per_example] = inspection;
+  const auto& [info, analysis, problem, nodes, per_example, optional_inputs] = inspection;
   Json ops = Json::array();
   for (const OpInfo& op : info.ops) {
     ops.push_back({{"name", op.name}, {"count", op.nodes.size()}, {"supported", op.supported}});
@@ -116,6 +116,7 @@ std::string to_json(const Inspection& inspection) {
                  {"signatures", info.signatures},
                  {"signature", info.signature.empty() ? Json() : Json(info.signature)},
                  {"inputs", describe(info.inputs)},
+                 {"optional_inputs", optional_inputs},
                  {"outputs", describe(info.outputs)},
                  {"ops", ops},
                  {"parameters", analysis ? Json(analysis->parameters) : Json()},

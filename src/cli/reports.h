@@ -18,6 +18,8 @@ struct Inspection {
   std::optional<std::vector<NodeInfo>> nodes;
   /// Where only the first dimensions of inputs are open, the count with 1 for those.
   std::optional<int64_t> multiply_adds_per_example;
+  /// Those of the inputs that have a default value.
+  std::vector<std::string> optional_inputs;
 };
 
 /// Times are in seconds, for one run.

@@ -94,9 +94,6 @@ void print_results(const NamedArrays& results, const Model& model, const Argumen
 void check_destination(const Arguments& arguments) {
   std::vector<std::string> read = arguments.archives;
   read.insert(read.end(), {arguments.model, arguments.labels});
-  for (const std::string& binding : arguments.bindings) {
-    read.push_back(split_assignment(binding).second);
-  }
   for (const std::string& path : read) {
     require_not_overwriting(arguments.destination, path);
   }

@@ -50,14 +50,17 @@ fs::path cache_root() {
   return fs::is_directory(home, ignored) ? home / ".cache/tensorkiln" : fs::path();
 }
 
-/// Entries are code that this process runs, so nobody else may be able to plant one.
+/// Entries are code that this process runs, so nobody else may be able to plant one. They hold
+/// weights, so nobody else may read one.
 bool make_private_folder(const fs::path& folder) {
   std::error_code ignored;
   fs::create_directories(folder.parent_path(), ignored);
   mkdir(folder.c_str(), S_IRWXU);
   struct stat status{};
   return lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
-         status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+         status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0 &&
+         ((status.st_mode & (S_IRWXG | S_IRWXO)) == 0 ||
+          chmod(folder.c_str(), status.st_mode & S_IRWXU) == 0);
 }
 
 struct File {

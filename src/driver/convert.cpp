@@ -5,6 +5,7 @@
 #include "passes/optimize.h"
 #include "support/error.h"
 #include "support/file.h"
+#include "support/limits.h"
 #include "support/paths.h"
 
 namespace kiln {
@@ -35,6 +36,7 @@ std::shared_ptr<LoadedModel> with_all_signatures(LoadedModel& model) {
 }
 
 std::string to_tflite(LoadedModel& model) {
+  const LimitScope limits(model.options().limits);
   std::vector<TfliteSignature> signatures;
   for (auto& [key, graph] : import_signatures(model)) {
     remove_asserts(graph.body);

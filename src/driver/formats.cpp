@@ -1,31 +1,49 @@
 #include "driver/formats.h"
 
-#include "driver/foreign_files.h"
+#include <filesystem>
+#include <utility>
+
 #include "import/tensorflow/tensorflow_source.h"
 #include "import/tflite/tflite_source.h"
+#include "support/error.h"
+#include "support/foreign_files.h"
+#include "support/limits.h"
 #include "support/paths.h"
 
 namespace kiln {
+namespace {
+
+void check_size(const std::string& name, uint64_t bytes) {
+  if (std::cmp_greater(bytes, current_limits().model_bytes)) {
+    fail_past(&Limits::model_bytes, fmt::format("the file '{}'", name));
+  }
+}
+
+}  // namespace
 
 std::unique_ptr<Source> open_model(const std::string& path) {
   if (is_folder(path)) {
     return tf::open_model(path);
   }
   refuse_checkpoint_prefix(path);
+  std::error_code error;
+  if (const uint64_t size = std::filesystem::file_size(path, error); !error) {
+    check_size(path, size);
+  }
   Bytes bytes = read_file(path);
   // A TensorFlow file may have a checkpoint beside it, whereas a pipe cannot be read again.
   if (tflite::is_tflite(bytes.view) || !is_regular_file(path)) {
     return open_model(std::move(bytes), path);
   }
-  refuse_foreign_file(path, bytes.view);
+  bytes = {};  // Or it would take its address space twice.
   return tf::open_model(path);
 }
 
 std::unique_ptr<Source> open_model(Bytes content, const std::string& name) {
+  check_size(name, content.view.size());
   if (tflite::is_tflite(content.view)) {
     return tflite::open_source(std::move(content), name);
   }
-  refuse_foreign_file(name, content.view);
   return tf::open_model(std::move(content), name);
 }
 

@@ -4,12 +4,15 @@
 
 #include "driver/analyze.h"
 #include "driver/formats.h"
+#include "driver/limited_source.h"
 #include "driver/loaded_model.h"
 #include "driver/pipeline.h"
 #include "graph/builder.h"
 #include "library/cmake_package.h"
+#include "support/ascii.h"
 #include "support/error.h"
 #include "support/paths.h"
+#include "support/staged_file.h"
 
 namespace kiln {
 namespace {
@@ -20,11 +23,12 @@ std::pair<std::string, LibraryKind> parse_destination(std::string_view file) {
   for (const auto& [suffix, kind] : {std::pair{std::string_view(".so"), LibraryKind::Shared},
                                      {".a", LibraryKind::Static},
                                      {".c", LibraryKind::CSource}}) {
-    if (!file.ends_with(suffix) || file == suffix) {
+    if (!to_lower(file).ends_with(suffix) || file.size() == suffix.size()) {
       continue;
     }
     file.remove_suffix(suffix.size());
-    if (kind != LibraryKind::CSource && file.starts_with(kPrefix) && file != kPrefix) {
+    if (kind != LibraryKind::CSource && to_lower(file).starts_with(kPrefix) &&
+        file.size() > kPrefix.size()) {
       file.remove_prefix(kPrefix.size());
     }
     return {std::string(file), kind};
@@ -92,8 +96,10 @@ std::vector<SignatureGraph> import_signatures(LoadedModel& model) {
   return signatures;
 }
 
-Model::Model(const std::string& path, Options options)
-    : loaded_(std::make_shared<LoadedModel>(path, open_model(path), std::move(options))) {}
+Model::Model(const std::string& path, Options options) {
+  std::unique_ptr<Source> source = open_within(options.limits, [&] { return open_model(path); });
+  loaded_ = std::make_shared<LoadedModel>(path, std::move(source), std::move(options));
+}
 
 Model::Model(std::shared_ptr<LoadedModel> loaded) : loaded_(std::move(loaded)) {}
 
@@ -126,9 +132,12 @@ CompileReport Model::compile(const std::string& path) const {
   const std::string prefix = to_identifier(name);
   const CompiledLibrary library =
       compile_signatures(import_signatures(*loaded_), kind, prefix, loaded_->options());
-  write_file(path, library.binary, /*executable=*/kind == LibraryKind::Shared);
-  write_file(header_path, library.header);
-  write_file(package_path, make_cmake_package(kind, prefix, file));
+  StagedFile binary(path, library.binary, /*executable=*/kind == LibraryKind::Shared);
+  StagedFile header(header_path, library.header);
+  StagedFile package(package_path, make_cmake_package(kind, prefix, file));
+  binary.commit();
+  header.commit();
+  package.commit();
   return {path,
           header_path,
           package_path,

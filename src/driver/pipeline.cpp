@@ -7,6 +7,7 @@
 #include "import/common/random.h"
 #include "passes/optimize.h"
 #include "support/file.h"
+#include "support/limits.h"
 #include "support/paths.h"
 
 namespace kiln {
@@ -50,6 +51,7 @@ CompiledLibrary compile_graph(Graph graph, LibraryKind kind, const std::string& 
 
 CompiledLibrary compile_signatures(std::vector<SignatureGraph> signatures, LibraryKind kind,
                                    const std::string& prefix, const Options& options) {
+  const LimitScope limits(options.limits);
   for (SignatureGraph& signature : signatures) {
     optimize(signature.graph);
   }

@@ -6,6 +6,7 @@
 #include "driver/tensors.h"
 #include "graph/builder.h"
 #include "support/error.h"
+#include "support/limits.h"
 
 namespace kiln {
 namespace {
@@ -44,6 +45,7 @@ std::optional<InputShapes> decided_shapes(const Cut& cut) {
 }  // namespace
 
 void prepare(const Model& model, const InputShapes& shapes) {
+  const LimitScope limits(loaded(model).options().limits);
   const std::shared_ptr<const Cut>& cut = loaded(model).main_cut();
   std::vector<Array> zeros;
   zeros.reserve(shapes.size());

@@ -138,6 +138,9 @@ const CacheKey& ProgramBuilder::model_key() {
     key.add(fmt::format("{} {} {} {}", options_.optimize == Optimize::Size, options_.profile,
                         options_.no_heap, options_.max_arena_bytes.value_or(-1)));
     add_list(key, options_.choices);
+    // Code that was compiled under raised limits must not let the model past lower ones.
+    const auto& [model_bytes, tensor_bytes, nodes, call_depth, nesting] = options_.limits;
+    key.add(fmt::format("{} {} {} {} {}", model_bytes, tensor_bytes, nodes, call_depth, nesting));
     for (const std::string_view file : source_.content()) {
       key.add(file);
     }

@@ -4,6 +4,7 @@
 #include "driver/loaded_model.h"
 #include "kiln/verify.h"
 #include "support/error.h"
+#include "support/limits.h"
 
 namespace kiln {
 namespace {
@@ -39,6 +40,7 @@ NamedArrays with_seeded_inputs(const Model& model, NamedArrays given, uint64_t s
   for (const NamedArray& array : given) {
     names.push_back(array.name);
   }
+  const LimitScope limits(loaded(model).options().limits);
   std::mt19937_64 generator(seed);
   const std::shared_ptr<const Cut> cut = loaded(model).cut_at(names);
   for (const TensorInfo& input : cut->info.inputs) {

@@ -10,6 +10,7 @@
 #include "driver/session_state.h"
 #include "driver/tensors.h"
 #include "support/error.h"
+#include "support/limits.h"
 
 namespace kiln {
 namespace {
@@ -116,6 +117,7 @@ class Session::Implementation {
 
  private:
   std::vector<Array> run_cut(const std::shared_ptr<const Cut>& cut, std::vector<Array> inputs) {
+    const LimitScope limits(model_->options().limits);
     if (fork_depth_ != fork_depth()) {
       replace_lost_threads();
     }

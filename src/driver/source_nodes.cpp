@@ -27,6 +27,19 @@ std::string function_of(const std::string& scope) {
   return scope.substr(scope.rfind('\n') + 1);
 }
 
+std::vector<std::string> optional_inputs(const Model& model) {
+  Selection selection = loaded(model).main_cut()->request.selection;
+  selection.feeds_optional_inputs = true;
+  const std::vector<std::string> required = names_of(model.info().inputs);
+  std::vector<std::string> names;
+  for (const DeclaredTensor& input : loaded(model).source().summarize(selection).inputs) {
+    if (!find_tensor(required, input.name) && !find_tensor(selection.fed, input.name)) {
+      names.push_back(input.name);
+    }
+  }
+  return names;
+}
+
 std::vector<NodeInfo> list_nodes(const Model& model) {
   std::vector<NodeInfo> nodes;
   for (const TensorInfo& input : model.info().inputs) {

@@ -1,6 +1,7 @@
 #include "driver/variants.h"
 
 #include "driver/formats.h"
+#include "driver/limited_source.h"
 #include "driver/loaded_model.h"
 #include "import/tflite/tflite_source.h"
 #include "support/error.h"
@@ -9,8 +10,9 @@ namespace kiln {
 
 Model model_from_bytes(Bytes content, Options options) {
   const std::string name = "<bytes>";
-  return model_of(std::make_shared<LoadedModel>(name, open_model(std::move(content), name),
-                                                std::move(options)));
+  std::unique_ptr<Source> source =
+      open_within(options.limits, [&] { return open_model(std::move(content), name); });
+  return model_of(std::make_shared<LoadedModel>(name, std::move(source), std::move(options)));
 }
 
 Model with_outputs(const Model& model, std::vector<std::string> outputs) {
@@ -27,10 +29,11 @@ Model resizable(const Model& model) {
   if (!tflite::is_tflite(file.view)) {
     fail("{} is a {}, not a TFLite file", original.path(), model.info().format);
   }
-  return model_of(std::make_shared<LoadedModel>(
-      original.path(),
-      tflite::open_source(std::move(file), original.path(), tflite::InputShapes::Any),
-      original.options()));
+  std::unique_ptr<Source> source = open_within(original.options().limits, [&] {
+    return tflite::open_source(std::move(file), original.path(), tflite::InputShapes::Any);
+  });
+  return model_of(
+      std::make_shared<LoadedModel>(original.path(), std::move(source), original.options()));
 }
 
 Bytes first_file(const Model& model) {

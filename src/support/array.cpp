@@ -10,12 +10,12 @@
 #include "support/error.h"
 #include "support/half.h"
 #include "support/integers.h"
+#include "support/limits.h"
 
 namespace kiln {
 namespace {
 
 constexpr size_t kAlignment = 64;
-constexpr int64_t kMaxBytes = int64_t{4} << 30;
 
 /// Converts like a cast, except that floats beyond an integer's range saturate and NaN gives 0.
 template <typename To, typename From>
@@ -117,8 +117,8 @@ Array::Array() : shape_{0} {}
 
 Array::Array(DType dtype, std::vector<int64_t> shape)
     : dtype_(dtype), shape_(std::move(shape)), size_(element_count(shape_)) {
-  if (size_ > kMaxBytes / size_of(dtype)) {
-    fail("a tensor of type {} exceeds the limit of 4 GiB", type_string());
+  if (size_ > current_limits().tensor_bytes / size_of(dtype)) {
+    fail_past(&Limits::tensor_bytes, "a tensor of type " + type_string());
   }
   // calloc gets large blocks zeroed from the system without touching them.
   size_t space = byte_size() + kAlignment;

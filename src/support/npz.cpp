@@ -2,10 +2,13 @@
 
 #include <cstdio>
 #include <memory>
+#include <utility>
 
 #include "kiln/named_arrays.h"
 #include "support/error.h"
 #include "support/file.h"
+#include "support/foreign_files.h"
+#include "support/limits.h"
 #include "support/npy.h"
 
 namespace kiln {
@@ -34,6 +37,18 @@ Archive open_archive(const Buffer& buffer, int flags) {
   return archive;
 }
 
+/// Room for an entry, which is a tensor and its header.
+Array make_block(zip_uint64_t bytes, const std::string& label) {
+  constexpr int64_t kLongestHeader = 4096;
+  Limits limits = current_limits();
+  limits.tensor_bytes += kLongestHeader;
+  if (std::cmp_greater(bytes, limits.tensor_bytes)) {
+    fail_past(&Limits::tensor_bytes, label);
+  }
+  const LimitScope scope(limits);
+  return {DType::UInt8, {static_cast<int64_t>(bytes)}};
+}
+
 NamedArray read_entry(zip_t* archive, zip_uint64_t index, const std::string& path) {
   zip_stat_t status{};
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive, index, 0),
@@ -47,7 +62,7 @@ NamedArray read_entry(zip_t* archive, zip_uint64_t index, const std::string& pat
   }
   const std::string label = fmt::format("the array '{}' in '{}'", name, path);
   const auto size = static_cast<int64_t>(status.size);
-  const auto block = std::make_shared<Array>(DType::UInt8, std::vector{size});
+  const auto block = std::make_shared<Array>(make_block(status.size, label));
   // The checksum is compared only on reading past the end.
   char surplus = 0;
   if (zip_fread(file.get(), block->data(), size) != size ||
@@ -73,6 +88,7 @@ std::string content_of(const Buffer& buffer) {
 NamedArrays read_npz(const std::string& path) {
   const Bytes bytes = read_file(path);
   if (!bytes.view.starts_with("PK")) {
+    refuse_failed_download(path, bytes.view);
     const char* other = is_npy(bytes.view) ? "a single array" : "not an archive";
     fail("cannot read '{}': it is {}; expected a .npz file from numpy.savez", path,
          bytes.view.empty() ? "empty" : other);

@@ -1,20 +1,17 @@
 #include "support/spelling.h"
 
 #include <algorithm>
-#include <cctype>
 #include <numeric>
 #include <tuple>
+
+#include "support/ascii.h"
 
 namespace kiln {
 namespace {
 
 /// In lower case, and without the ":0" that a tensor's name may leave out.
 std::string plain(std::string_view name) {
-  std::string text(name.substr(0, name.size() - (name.ends_with(":0") ? 2 : 0)));
-  for (char& letter : text) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
-  return text;
+  return to_lower(name.substr(0, name.size() - (name.ends_with(":0") ? 2 : 0)));
 }
 
 /// Swapping two neighbours counts as one edit.

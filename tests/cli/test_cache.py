@@ -1,11 +1,12 @@
 import json
+import os
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from sample_models import write_graph
+from sample_models import DIGITS, write_graph
 
 
 @pytest.fixture
@@ -86,6 +87,27 @@ def test_a_damaged_entry_is_rebuilt(scale, folder, damage):
 def test_the_folder_is_private(scale, folder):
     scale()
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+    folder.chmod(0o755)
+    scale()
+    assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+
+
+def test_a_full_disk_leaves_no_part_of_an_entry(kiln, folder):
+    kiln("verify", DIGITS)
+    (entry,) = folder.iterdir()
+    size = entry.stat().st_size
+    entry.unlink()
+    kiln("verify", DIGITS, file_size=size - 1)
+    assert entries(folder) == {}
+
+
+def test_a_read_only_home_only_disables_the_cache(scale, tmp_path, monkeypatch):
+    monkeypatch.delenv("KILN_CACHE_DIR")
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    (tmp_path / "home").mkdir(0o500)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    scale()
+    assert os.geteuid() == 0 or entries(tmp_path / "home") == {}
 
 
 def test_a_folder_that_others_can_write_is_not_used(scale, folder):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from sample_models import DIGITS, write_graph, write_identity, write_tflite
+from text_graphs import node, splat
 
 
 def tensor(name, dtype, shape):
@@ -214,3 +215,16 @@ def test_bench_compares_a_kernel_with_the_peak_for_its_type(kiln, tmp_path, dtyp
     report = json.loads(kiln("bench", model, "--profile", "--runs", 9, "--json").stdout)
     (kernel,) = (kernel for kernel in report["kernels"] if kernel["gflops"])
     assert kernel["share_of_peak"] == pytest.approx(kernel["gflops"] / report[peak]["gflops"])
+
+
+def test_inspect_lists_an_input_that_has_a_default(kiln, tmp_path):
+    default = splat("one", 1) + node("x", "PlaceholderWithDefault", "one", dtype="type: DT_FLOAT")
+    ports = 'inputs { key: "x" value { name: "x:0" } } outputs { key: "y" value { name: "y:0" } }'
+    (tmp_path / "model").write_text(
+        f"graph_def {{ {default} {node('y', 'Neg', 'x')} }}"
+        f'signature_def {{ key: "serving_default" value {{ {ports} }} }}'
+    )
+    assert "Inputs:\n  x  float32[...]  has a default\n" in kiln("inspect", "model").stdout
+    report = json.loads(kiln("inspect", "model", "--json").stdout)
+    assert [tensor["name"] for tensor in report["inputs"]] == report["optional_inputs"] == ["x"]
+    assert "Inputs: none" in kiln("inspect", "model", "--bind", "x=2").stdout

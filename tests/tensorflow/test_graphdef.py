@@ -9,18 +9,9 @@ import tensorkiln
 from checks import assert_close, assert_model_matches, random
 from differential import assert_matches_tensorflow, record_ops
 from stored_models import Graph1, assert_matches_session, v1
+from text_graphs import INPUT, NEGATE, function, library, node
 
 X = np.float32([1, -2, 3])
-
-
-def node(name, op, *inputs, **attributes):
-    fields = [f'name: "{name}" op: "{op}"', *(f'input: "{tensor}"' for tensor in inputs)]
-    fields += [f'attr {{ key: "{key}" value {{ {text} }} }}' for key, text in attributes.items()]
-    return f"node {{ {' '.join(fields)} }}\n"
-
-
-INPUT = node("x", "Placeholder", dtype="type: DT_FLOAT")
-NEGATE = INPUT + node("y", "Neg", "x")
 
 
 @pytest.fixture
@@ -222,20 +213,14 @@ def test_refusals(write, content, message):
         model(*[X] * len(model.inputs))
 
 
-def library(body):
-    signature = 'name: "f" input_arg { name: "a" } output_arg { name: "r" }'
-    function = f"signature {{ {signature} }} {body.replace('node {', 'node_def {')}"
-    return f'library {{ function {{ {function} ret {{ key: "r" value: "n:r:0" }} }} }}'
-
-
 def test_a_function_may_be_called_as_an_op(write):
-    text = INPUT + node("y", "f", "x") + library(node("n", "Neg", "a"))
+    text = INPUT + node("y", "f", "x") + library(function("f", node("n", "Neg", "a")))
     assert_close(load(write(text))(X), -X)
 
 
 def test_recursion_is_refused(write):
     with pytest.raises(tensorkiln.Error, match="recursive"):
-        load(write(INPUT + node("y", "f", "x") + library(node("n", "f", "a"))))(X)
+        load(write(INPUT + node("y", "f", "x") + library(function("f", node("n", "f", "a")))))(X)
 
 
 def test_functions_refer_to_outputs_by_argument():

@@ -113,5 +113,18 @@ def test_a_loop_assigns_a_variable_that_it_is_handed(stateful):
 
 def test_a_subgraph_that_calls_itself_is_refused(model):
     model.op("STABLEHLO_COMPOSITE", model.input(2), decompositionSubgraphIndex=0)
-    with pytest.raises(tensorkiln.Error, match="more than 64 deep"):
+    with pytest.raises(tensorkiln.Error, match="subgraph 0 is recursive"):
+        tensorkiln.load(model.save(), backend="reference").run(model.feeds())
+
+
+@pytest.mark.parametrize(("depth", "calls", "limit"), [(65, 1, "call_depth"), (30, 2, "nodes")])
+def test_calls_past_a_limit_are_refused(model, depth, calls, limit):
+    caller, x = model, model.input(2)
+    for _ in range(depth):
+        callee = Subgraph(model)
+        for _ in range(calls):
+            x = caller.op("STABLEHLO_COMPOSITE", x, decompositionSubgraphIndex=callee.index)
+        caller, x = callee, callee.input(2)
+    caller.op("NEG", x)
+    with pytest.raises(tensorkiln.Error, match=f"--limit {limit}="):
         tensorkiln.load(model.save(), backend="reference").run(model.feeds())

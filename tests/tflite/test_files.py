@@ -196,3 +196,15 @@ def test_run_takes_labels_and_normalization_from_metadata(model, kiln, tmp_path)
     Image.new("RGB", (4, 4), (200, 30, 50)).save(tmp_path / "image.png")
     printed = kiln("run", model.path, "--input", "image.png", "--backend", "reference").stdout
     assert printed.split() == ["green", "3.0000", "red", "1.0000", "blue", "0.5000"]
+
+
+def test_an_edge_tpu_model_is_named_for_what_it_is(model, kiln):
+    model.op("edgetpu-custom-op", model.input(2), custom=b"code")
+    assert "is an Edge TPU model" in kiln("bench", model.save(), status=1).stderr
+
+
+def test_variables_together_are_limited(model, kiln):
+    model.op("ADD", model.variable(1000), model.variable(1000))
+    kiln("run", model.save(), "--limit", "model_bytes=8000")
+    message = kiln("run", model.path, "--limit", "model_bytes=7999", status=1).stderr
+    assert "variables exceeds the limit of 7999 bytes" in message

@@ -11,6 +11,7 @@
 
 #include "import/tensorflow/crc32c.h"
 #include "import/tensorflow/messages.h"
+#include "support/foreign_files.h"
 #include "support/integers.h"
 
 namespace kiln::tf {
@@ -32,6 +33,12 @@ class MemoryFile : public leveldb::RandomAccessFile {
  private:
   std::string_view bytes_;
 };
+
+Bytes read_part(const std::string& path) {
+  Bytes bytes = read_file(path);
+  refuse_failed_download(path, bytes.view);
+  return bytes;
+}
 
 leveldb::Status read_table(std::string_view bytes, std::map<std::string, std::string>& entries) {
   MemoryFile file(bytes);
@@ -147,7 +154,7 @@ Checkpoint::Checkpoint(std::string prefix) : prefix_(std::move(prefix)) {
   }
   for (int shard = 0; shard < shard_count_; ++shard) {
     try {
-      shards_[shard] = read_file(shard_path(shard));
+      shards_[shard] = read_part(shard_path(shard));
     } catch (const Error& error) {
       shard_errors_[shard] = error.what();
     }
@@ -157,7 +164,7 @@ Checkpoint::Checkpoint(std::string prefix) : prefix_(std::move(prefix)) {
 void Checkpoint::read_index() {
   constexpr int kMostShards = 99'999;
   const std::string path = prefix_ + ".index";
-  index_ = read_file(path);
+  index_ = read_part(path);
   if (const leveldb::Status status = read_table(index_.view, entries_); !status.ok()) {
     fail("{} is damaged ({})", path, status.ToString());
   }

@@ -1,8 +1,10 @@
 #include "import/tensorflow/function_library.h"
 
 #include <set>
+#include <unordered_map>
 #include <unordered_set>
 
+#include "import/common/inlining.h"
 #include "import/common/interface.h"
 #include "import/tensorflow/messages.h"
 #include "import/tensorflow/op_table.h"
@@ -153,6 +155,36 @@ std::vector<OpUse> FunctionLibrary::count_ops(const Dataflow& flow) {
     }
   }
   return counter.take();
+}
+
+void FunctionLibrary::check_calls(const Dataflow& flow) {
+  std::vector<const Dataflow*> flows{&flow};
+  std::unordered_map<const Dataflow*, size_t> indices;
+  std::vector<Callable> callables;
+  while (callables.size() < flows.size()) {
+    Callable callable;
+    for (const FlowNode& node : flows[callables.size()]->nodes) {
+      if (node.definition == nullptr) {
+        continue;
+      }
+      ++callable.nodes;
+      for (const Dataflow* callee : callees(node)) {
+        const auto [entry, is_new] = indices.emplace(callee, flows.size());
+        if (is_new) {
+          flows.push_back(callee);
+        }
+        callable.callees.push_back(entry->second);
+      }
+    }
+    callables.push_back(std::move(callable));
+  }
+  for (const auto& [key, body] : dataflows_) {
+    if (const auto found = indices.find(&body); found != indices.end()) {
+      callables[found->second].description =
+          fmt::format("the function '{}'", key.first->signature().name());
+    }
+  }
+  check_inlining(callables, 0);
 }
 
 }  // namespace kiln::tf

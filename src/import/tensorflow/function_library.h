@@ -31,6 +31,9 @@ class FunctionLibrary {
   /// The ops of `flow` and of the functions that it calls.
   std::vector<OpUse> count_ops(const Dataflow& flow);
 
+  /// Throws Error if `flow` is recursive, or past a limit once its calls are inlined.
+  void check_calls(const Dataflow& flow);
+
  private:
   const proto::FunctionDef& definition(std::string_view name) const;
   const NodeIndex& index(std::string_view name);

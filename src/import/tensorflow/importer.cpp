@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "import/common/inlining.h"
 #include "import/common/interface.h"
 #include "import/tensorflow/control_flow.h"
 #include "import/tensorflow/op_table.h"
@@ -9,9 +10,6 @@
 
 namespace kiln::tf {
 namespace {
-
-constexpr int kDeepestCall = 64;
-constexpr int64_t kMostNodes = 1'000'000;
 
 class Nesting {
  public:
@@ -144,9 +142,7 @@ class Importer::Activation {
   }
 
   void perform(const step::Evaluate& step) {
-    if (++importer_.nodes_imported_ > kMostNodes) {
-      fail("the model has more than {} nodes once its functions are inlined", kMostNodes);
-    }
+    check_inlined(++importer_.nodes_imported_, importer_.call_depth_);
     const FlowNode& node = flow_.nodes[step.node];
     Invocation call{importer_, b_, node, SourceNode(*node.definition)};
     for (const Edge input : node.inputs) {
@@ -280,10 +276,6 @@ Items Importer::run(const Dataflow& flow, const Items& arguments, const std::str
 Items Importer::call(std::string_view function, const Items& arguments,
                      const std::vector<int>& positions) {
   const Nesting nesting(call_depth_);
-  if (call_depth_ > kDeepestCall) {
-    fail("calls are nested more than {} deep at the function '{}', which may be recursive",
-         kDeepestCall, function);
-  }
   const Dataflow& flow = library.dataflow(function, positions);
   if (static_cast<int>(arguments.size()) != flow.argument_count) {
     fail("the function '{}' takes {} arguments, but is given {}", function, flow.argument_count,

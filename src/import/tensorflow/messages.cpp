@@ -1,11 +1,12 @@
 #include "import/tensorflow/messages.h"
 
 #include <algorithm>
-#include <cctype>
 #include <climits>
 #include <cstring>
 
+#include "support/ascii.h"
 #include "support/integers.h"
+#include "support/limits.h"
 
 namespace kiln::tf {
 namespace {
@@ -111,11 +112,7 @@ std::string type_name(proto::DataType type) {
   if (!proto::DataType_IsValid(type)) {
     return fmt::format("number {}", static_cast<int>(type));
   }
-  std::string name = proto::DataType_Name(type).substr(std::strlen("DT_"));
-  for (char& letter : name) {
-    letter = static_cast<char>(std::tolower(letter));
-  }
-  return name;
+  return to_lower(proto::DataType_Name(type).substr(std::strlen("DT_")));
 }
 
 PartialShape to_partial_shape(const proto::TensorShape& shape) {
@@ -130,14 +127,13 @@ PartialShape to_partial_shape(const proto::TensorShape& shape) {
 }
 
 std::vector<int64_t> stored_extents(const proto::TensorShape& shape, DType dtype) {
-  constexpr int64_t kMostBytes = int64_t{4} << 30;
   const PartialShape extents = to_partial_shape(shape);
   if (!extents) {
     fail("a stored tensor has no rank");
   }
-  if (element_count(*extents) > kMostBytes / size_of(dtype)) {
-    fail("a stored tensor of type {}{} is larger than the limit of 4 GiB", name_of(dtype),
-         list_string(*extents));
+  if (element_count(*extents) > current_limits().tensor_bytes / size_of(dtype)) {
+    fail_past(&Limits::tensor_bytes,
+              fmt::format("a stored tensor of type {}{}", name_of(dtype), list_string(*extents)));
   }
   return *extents;
 }

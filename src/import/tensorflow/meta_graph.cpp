@@ -10,6 +10,7 @@
 #include "reference/fold.h"
 #include "reference/interpreter.h"
 #include "support/integers.h"
+#include "support/limits.h"
 
 namespace kiln::tf {
 namespace {
@@ -82,6 +83,7 @@ class MetaGraph::Import {
     if (needs_all && !keeps_going(options_.trace)) {
       report_unsupported_ops();
     }
+    library_.check_calls(selected_.dataflow());
     const auto load = [&](const proto::NodeDef& variable) { return initial_value(variable); };
     Variables variables(load, options_.variables);
     while (true) {
@@ -143,6 +145,13 @@ class MetaGraph::Import {
       return std::nullopt;
     }
     Array value = owner_.checkpoint_->read(origin.key, origin.block);
+    // Entries may share their bytes, so the size of the files is no bound.
+    if (restored_.insert(&variable).second) {
+      restored_bytes_ += static_cast<int64_t>(value.byte_size());
+    }
+    if (restored_bytes_ > current_limits().model_bytes) {
+      fail_past(&Limits::model_bytes, "the size of the model's variables");
+    }
     check_restored(SourceNode(variable), value);
     return value;
   }
@@ -167,6 +176,8 @@ class MetaGraph::Import {
   FunctionLibrary library_;
   std::vector<OpUse> ops_;
   std::optional<VariableOrigins> origins_;
+  std::set<const proto::NodeDef*> restored_;
+  int64_t restored_bytes_ = 0;
 };
 
 MetaGraph::MetaGraph(const ModelFile& file, const proto::MetaGraphDef& definition,

@@ -8,7 +8,11 @@
 #include <climits>
 #include <filesystem>
 
+#include "import/tensorflow/checkpoint_files.h"
 #include "import/tensorflow/messages.h"
+#include "support/ascii.h"
+#include "support/foreign_files.h"
+#include "support/limits.h"
 
 namespace kiln::tf {
 namespace {
@@ -58,7 +62,7 @@ std::optional<Kind> kind_of_text(std::string_view text) {
   while (!text.empty() && (text[0] == '#' || kSpace.find(text[0]) != std::string_view::npos)) {
     text.remove_prefix(std::min(text[0] == '#' ? text.find('\n') : 1, text.size()));
   }
-  const std::string_view field = text.substr(0, text.find_first_of(" \t\r\n{<:#"));
+  const std::string_view field = text.substr(0, text.find_first_of(" \t\r\n{<[:#"));
   if (field == "node" || field == "library" || field == "versions" || field == "version") {
     return Kind::GraphDef;
   }
@@ -83,14 +87,16 @@ class FirstError : public google::protobuf::io::ErrorCollector {
 
 void parse_text(std::string_view text, Kind kind, proto::SavedModel& model,
                 const std::string& name) {
-  constexpr int kDeepestNesting = 100;
   FirstError error;
   google::protobuf::TextFormat::Parser parser;
   parser.AllowUnknownField(true);
-  parser.SetRecursionLimit(kDeepestNesting);
+  parser.SetRecursionLimit(static_cast<int>(current_limits().nesting));
   parser.RecordErrorsTo(&error);
   google::protobuf::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
   if (!parser.Parse(&stream, &reset_for(kind, model))) {
+    if (error.text.find("Message is too deep") != std::string::npos) {
+      fail_past(&Limits::nesting, fmt::format("the nesting of messages in {}", name));
+    }
     fail("{} is a text {}, but is truncated or damaged: {}", name, kind_name(kind), error.text);
   }
   if (!is_plausible(model)) {
@@ -132,6 +138,14 @@ std::optional<fs::path> saved_model_in(const fs::path& folder) {
     std::error_code ignored;
     if (fs::exists(folder / name, ignored)) {
       return folder / name;
+    }
+  }
+  // A file system that ignores letter case may have changed it.
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    const std::string name = to_lower(entry->path().filename().string());
+    if (name == "saved_model.pb" || name == "saved_model.pbtxt") {
+      return entry->path();
     }
   }
   return std::nullopt;
@@ -180,11 +194,9 @@ fs::path find_saved_model(const fs::path& folder) {
 }  // namespace
 
 ModelFile parse_model_file(Bytes content, const std::string& name) {
-  if (content.view.empty()) {
-    fail("{} is empty: expected a TFLite file, a GraphDef, a MetaGraphDef or a SavedModel", name);
-  }
+  refuse_foreign_file(name, content.view);
   if (content.view.size() > INT_MAX) {
-    fail("{} is larger than the 2 GiB that a TensorFlow graph can be", name);
+    fail("{} exceeds the limit of 2 GiB that protobuf sets for a TensorFlow graph", name);
   }
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   const std::string_view text =
@@ -206,12 +218,18 @@ ModelFile read_model_file(const std::string& path) {
   fs::path file = path;
   if (fs::is_directory(file, ignored)) {
     file = find_saved_model(file);
+    if (!fs::is_regular_file(file, ignored)) {
+      fail("{} is not a plain file", file.string());
+    }
   }
   ModelFile model = parse_model_file(read_file(file), file);
   if (model.format.starts_with(kind_name(Kind::SavedModel))) {
     model.checkpoint_prefix = file.parent_path() / "variables" / "variables";
   } else if (model.format.starts_with(kind_name(Kind::MetaGraphDef))) {
-    model.checkpoint_prefix = file.replace_extension();  // A Saver writes PREFIX.meta.
+    model.checkpoint_prefix = fs::path(file).replace_extension();  // A Saver's PREFIX.meta.
+  }
+  if (!model.checkpoint_prefix.empty()) {
+    check_checkpoint_files(model.checkpoint_prefix, file);
   }
   return model;
 }

@@ -1,7 +1,6 @@
 // Resizing images [batch, height, width, channels]. The IR has the nearest and bilinear kinds. The
 // others are weighted sums along each spatial axis in turn.
 
-#include <cctype>
 #include <cfloat>
 #include <numbers>
 
@@ -9,6 +8,7 @@
 #include "import/common/polynomial.h"
 #include "import/common/slicing.h"
 #include "import/tensorflow/op_table.h"
+#include "support/ascii.h"
 
 namespace kiln::tf {
 namespace {
@@ -154,9 +154,7 @@ Value mitchell(Builder& b, Value x) {
 }
 
 Kernel kernel_named(std::string name) {
-  for (char& letter : name) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
+  name = to_lower(name);
   for (const Kernel& kernel :
        {Kernel{"lanczos1", 1, lanczos<1>}, Kernel{"lanczos3", 3, lanczos<3>},
         Kernel{"lanczos5", 5, lanczos<5>}, Kernel{"gaussian", 1.5, gaussian}, Kernel{"box", 1, box},

@@ -9,6 +9,7 @@
 
 #include "import/tensorflow/frames.h"
 #include "support/error.h"
+#include "support/limits.h"
 
 namespace kiln::tf {
 namespace {
@@ -149,8 +150,8 @@ class Scheduler {
     };
     std::map<int, Block> compound;
     const auto expand = [&](int vertex) {
-      if (++planned_ > kMostSteps) {
-        fail("the model's conditionals need more than {} steps", kMostSteps);
+      if (++planned_ > kStepsForNode * current_limits().nodes) {
+        fail_past(&Limits::nodes, "the model, with its conditionals spelled out,");
       }
       if (frames_.role(vertex) == Role::Merge) {
         std::vector<int> needed;
@@ -308,14 +309,14 @@ class Scheduler {
     return scope;
   }
 
-  static constexpr int kMostSteps = 4'000'000;
+  static constexpr int kStepsForNode = 4;
 
   const Dataflow& flow_;
   Frames frames_;
   /// A union-find forest over the merges, and the members of each tree.
   std::vector<int> leaders_;
   std::map<int, std::vector<int>> groups_;
-  int planned_ = 0;
+  int64_t planned_ = 0;
 };
 
 }  // namespace

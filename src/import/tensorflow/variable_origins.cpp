@@ -24,7 +24,9 @@ std::optional<TensorBlock> parse_block(const std::string& text) {
     int64_t start = 0;
     int64_t length = -1;
     char comma = ',';
-    if (axis != "-" && !(std::istringstream(axis) >> start >> comma >> length)) {
+    std::istringstream numbers(axis);
+    numbers.imbue(std::locale::classic());  // In others, the comma may group digits.
+    if (axis != "-" && !(numbers >> start >> comma >> length)) {
       fail("the restore op has the malformed slice '{}'", text);
     }
     block.starts.push_back(start);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "import/common/inlining.h"
 #include "import/common/interface.h"
 #include "import/tflite/op_table.h"
 #include "import/tflite/tensors.h"
@@ -10,9 +11,6 @@
 
 namespace kiln::tflite {
 namespace {
-
-constexpr int kCallDepthLimit = 64;
-constexpr int64_t kOperatorLimit = 1'000'000;
 
 /// Shapes and types are inferred, but only the file knows what a tensor's integers stand for.
 Item as_declared(Builder& b, const Item& item, const Tensor& tensor) {
@@ -49,9 +47,7 @@ Items Importer::import(const Part& part, const Items& inputs) {
     frame.is_input[tensor] = true;
   }
   for (const int32_t position : part.operators) {
-    if (++operator_count_ > kOperatorLimit) {
-      fail("the model has more than {} operators once its calls are inlined", kOperatorLimit);
-    }
+    check_inlined(++operator_count_, depth_);
     const std::string name = operator_name(subgraph, position);
     try {
       builder_.set_name(name);
@@ -81,9 +77,7 @@ Items Importer::call(int32_t subgraph, const Items& arguments) {
   if (arguments.size() != part.inputs.size()) {
     fail("subgraph {} takes {} inputs, not {}", subgraph, part.inputs.size(), arguments.size());
   }
-  if (++depth_ > kCallDepthLimit) {
-    fail("subgraphs call each other more than {} deep", kCallDepthLimit);
-  }
+  ++depth_;
   const std::string caller = builder_.name();
   const std::string outer = scope_;
   if (trace_ != nullptr) {

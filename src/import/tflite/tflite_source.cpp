@@ -1,5 +1,8 @@
 #include "import/tflite/tflite_source.h"
 
+#include <algorithm>
+
+#include "import/common/inlining.h"
 #include "import/common/interface.h"
 #include "import/tflite/entry_point.h"
 #include "import/tflite/importer.h"
@@ -8,6 +11,33 @@
 
 namespace kiln::tflite {
 namespace {
+
+void refuse_edge_tpu_model(const std::vector<OpUse>& ops, const std::string& name) {
+  constexpr std::string_view kOp = "edgetpu-custom-op";
+  if (std::ranges::find(ops, kOp, &OpUse::op) != ops.end()) {
+    fail(
+        "{} is an Edge TPU model: its op {} holds code that only that chip runs\n"
+        "hint: use the file that was given to the Edge TPU compiler, whose name lacks _edgetpu",
+        name, kOp);
+  }
+}
+
+void check_calls(const Model& model, const Part& part) {
+  std::vector<Callable> callables;
+  const auto add = [&](const Operator& source) {
+    ++callables.back().nodes;
+    std::ranges::copy(source.options.subgraphs, std::back_inserter(callables.back().callees));
+  };
+  for (const Subgraph& subgraph : model.subgraphs) {
+    callables.push_back({fmt::format("subgraph {}", callables.size())});
+    std::ranges::for_each(subgraph.operators, add);
+  }
+  callables.emplace_back();
+  for (const int32_t position : part.operators) {
+    add(model.subgraphs[part.subgraph].operators[position]);
+  }
+  check_inlining(callables, callables.size() - 1);
+}
 
 class TfliteSource : public Source {
  public:
@@ -32,9 +62,12 @@ class TfliteSource : public Source {
     require_one_signature(options.selection);
     const EntryPoint entry = find_entry(options.selection);
     if (!keeps_going(options.trace)) {
-      require_supported(count_ops(model_, entry.part), name_,
+      const std::vector<OpUse> ops = count_ops(model_, entry.part);
+      refuse_edge_tpu_model(ops, name_);
+      require_supported(ops, name_,
                         "ask for a tensor before them with --output, or feed the one after them");
     }
+    check_calls(model_, entry.part);
 
     Graph graph;
     Builder builder(graph, reference::fold);

@@ -1,9 +1,10 @@
-#include "driver/foreign_files.h"
+#include "support/foreign_files.h"
 
 #include <algorithm>
 #include <array>
 #include <optional>
 
+#include "support/ascii.h"
 #include "support/error.h"
 #include "support/npy.h"
 #include "support/paths.h"
@@ -31,14 +32,21 @@ constexpr Kind kArrays = {"NumPy data",
 constexpr Kind kPyTorch = {"a PyTorch model", "convert it to TFLite first"};
 constexpr Kind kOnnx = {"an ONNX model", "use the model that it was converted from"};
 constexpr Kind kWebPage = {"an HTML page", "the download probably failed; fetch the raw file"};
+constexpr Kind kLfsPointer = {"a Git LFS pointer", "fetch the file itself with git lfs pull"};
+constexpr Kind kWideText = {"UTF-16 text", "if it is a text graph, save it as UTF-8"};
+constexpr Kind kJson = {"JSON text",
+                        "the download may have failed; a TensorFlow.js or Keras model must be "
+                        "exported as a SavedModel"};
 
 struct Signature {
   std::string_view start;
   Kind kind;
 };
 
-constexpr std::array<Signature, 11> kSignatures = {{
-    {"version https://git-lfs", {"a Git LFS pointer", "fetch the file itself with git lfs pull"}},
+constexpr std::array<Signature, 13> kSignatures = {{
+    {"\xff\xfe", kWideText},
+    {"\xfe\xff", kWideText},
+    {"{", kJson},
     {"model_checkpoint_path:", kCheckpoint},
     {"\x89HDF\r\n", kKeras},
     {"\x1f\x8b", kArchive},
@@ -72,11 +80,16 @@ bool is_web_page(std::string_view bytes) {
   if (start == std::string_view::npos) {
     return false;
   }
-  const auto starts_with = [&](std::string_view lower) {
-    return std::ranges::equal(bytes.substr(start, lower.size()), lower,
-                              [](char a, char b) { return (a | ' ') == b; });
-  };
-  return starts_with("<!doctype") || starts_with("<html") || starts_with("<?xml");
+  const std::string text = to_lower(bytes.substr(start, 16));
+  return std::ranges::any_of(std::array{"<!doctype", "<html", "<?xml", "<head>", "<body", "<!--"},
+                             [&](const char* tag) { return text.starts_with(tag); });
+}
+
+std::optional<Kind> kind_of_failed_download(std::string_view bytes) {
+  if (bytes.starts_with("version https://git-lfs")) {
+    return kLfsPointer;
+  }
+  return is_web_page(bytes) ? std::optional(kWebPage) : std::nullopt;
 }
 
 /// ONNX starts with its IR version, 3 or more, where a SavedModel has its schema version, 1.
@@ -105,10 +118,7 @@ std::optional<Kind> identify(std::string_view path, std::string_view bytes) {
   if (is_npy(bytes)) {
     return kArrays;
   }
-  if (is_web_page(bytes)) {
-    return kWebPage;
-  }
-  return is_onnx(bytes) ? std::optional(kOnnx) : std::nullopt;
+  return is_onnx(bytes) ? kOnnx : kind_of_failed_download(bytes);
 }
 
 constexpr std::string_view kExpected = "expected a TFLite file, a GraphDef or a SavedModel";
@@ -125,6 +135,12 @@ void refuse_foreign_file(const std::string& path, std::string_view bytes) {
   }
   if (const std::optional<Kind> kind = identify(path, bytes)) {
     refuse(path, *kind);
+  }
+}
+
+void refuse_failed_download(const std::string& path, std::string_view bytes) {
+  if (const std::optional<Kind> kind = kind_of_failed_download(bytes)) {
+    fail("'{}' is {}\nhint: {}", path, kind->name, kind->hint);
   }
 }
 

@@ -9,6 +9,9 @@ namespace kiln {
 /// mistake for a TensorFlow model: a Git LFS pointer, a web page, a checkpoint and so on.
 void refuse_foreign_file(const std::string& path, std::string_view bytes);
 
+/// The same for only a Git LFS pointer or a web page, which may stand in for a file of any kind.
+void refuse_failed_download(const std::string& path, std::string_view bytes);
+
 /// Throws the same Error as for a checkpoint's files, if `path` is the prefix of their names.
 void refuse_checkpoint_prefix(const std::string& path);
 
