@@ -14,7 +14,7 @@ configure_package_config_file(cmake/package/TensorkilnConfig.cmake.in package/Te
   INSTALL_DESTINATION ${package_folder} PATH_VARS CMAKE_INSTALL_BINDIR
   NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
 write_basic_package_version_file(package/TensorkilnConfigVersion.cmake
-  COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+  COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(FILES cmake/package/KilnAddModel.cmake ${PROJECT_BINARY_DIR}/package/TensorkilnConfig.cmake
               ${PROJECT_BINARY_DIR}/package/TensorkilnConfigVersion.cmake
   DESTINATION ${package_folder})
