@@ -73,8 +73,9 @@ def check_interrupt():
     # A shell's background job would otherwise hand down that it ignores the signal.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(words) as process:
-        while process.poll() is None and not Path("endless/4-loops.txt").exists():
+        while process.poll() is None and not Path("endless").exists():
             time.sleep(0.05)
+        time.sleep(0.5)
         process.send_signal(signal.SIGINT)
         try:
             assert process.wait(60) == -signal.SIGINT

@@ -30,6 +30,7 @@ SIZE_CHOICES = [
     {"place": 0},
 ]
 PLAINEST_CHOICES = {"fuse": 0, "place": 0, "in_place": 0, "bands": 0, "winograd": 0}
+OLDER_TARGETS = TARGETS[1:] or ["aarch64"]
 EXTENTS = ["fixed", "fixed", "bounded", "open"]
 
 
@@ -41,6 +42,12 @@ def variants(recipe):
 
     dice = Dice(recipe.seed, 3)
     speed = {"optimize": "speed", "choices": turn(SPEED_CHOICES), "target": turn(TARGETS)}
+    if recipe.theme == "quantized" and dice.chance(0.6):
+        # Integer Winograd is only for processors without products of bytes.
+        speed |= {"choices": speed["choices"] | {"winograd": 2}, "target": dice.pick(OLDER_TARGETS)}
+    elif recipe.theme == "sequences" and dice.chance(0.6):
+        # Attention this small would fit one block.
+        speed["choices"] = speed["choices"] | {"bands": dice.between(1, 12)}
     size = {"optimize": "size", "choices": turn(SIZE_CHOICES), "target": dice.pick(TARGETS)}
     c_speed = {"optimize": "speed", "choices": dice.pick(SPEED_CHOICES)}
     c_options = c_speed if dice.chance(0.25) else {"choices": dice.pick(SIZE_CHOICES)}

@@ -8,6 +8,7 @@ import tensorflow as tf
 from differential import trace
 
 from .recipe import Case, Dice, Expected, UnsuitableError, choose_results, list_steps
+from .tensorflow_ops import INTEGERS
 
 MOST_ELEMENTS = 100_000
 
@@ -56,8 +57,9 @@ class Graph:
         self.dice, self.origin, self.kind = Dice(recipe.seed, 1), 0, None
         self.seed = recipe.seed
         self.values = []
-        has_extremes = recipe.theme == "elementwise" and self.dice.chance(0.5)
-        self.values.append(self.input(recipe.shape, np.float32, has_extremes))
+        is_unusual = recipe.theme == "elementwise" and self.dice.chance(0.7)
+        dtype = self.dice.pick([np.float32] * 4 + INTEGERS) if is_unusual else np.float32
+        self.values.append(self.input(recipe.shape, dtype, has_extremes=is_unusual))
 
     def array(self, shape, dtype, has_extremes=False):
         dice, dtype = self.dice, np.dtype(dtype)
