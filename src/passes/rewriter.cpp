@@ -8,6 +8,8 @@ namespace kiln {
 
 bool Rewriter::apply(Graph& graph, Rule rule, Folder folder) {
   Rewriter rewriter(graph, rule, folder);
+  rewriter.uses_.reserve(graph.body.nodes.size());
+  rewriter.visible_.reserve(graph.body.nodes.size());
   rewriter.count_uses(graph.body);
   rewriter.rewrite(graph.body);
   if (rewriter.replaced_.empty()) {
@@ -79,8 +81,10 @@ void Rewriter::rewrite(Region& region) {
     }
   }
   redirect(region.results);
-  for (const auto& node : region.nodes) {
-    visible_.erase(node.get());
+  if (outer != nullptr) {
+    for (const auto& node : region.nodes) {
+      visible_.erase(node.get());
+    }
   }
   builder_ = outer;
 }

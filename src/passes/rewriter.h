@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory_resource>
 #include <optional>
 #include <unordered_map>
 #include <unordered_set>
@@ -51,9 +52,12 @@ class Rewriter {
   Rule rule_;
   Folder folder_;
   Builder* builder_ = nullptr;
-  std::unordered_map<Value, int, ValueHash> uses_;
+  /// Keeps the tables' entries in the order of the nodes, so that a large graph stays quick to
+  /// walk.
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<Value, int, ValueHash> uses_{&memory_};
   std::unordered_map<Value, Value, ValueHash> replacements_;
-  std::unordered_set<const Node*> visible_;
+  std::pmr::unordered_set<const Node*> visible_{&memory_};
   /// Replaced nodes live to the end, so that their addresses stay unique as keys.
   std::vector<std::unique_ptr<Node>> replaced_;
 };
