@@ -39,7 +39,6 @@ def test_the_generated_header(kiln, counter_model, tmp_path):
     signatures = ["--signature", "serving_default", "--signature", "peek"]
     kiln("compile", counter_model, "-o", "libcounter.a", *signatures)
     strict = ["-std=c11", "-Wall", "-Wextra", "-pedantic", "-Werror", "-I."]
-    program = ["-xc", HERE / "header.c.in", "-xnone"]
     libraries = ["libdigits.a", "libcounter.a", "-pthread", "-lm"]
-    subprocess.run(["cc", *strict, *program, *libraries], cwd=tmp_path, check=True)
+    subprocess.run(["cc", *strict, HERE / "header.c", *libraries], cwd=tmp_path, check=True)
     subprocess.run([tmp_path / "a.out"], check=True)

@@ -85,6 +85,10 @@ def axis_model(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def counter_model(tmp_path_factory):
+    return write_counter(tmp_path_factory.mktemp("counter"))
+
+
+def write_counter(folder):
     """A SavedModel whose `total` is the sum of every x[?] so far. The signature `peek` reads it."""
     import tensorflow as tf
 
@@ -95,7 +99,6 @@ def counter_model(tmp_path_factory):
         lambda x: {"total": module.total.assign_add(tf.reduce_sum(x))}, spec, autograph=False
     )
     peek = tf.function(lambda x: {"sum": x + module.total}, spec, autograph=False)
-    folder = tmp_path_factory.mktemp("counter")
     tf.saved_model.save(module, folder, {"serving_default": add, "peek": peek})
     return folder
 

@@ -7,6 +7,7 @@
 #include "digits.h"
 
 #define SAME(name, value) static_assert((name) == (value), #name)
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a type cannot stand in parentheses there.
 #define TYPED(value, type) static_assert(_Generic((value), type: 1, default: 0), #value)
 #define FIELD(record, name, type, offset) \
   TYPED(((record*)0)->name, type);        \
