@@ -10,8 +10,6 @@ namespace {
 
 /// What a tensor of the C interface holds.
 constexpr int kMostOuterAxes = 8;
-/// Importers split axes, so the ranks within a graph go higher.
-constexpr int kMostInnerAxes = 64;
 
 void check_outer_rank(const char* side, const std::string& name, const Type& type) {
   if (type.rank() > kMostOuterAxes) {
@@ -21,10 +19,6 @@ void check_outer_rank(const char* side, const std::string& name, const Type& typ
 }
 
 void check_tensor(const Node& node, const Type& type) {
-  if (type.rank() > kMostInnerAxes) {
-    fail("a tensor of '{}' has rank {}, but the limit is {}", node.name, type.rank(),
-         kMostInnerAxes);
-  }
   auto least_bytes = static_cast<double>(size_of(type.dtype));
   for (const Dim& extent : type.shape) {
     least_bytes *= static_cast<double>(std::max<int64_t>(extent.bounds().lower, 0));

@@ -428,8 +428,14 @@ class Rules {
 }  // namespace
 
 std::vector<Type> infer_types(const Op& op, const Values& inputs) {
+  // Importers split axes, so ranks go higher than those of inputs. Without any limit, the size of a
+  // tensor with thousands of open extents would take seconds to multiply out.
+  constexpr int kMostAxes = 64;
   std::vector<Type> types = std::visit(Rules(op, inputs), op);
   for (const Type& type : types) {
+    if (type.rank() > kMostAxes) {
+      fail("a tensor has rank {}, but the limit is {}", type.rank(), kMostAxes);
+    }
     if (std::ranges::any_of(type.shape, [](const Dim& dim) { return dim.bounds().upper < 0; })) {
       fail("the shape {} has a negative extent", shape_string(type.shape));
     }

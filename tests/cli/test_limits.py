@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import tensorkiln
+from sample_models import write_graph
 from text_graphs import INPUT, NEGATE, function, library, node, splat
 
 GIB = 1 << 30
@@ -110,6 +111,16 @@ def test_rank(run, tmp_path, backend):
     assert "has rank 9" in run(NEGATE, "--input", "x.npy", "--backend", backend, status=1)
     inner = splat("c", 2, *[1] * 65) + node("y", "Squeeze", "c")
     assert "has rank 65, but the limit is 64" in run(inner, "--backend", backend, status=1)
+
+
+def test_a_rank_from_a_long_list_of_sizes_is_refused_at_its_node(kiln, tmp_path):
+    def build(tf):
+        tf.fill(tf.placeholder(tf.int32, [20_000], name="sizes"), 1.0, name="y")
+
+    path = write_graph(tmp_path / "fill.pb", build)
+    message = kiln("compile", path, "-o", "libfill.so", status=1).stderr
+    assert "'y'" in message
+    assert "has rank 20000, but the limit is 64" in message
 
 
 @pytest.mark.parametrize(
