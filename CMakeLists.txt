@@ -13,6 +13,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 option(KILN_BUILD_TESTS "Build the C++ tests" ON)
+option(KILN_BUILD_FUZZERS "Build the fuzzers, which need the flags of scripts/fuzz" OFF)
 
 include(GNUInstallDirs)
 include(cmake/Components.cmake)
@@ -38,4 +39,8 @@ endif()
 if(KILN_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
+endif()
+
+if(KILN_BUILD_FUZZERS)
+  add_subdirectory(tests/fuzz)
 endif()

@@ -1,0 +1,8 @@
+# Each NAME_fuzzer.cpp becomes a libFuzzer program. scripts/fuzz builds and runs them.
+file(GLOB fuzzers CONFIGURE_DEPENDS *_fuzzer.cpp)
+foreach(source IN LISTS fuzzers)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE kiln_import_tflite kiln_import_tensorflow)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+endforeach()

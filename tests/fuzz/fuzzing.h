@@ -1,0 +1,53 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <string_view>
+
+#include "graph/verifier.h"
+#include "import/common/source.h"
+#include "support/error.h"
+#include "support/function_ref.h"
+#include "support/limits.h"
+
+namespace kiln::fuzzing {
+
+inline std::string_view as_text(const uint8_t* data, size_t size) {
+  return {reinterpret_cast<const char*>(data), size};
+}
+
+/// Runs a reader under small limits. It may refuse its input; any other exception is a finding.
+inline int read_or_refuse(FunctionRef<void()> read) {
+  Limits limits;
+  limits.tensor_bytes = 4 << 20;
+  limits.nodes = 2000;
+  const LimitScope scope(limits);
+  try {
+    read();
+  } catch (const InternalError&) {
+    throw;
+  } catch (const Error&) {
+    return 0;
+  }
+  return 0;
+}
+
+inline void import_and_verify(const Source& source) {
+  source.summarize({});
+  verify(source.import({}));
+}
+
+/// Writes a file below a folder that is this process's own, and gives its path.
+inline std::string write_scratch_file(const std::string& name, std::string_view content) {
+  const std::filesystem::path path =
+      std::filesystem::path("scratch") / std::to_string(getpid()) / name;
+  std::filesystem::create_directories(path.parent_path());
+  std::ofstream(path, std::ios::binary) << content;
+  return path;
+}
+
+}  // namespace kiln::fuzzing
