@@ -178,6 +178,15 @@ def test_damaged_checkpoints(folder, file, damage, message):
         load(folder)(X)
 
 
+@pytest.mark.parametrize("size", [b"\xff" * 7 + b"\x3d", b"\xfe" + b"\xff" * 8 + b"\x01"])
+def test_a_checkpoint_index_with_an_impossible_block(folder, size):
+    index = folder / "variables" / "variables.index"
+    content = index.read_bytes()
+    index.write_bytes(content[:-48] + (bytes(3) + size).ljust(40, b"\0") + content[-8:])
+    with pytest.raises(tensorkiln.Error, match="footer points beyond the end"):
+        load(folder)(X)
+
+
 def test_a_folder_that_is_no_model(tmp_path):
     with pytest.raises(tensorkiln.Error, match=r"expected saved_model\.pb"):
         load(tmp_path)

@@ -23,7 +23,9 @@ class MemoryFile : public leveldb::RandomAccessFile {
 
   leveldb::Status Read(uint64_t offset, size_t count, leveldb::Slice* result,
                        char* /*scratch*/) const override {
-    if (offset > bytes_.size() || count > bytes_.size() - offset) {
+    // LevelDB adds a trailer to a block's size, so a count below that has wrapped around.
+    constexpr size_t kTrailer = 5;
+    if (count < kTrailer || offset > bytes_.size() || count > bytes_.size() - offset) {
       return leveldb::Status::Corruption("a block lies beyond the end of the file");
     }
     *result = leveldb::Slice(bytes_.data() + offset, count);
@@ -40,7 +42,24 @@ Bytes read_part(const std::string& path) {
   return bytes;
 }
 
+/// Whether the two offsets and sizes that end a table are within it. No checksum covers them.
+bool has_possible_footer(std::string_view bytes) {
+  constexpr size_t kFooter = 48;
+  const std::string_view footer = bytes.substr(bytes.size() - std::min(bytes.size(), kFooter));
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(footer.data()),
+                                                static_cast<int>(footer.size()));
+  for (int field = 0; field < 4; ++field) {
+    if (uint64_t value = 0; !stream.ReadVarint64(&value) || value > bytes.size()) {
+      return false;
+    }
+  }
+  return true;
+}
+
 leveldb::Status read_table(std::string_view bytes, std::map<std::string, std::string>& entries) {
+  if (!has_possible_footer(bytes)) {
+    return leveldb::Status::Corruption("its footer points beyond the end of the file");
+  }
   MemoryFile file(bytes);
   leveldb::Options options;
   options.paranoid_checks = true;
