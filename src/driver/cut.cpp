@@ -106,13 +106,4 @@ std::optional<size_t> find_tensor(const std::vector<std::string>& names, const s
   return found != names.end() ? std::optional<size_t>(found - names.begin()) : std::nullopt;
 }
 
-std::vector<std::string> names_of(const std::vector<TensorInfo>& tensors) {
-  std::vector<std::string> names;
-  names.reserve(tensors.size());
-  for (const TensorInfo& tensor : tensors) {
-    names.push_back(tensor.name);
-  }
-  return names;
-}
-
 }  // namespace kiln

@@ -24,6 +24,15 @@ Cut make_cut(const Source& source, const Options& options, const std::vector<std
 /// is preferred.
 std::optional<size_t> find_tensor(const std::vector<std::string>& names, const std::string& name);
 
-std::vector<std::string> names_of(const std::vector<TensorInfo>& tensors);
+/// Of TensorInfos or NamedArrays.
+template <typename Named>
+std::vector<std::string> names_of(const std::vector<Named>& tensors) {
+  std::vector<std::string> names;
+  names.reserve(tensors.size());
+  for (const Named& tensor : tensors) {
+    names.push_back(tensor.name);
+  }
+  return names;
+}
 
 }  // namespace kiln

@@ -2,19 +2,17 @@
 
 #include <algorithm>
 
+#include "runtime/public.h"
 #include "support/error.h"
 #include "support/limits.h"
 
 namespace kiln {
 namespace {
 
-/// What a tensor of the C interface holds.
-constexpr int kMostOuterAxes = 8;
-
 void check_outer_rank(const char* side, const std::string& name, const Type& type) {
-  if (type.rank() > kMostOuterAxes) {
+  if (type.rank() > KILN_MAX_RANK) {
     fail("the {} '{}' has rank {}, but the limit for inputs and outputs is {}", side, name,
-         type.rank(), kMostOuterAxes);
+         type.rank(), int{KILN_MAX_RANK});
   }
 }
 

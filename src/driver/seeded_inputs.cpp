@@ -36,10 +36,7 @@ Array seeded_array(const TensorInfo& input, std::mt19937_64& generator) {
 }  // namespace
 
 NamedArrays with_seeded_inputs(const Model& model, NamedArrays given, uint64_t seed) {
-  std::vector<std::string> names;
-  for (const NamedArray& array : given) {
-    names.push_back(array.name);
-  }
+  const std::vector<std::string> names = names_of(given);
   const LimitScope limits(loaded(model).options().limits);
   std::mt19937_64 generator(seed);
   const std::shared_ptr<const Cut> cut = loaded(model).cut_at(names);

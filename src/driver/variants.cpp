@@ -3,6 +3,7 @@
 #include "driver/formats.h"
 #include "driver/limited_source.h"
 #include "driver/loaded_model.h"
+#include "driver/wrapped_source.h"
 #include "import/tflite/tflite_source.h"
 #include "support/error.h"
 
@@ -20,7 +21,7 @@ Model with_outputs(const Model& model, std::vector<std::string> outputs) {
   Options options = original.options();
   options.outputs = std::move(outputs);
   const std::shared_ptr<const Source> source(original.shared_from_this(), &original.source());
-  return model_of(std::make_shared<LoadedModel>(original.path(), source, std::move(options)));
+  return with_source(model, source, std::move(options));
 }
 
 Model resizable(const Model& model) {
@@ -32,8 +33,7 @@ Model resizable(const Model& model) {
   std::unique_ptr<Source> source = open_within(original.options().limits, [&] {
     return tflite::open_source(std::move(file), original.path(), tflite::InputShapes::Any);
   });
-  return model_of(
-      std::make_shared<LoadedModel>(original.path(), std::move(source), original.options()));
+  return with_source(model, std::move(source), original.options());
 }
 
 Bytes first_file(const Model& model) {

@@ -16,22 +16,14 @@ namespace {
 
 using Arrays = std::vector<Array>;
 
-std::vector<std::string> names_in(const NamedArrays& arrays) {
-  std::vector<std::string> names;
-  for (const NamedArray& array : arrays) {
-    names.push_back(array.name);
-  }
-  return names;
-}
-
 /// The model cut at the tensors that are fed and expected.
 Model cut_for(const Model& model, const VerifyOptions& checking) {
   Options options = loaded(model).options();
   if (!checking.inputs.empty()) {
-    std::ranges::copy(names_in(checking.inputs.front()), std::back_inserter(options.inputs));
+    std::ranges::copy(names_of(checking.inputs.front()), std::back_inserter(options.inputs));
   }
   if (checking.expected && options.outputs.empty()) {
-    options.outputs = names_in(*checking.expected);
+    options.outputs = names_of(*checking.expected);
   }
   return with_source(model, std::make_shared<WrappedSource>(model), std::move(options));
 }
@@ -42,7 +34,7 @@ std::vector<Arrays> arrange_inputs(const Model& model, const std::vector<NamedAr
   for (size_t run = 0; run < runs.size(); ++run) {
     const NamedArrays arrays =
         with_seeded_inputs(model, given.empty() ? NamedArrays() : given[run], run + 1);
-    const std::vector<std::string> names = names_in(arrays);
+    const std::vector<std::string> names = names_of(arrays);
     const std::shared_ptr<const Cut> cut = loaded(model).cut_at(names);
     if (names_of(cut->info.inputs) != names_of(model.info().inputs)) {
       fail("run {} feeds other tensors than the first; all must feed the same", run + 1);
@@ -55,7 +47,7 @@ std::vector<Arrays> arrange_inputs(const Model& model, const std::vector<NamedAr
 }
 
 Arrays arrange_expected(const Model& model, const NamedArrays& expected) {
-  const std::vector<std::string> names = names_in(expected);
+  const std::vector<std::string> names = names_of(expected);
   Arrays arrays;
   for (const TensorInfo& output : model.info().outputs) {
     const std::optional<size_t> index = find_tensor(names, output.name);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "plan/tile_contraction.h"
 #include "plan/timeline.h"
 #include "support/integers.h"
 
@@ -31,11 +32,7 @@ Shape with_last(Shape shape, const Dim& extent) {
 bool respell(Kernel& kernel, const Shape& rows) {
   const Shape own = kernel.outputs[0].shape;
   if (is_matmul(kernel)) {
-    for (View& operand : kernel.inputs) {
-      Shape shape(own.begin(), own.end() - 2);
-      shape.insert(shape.end(), operand.shape.end() - 2, operand.shape.end());
-      operand = broadcast(operand, shape);
-    }
+    broadcast_over_batch(kernel);
     View& right = kernel.inputs[1];
     Shape shape = with_last(rows, right.shape.back());
     shape.end()[-2] = right.shape.end()[-2];

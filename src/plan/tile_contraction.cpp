@@ -40,12 +40,7 @@ void view_convolution(Kernel& kernel) {
 /// Broadcasts both operands over the batch. Trailing batch axes along which b does not change
 /// become row axes.
 void view_matmul(Kernel& kernel) {
-  const Shape& result = kernel.outputs[0].shape;
-  for (View& operand : kernel.inputs) {
-    Shape shape(result.begin(), result.end() - 2);
-    shape.insert(shape.end(), operand.shape.end() - 2, operand.shape.end());
-    operand = broadcast(operand, shape);
-  }
+  broadcast_over_batch(kernel);
   View& b = kernel.inputs[1];
   int batch_axes = b.rank() - 2;
   for (; batch_axes > 0 && b.strides[batch_axes - 1] == 0; --batch_axes) {
@@ -217,6 +212,15 @@ bool can_pack(const Kernel& kernel, const Plan& plan) {
 }
 
 }  // namespace
+
+void broadcast_over_batch(Kernel& kernel) {
+  const Shape& result = kernel.outputs[0].shape;
+  for (View& operand : kernel.inputs) {
+    Shape shape(result.begin(), result.end() - 2);
+    shape.insert(shape.end(), operand.shape.end() - 2, operand.shape.end());
+    operand = broadcast(operand, shape);
+  }
+}
 
 void tile_contraction(Kernel& kernel, Plan& plan, const Options& options, PackedWeights& packed) {
   Tiling& tiling = kernel.tiling;

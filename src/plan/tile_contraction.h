@@ -16,4 +16,7 @@ using PackedWeights = std::map<std::tuple<int, std::vector<int64_t>, Packing>, V
 /// constant weights.
 void tile_contraction(Kernel& kernel, Plan& plan, const Options& options, PackedWeights& packed);
 
+/// Gives both operands of an untiled MatMul the batch axes of its result.
+void broadcast_over_batch(Kernel& kernel);
+
 }  // namespace kiln::plan
