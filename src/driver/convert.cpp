@@ -37,11 +37,11 @@ std::shared_ptr<LoadedModel> with_all_signatures(LoadedModel& model) {
 
 std::string to_tflite(LoadedModel& model) {
   const LimitScope limits(model.options().limits);
-  std::vector<TfliteSignature> signatures;
-  for (auto& [key, graph] : import_signatures(model)) {
+  std::vector<SignatureGraph> signatures = import_signatures(model);
+  for (auto& [key, graph] : signatures) {
     remove_asserts(graph.body);
     optimize(graph);
-    signatures.push_back({key.empty() ? "serving_default" : key, std::move(graph)});
+    key = key.empty() ? "serving_default" : key;
   }
   return write_tflite(signatures);
 }

@@ -6,8 +6,6 @@
 namespace kiln::kernels {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
-
 /// One step: a row of b against one element from each row of a.
 void multiply_step(loops::Builder& builder, const TileProduct& product, Expr a, Expr b,
                    const std::vector<std::vector<loops::Variable>>& sums) {

@@ -141,10 +141,8 @@ class Winograd {
   }
 
  private:
-  /// Scratch memory as [point, tile, element]. Strides are odd numbers of cache lines, since
-  /// multiples of the page size would make the points compete for one set of the cache.
+  /// Scratch memory as [point, tile, element].
   Tensor make_stage(DType dtype, int64_t vectors) {
-    const auto odd_lines = [](int64_t bytes) { return (ceil_div(bytes, 64) | 1) * 64; };
     const int64_t bytes = vectors * frame_.target.vector_bytes;
     const int64_t row = bytes % 1024 == 0 ? odd_lines(bytes) : bytes;
     const int64_t plane = odd_lines(block_ * row);

@@ -171,19 +171,6 @@ CompiledLibrary compile_library(std::vector<SignatureGraph> signatures,
   return library;
 }
 
-void rethrow_in_signature(const std::string& key, size_t signature_count) {
-  try {
-    throw;
-  } catch (const InternalError&) {
-    throw;
-  } catch (const Error& error) {
-    if (signature_count == 1) {
-      throw;
-    }
-    fail("in the signature '{}': {}", key, error.what());
-  }
-}
-
 std::string describe_target(const std::string& names) {
   std::string text;
   for (const Target& target : emit::find_targets(names)) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/graph.h"
+#include "graph/signature_graph.h"
 #include "library/native_library.h"
 
 namespace kiln {
@@ -49,19 +49,10 @@ struct CompiledLibrary {
   std::vector<Variable> variables;
 };
 
-struct SignatureGraph {
-  std::string key;
-  /// As `optimize` leaves it, with states of distinct names.
-  Graph graph;
-};
-
-/// Plans, generates, compiles and links one signature or several, for each of the targets.
+/// Plans, generates, compiles and links one signature or several, for each of the targets. The
+/// graphs must be as `optimize` leaves them.
 CompiledLibrary compile_library(std::vector<SignatureGraph> signatures,
                                 const LibraryOptions& options);
-
-/// Rethrows the Error that is being handled, saying which signature it concerns if there are
-/// several.
-[[noreturn]] void rethrow_in_signature(const std::string& key, size_t signature_count);
 
 /// The CPUs and features that a list of targets stands for on this machine, for keying a cache.
 std::string describe_target(const std::string& names);

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "library/compile.h"
+#include "graph/signature_graph.h"
 
 namespace kiln {
 

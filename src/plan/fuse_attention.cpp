@@ -10,6 +10,22 @@
 namespace kiln::plan {
 namespace {
 
+/// How many views of each buffer the steps and the outputs have.
+std::vector<int> count_views(Plan& plan) {
+  std::vector<int> counts(plan.buffers.size());
+  for_each_list(plan.steps, [&](Steps& steps) {
+    for (Step& step : steps) {
+      for (const View* view : views_of(step)) {
+        ++counts[view->buffer];
+      }
+    }
+  });
+  for (const Port& output : plan.outputs) {
+    ++counts[output.view.buffer];
+  }
+  return counts;
+}
+
 bool is_matmul(const Kernel& kernel) {
   return kernel.anchor != nullptr && kernel.anchor->is<op::MatMul>();
 }

@@ -32,21 +32,6 @@ Buffer make_temporary(const Dim& bytes) {
   return {grows ? Buffer::Kind::Growing : Buffer::Kind::Temporary, bytes};
 }
 
-std::vector<int> count_views(Plan& plan) {
-  std::vector<int> counts(plan.buffers.size());
-  for_each_list(plan.steps, [&](Steps& steps) {
-    for (Step& step : steps) {
-      for (const View* view : views_of(step)) {
-        ++counts[view->buffer];
-      }
-    }
-  });
-  for (const Port& output : plan.outputs) {
-    ++counts[output.view.buffer];
-  }
-  return counts;
-}
-
 std::vector<View*> views_of(Step& step) {
   std::vector<View*> views;
   if (auto* kernel = std::get_if<Kernel>(&step.action)) {

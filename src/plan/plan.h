@@ -211,9 +211,6 @@ struct Plan {
 /// A Temporary, or a Growing buffer if the size has no useful bound.
 Buffer make_temporary(const Dim& bytes);
 
-/// How many views of each buffer the steps and the outputs have.
-std::vector<int> count_views(Plan& plan);
-
 /// The views that the step itself reads or writes, without those of the steps within it.
 std::vector<View*> views_of(Step& step);
 

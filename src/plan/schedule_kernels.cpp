@@ -47,11 +47,11 @@ Expression Scheduler::make_expression(const std::vector<const Node*>& nodes, con
 }
 
 View Scheduler::copy_to_spaced_rows(const View& view) {
-  constexpr int64_t kCacheLine = 64;
-  const int64_t line = kCacheLine / size_of(view.dtype);
+  const int64_t width = size_of(view.dtype);
   Shape spaced = view.shape;
-  if (!options_.favours_size && spaced.back().is_constant() && spaced.back().value() > line) {
-    spaced.back() = (ceil_div(spaced.back().value(), line) | 1) * line;
+  if (!options_.favours_size && spaced.back().is_constant() &&
+      spaced.back().value() * width > kCacheLine) {
+    spaced.back() = odd_lines(spaced.back().value() * width) / width;
   }
   View copy = sliced(plan_.add_temporary(view.dtype, spaced), Shape(view.rank()), view.shape);
   add_copy(view, copy);

@@ -36,4 +36,12 @@ struct Target {
   }
 };
 
+constexpr int64_t kCacheLine = 64;
+
+/// A stride of at least `bytes` that is an odd number of cache lines. Rows a multiple of the page
+/// size apart would compete for one set of the cache.
+constexpr int64_t odd_lines(int64_t bytes) {
+  return (((bytes + kCacheLine - 1) / kCacheLine) | 1) * kCacheLine;
+}
+
 }  // namespace kiln

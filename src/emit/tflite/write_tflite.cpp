@@ -15,7 +15,7 @@ namespace {
 /// The initial value of each variable, by its name.
 using Variables = std::map<std::string, Array>;
 
-void write_signature(Writer& writer, File& file, const TfliteSignature& source,
+void write_signature(Writer& writer, File& file, const SignatureGraph& source,
                      Variables& variables) {
   const Graph& graph = source.graph;
   Signature signature{.key = source.key, .outputs = graph.output_names};
@@ -58,20 +58,15 @@ void write_initializer(Writer& writer, File& file, const Variables& variables) {
 }  // namespace
 }  // namespace emit_tflite
 
-std::string write_tflite(const std::vector<TfliteSignature>& signatures) {
+std::string write_tflite(const std::vector<SignatureGraph>& signatures) {
   emit_tflite::File file;
   emit_tflite::Writer writer(file);
   emit_tflite::Variables variables;
-  for (const TfliteSignature& signature : signatures) {
+  for (const SignatureGraph& signature : signatures) {
     try {
       emit_tflite::write_signature(writer, file, signature, variables);
-    } catch (const InternalError&) {
-      throw;
-    } catch (const Error& error) {
-      if (signatures.size() == 1) {
-        throw;
-      }
-      fail("in the signature '{}': {}", signature.key, error.what());
+    } catch (const Error&) {
+      rethrow_in_signature(signature.key, signatures.size());
     }
   }
   if (!variables.empty()) {
