@@ -183,7 +183,7 @@ def test_a_checkpoint_index_with_an_impossible_block(folder, size):
     index = folder / "variables" / "variables.index"
     content = index.read_bytes()
     index.write_bytes(content[:-48] + (bytes(3) + size).ljust(40, b"\0") + content[-8:])
-    with pytest.raises(tensorkiln.Error, match="footer points beyond the end"):
+    with pytest.raises(tensorkiln.Error, match="bytes that are not there"):
         load(folder)(X)
 
 

@@ -1,14 +1,11 @@
 #include "import/tensorflow/checkpoint.h"
 
 #include <google/protobuf/io/coded_stream.h>
-#include <leveldb/env.h>
-#include <leveldb/iterator.h>
-#include <leveldb/options.h>
-#include <leveldb/table.h>
 
 #include <algorithm>
 #include <cstring>
 
+#include "import/tensorflow/checkpoint_table.h"
 #include "import/tensorflow/crc32c.h"
 #include "import/tensorflow/messages.h"
 #include "support/foreign_files.h"
@@ -17,69 +14,10 @@
 namespace kiln::tf {
 namespace {
 
-class MemoryFile : public leveldb::RandomAccessFile {
- public:
-  explicit MemoryFile(std::string_view bytes) : bytes_(bytes) {}
-
-  leveldb::Status Read(uint64_t offset, size_t count, leveldb::Slice* result,
-                       char* /*scratch*/) const override {
-    // LevelDB adds a trailer to a block's size, so a count below that has wrapped around.
-    constexpr size_t kTrailer = 5;
-    if (count < kTrailer || offset > bytes_.size() || count > bytes_.size() - offset) {
-      return leveldb::Status::Corruption("a block lies beyond the end of the file");
-    }
-    *result = leveldb::Slice(bytes_.data() + offset, count);
-    return leveldb::Status::OK();
-  }
-
- private:
-  std::string_view bytes_;
-};
-
 Bytes read_part(const std::string& path) {
   Bytes bytes = read_file(path);
   refuse_failed_download(path, bytes.view);
   return bytes;
-}
-
-/// Whether the two offsets and sizes that end a table are within it. No checksum covers them.
-bool has_possible_footer(std::string_view bytes) {
-  constexpr size_t kFooter = 48;
-  const std::string_view footer = bytes.substr(bytes.size() - std::min(bytes.size(), kFooter));
-  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(footer.data()),
-                                                static_cast<int>(footer.size()));
-  for (int field = 0; field < 4; ++field) {
-    if (uint64_t value = 0; !stream.ReadVarint64(&value) || value > bytes.size()) {
-      return false;
-    }
-  }
-  return true;
-}
-
-leveldb::Status read_table(std::string_view bytes, std::map<std::string, std::string>& entries) {
-  if (!has_possible_footer(bytes)) {
-    return leveldb::Status::Corruption("its footer points beyond the end of the file");
-  }
-  MemoryFile file(bytes);
-  leveldb::Options options;
-  options.paranoid_checks = true;
-  leveldb::Table* opened = nullptr;
-  try {
-    leveldb::Status status = leveldb::Table::Open(options, &file, bytes.size(), &opened);
-    if (!status.ok()) {
-      return status;
-    }
-    const std::unique_ptr<leveldb::Table> table(opened);
-    leveldb::ReadOptions read_options;
-    read_options.verify_checksums = true;
-    const std::unique_ptr<leveldb::Iterator> entry(table->NewIterator(read_options));
-    for (entry->SeekToFirst(); entry->Valid(); entry->Next()) {
-      entries[entry->key().ToString()] = entry->value().ToString();
-    }
-    return entry->status();
-  } catch (const std::bad_alloc&) {  // LevelDB allocates a block before it reads it.
-    return leveldb::Status::Corruption("a block has an impossible size");
-  }
 }
 
 /// A number of at least -1, in a form that sorts as bytes: n leading ones announce n bytes.
@@ -184,8 +122,10 @@ void Checkpoint::read_index() {
   constexpr int kMostShards = 99'999;
   const std::string path = prefix_ + ".index";
   index_ = read_part(path);
-  if (const leveldb::Status status = read_table(index_.view, entries_); !status.ok()) {
-    fail("{} is damaged ({})", path, status.ToString());
+  try {
+    entries_ = read_table(index_.view);
+  } catch (const Error& error) {
+    fail("{} is damaged ({})", path, error.what());
   }
   proto::BundleHeader header;
   if (!entries_.contains("") || !parse_binary(entries_[""], header) ||
