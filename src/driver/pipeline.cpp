@@ -6,6 +6,7 @@
 #include "graph/verifier.h"
 #include "import/common/random.h"
 #include "passes/optimize.h"
+#include "support/error.h"
 #include "support/file.h"
 #include "support/limits.h"
 #include "support/paths.h"
@@ -14,10 +15,18 @@ namespace kiln {
 namespace {
 
 void dump(const Options& options, const std::string& file, FunctionRef<std::string()> print) {
-  if (!options.dump_ir.empty()) {
-    make_folders(options.dump_ir);
-    write_file(options.dump_ir + "/" + file, print());
+  if (options.dump_ir.empty()) {
+    return;
   }
+  // The user has not named this file, and it may be an input.
+  const std::string mark = "# Tensorkiln IR\n";
+  const std::string path = options.dump_ir + "/" + file;
+  if (is_regular_file(path) && !read_file(path).view.starts_with(mark)) {
+    fail("dumping the IR would overwrite '{}', which holds something else; choose another folder",
+         path);
+  }
+  make_folders(options.dump_ir);
+  write_file(path, mark + print());
 }
 
 /// Variables belong to the model, but each signature draws its own random numbers. Names repeat

@@ -30,8 +30,9 @@ def contents(folder):
 )
 def test_a_full_disk_leaves_the_old_files(kiln, tmp_path, words):
     (tmp_path / "ones").write_text(splat("y", 1, 1000))
-    for name in ("old.npz", "old.c", "old.h", "old.tflite", "1-imported.txt"):
+    for name in ("old.npz", "old.c", "old.h", "old.tflite"):
         (tmp_path / name).write_text("old")
+    (tmp_path / "1-imported.txt").write_text("# Tensorkiln IR\nold")
     before = contents(tmp_path)
     assert "cannot write" in kiln(*words, status=1, file_size=20).stderr
     assert contents(tmp_path) == before
@@ -98,3 +99,11 @@ def test_no_command_overwrites_a_file_that_it_reads(
     done = kiln(command[0], model, "--bind", "x=x.npy", command[1], victim, status=1)
     assert "would overwrite" in done.stderr
     assert contents(tmp_path) == before
+
+
+def test_a_dump_replaces_only_a_dump(kiln, tmp_path):
+    (tmp_path / "3-plan.txt").write_text(splat("y", 1, 10))
+    for _ in range(2):
+        kiln("run", "3-plan.txt", "--dump-ir", "ir")
+    assert "would overwrite" in kiln("run", "3-plan.txt", "--dump-ir", ".", status=1).stderr
+    assert (tmp_path / "3-plan.txt").read_text() == splat("y", 1, 10)
