@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
+
+#include "kiln/error.h"
 
 namespace kiln {
 namespace {
@@ -93,6 +96,15 @@ std::optional<Dim> decide(CompareKind kind, const Dim& a, const Dim& b) {
   return decided ? std::optional<Dim>(gap.lower >= least) : std::nullopt;
 }
 
+/// Other formulas, such as a hash of a size, are better left to tensors, whose arithmetic wraps.
+bool could_be_size(const Dim& dim) {
+  constexpr size_t kHighestDegree = 8;
+  const auto is_modest = [](const Term& term) {
+    return term.factors.size() <= kHighestDegree && std::in_range<int32_t>(term.coefficient);
+  };
+  return dim.terms().size() <= kMostElements && std::ranges::all_of(dim.terms(), is_modest);
+}
+
 std::optional<Dims> fold_elementwise(const Node& node) {
   const size_t count = node.types[0].size().value();
   std::vector<Dims> operands;
@@ -121,8 +133,7 @@ std::optional<Dims> fold_elementwise(const Node& node) {
     } else if (const auto* unary = node.as<op::Unary>(); unary && unary->kind == UnaryKind::Neg) {
       element = -first;
     }
-    // Products of sums grow quickly, and a long one gains nothing from being symbolic.
-    if (!element || element->terms().size() > kMostElements) {
+    if (!element || !could_be_size(*element)) {
       return std::nullopt;
     }
     result.push_back(*element);
@@ -164,11 +175,17 @@ std::optional<Dims> fold_dims(const Node& node, Folder folder) {
       !(node.is<op::Compare>() ? is_small(node.types[0]) : holds_dims(node.types[0]))) {
     return std::nullopt;
   }
-  if (is_elementwise(node)) {
-    return fold_elementwise(node);
-  }
-  if (const auto* reduce = node.as<op::Reduce>()) {
-    return fold_reduction(node, reduce->combiner);
+  try {
+    if (is_elementwise(node)) {
+      return fold_elementwise(node);
+    }
+    if (const auto* reduce = node.as<op::Reduce>()) {
+      return fold_reduction(node, reduce->combiner);
+    }
+  } catch (const InternalError&) {
+    throw;
+  } catch (const Error&) {
+    return std::nullopt;  // It overflows or is too long as a dim, but is valid as a tensor.
   }
   if (node.is<op::Reshape>()) {
     return known_dims(node.inputs[0]);

@@ -74,3 +74,14 @@ def test_linear_space(count):
     assert_matches_tensorflow(
         lambda a, b, n: raw.LinSpace(start=a, stop=b, num=n), random(), random(), np.int32(count)
     )
+
+
+def test_arithmetic_on_an_open_extent_may_wrap():
+    def hashes(x):
+        power = mixed = tf.shape(x, tf.int64)[0]
+        for _ in range(70):
+            power = power * power + 2
+            mixed = mixed * 1000003 + 1
+        return power, mixed
+
+    assert_matches_tensorflow(hashes, random(3), shapes=[(None,)])
