@@ -39,13 +39,6 @@ void check_graph(const Graph& graph) {
       check_tensor(node, type);
     }
   });
-  int64_t state_bytes = 0;
-  for (const State& state : graph.states) {
-    state_bytes += static_cast<int64_t>(state.initial.byte_size());
-    if (state_bytes > current_limits().model_bytes) {
-      fail_past(&Limits::model_bytes, "the size of the model's variables");
-    }
-  }
 }
 
 class LimitedSource final : public Source {

@@ -8,6 +8,7 @@
 #include "graph/builder_scope.h"
 #include "graph/fold_dims.h"
 #include "graph/infer_types.h"
+#include "support/limits.h"
 
 namespace kiln {
 namespace {
@@ -51,6 +52,12 @@ Builder::Builder(Graph& graph, Region& region, Folder folder) : graph_(graph), f
 Builder::~Builder() = default;
 
 Node& Builder::append_node(std::unique_ptr<Node> node) {
+  // A few bytes of a file can ask for a million parts or taps, and can do so again and again.
+  constexpr int64_t kPerSourceNode = 16;
+  constexpr int64_t kAlwaysAllowed = 1 << 16;
+  if (++scopes_.front().nodes > std::max(kPerSourceNode * current_limits().nodes, kAlwaysAllowed)) {
+    fail_past(&Limits::nodes, "the model, with its ops spelled out,");
+  }
   return *scopes_.back().region->nodes.emplace_back(std::move(node));
 }
 
@@ -145,6 +152,17 @@ void Builder::output(std::string name, Value value) {
 }
 
 Value Builder::constant(Array value, std::shared_ptr<const Quantization> quantization) {
+  // Sparse and abbreviated constants are far larger than their file. The factor is for honest ones
+  // that are widened and transposed.
+  constexpr int64_t kPerFileByte = 16;
+  constexpr size_t kWorthCounting = 1 << 12;
+  Scope& counts = scopes_.front();
+  if (value.byte_size() > kWorthCounting && counts.counted_constants.insert(value.data()).second) {
+    counts.constant_bytes += static_cast<int64_t>(value.byte_size());
+    if (counts.constant_bytes > kPerFileByte * current_limits().model_bytes) {
+      fail_past(&Limits::model_bytes, "the model, with its constants spelled out,");
+    }
+  }
   const Value result = append_one(op::Constant{std::move(value)}, {});
   result.node->types[0].quantization = std::move(quantization);
   return result;
@@ -335,6 +353,11 @@ Value Builder::require_shape(Value value, const Shape& shape, std::string_view w
 }
 
 int Builder::add_state(std::string name, Array initial) {
+  int64_t& total = scopes_.front().state_bytes;
+  total += static_cast<int64_t>(initial.byte_size());
+  if (total > current_limits().model_bytes) {
+    fail_past(&Limits::model_bytes, "the size of the model's variables");
+  }
   graph_.states.push_back({std::move(name), std::move(initial)});
   return static_cast<int>(graph_.states.size()) - 1;
 }

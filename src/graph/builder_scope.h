@@ -1,6 +1,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "graph/builder.h"
@@ -14,6 +15,13 @@ struct Builder::Scope {
   std::unordered_map<Value, std::vector<Dim>, ValueHash> dims_read;
   /// Dims that are asserted not to be negative, by hash.
   std::unordered_multimap<uint64_t, Dim> checked;
+
+  /// The outermost scope counts these for the whole builder.
+  int64_t nodes = 0;
+  int64_t state_bytes = 0;
+  int64_t constant_bytes = 0;
+  /// Constants share memory, as when a function is inlined twice.
+  std::unordered_set<const std::byte*> counted_constants;
 };
 
 }  // namespace kiln

@@ -81,8 +81,32 @@ bool term_before(const Term& a, const Term& b) {
                                       b.factors.end(), atom_before);
 }
 
+[[noreturn]] void fail_too_complex() {
+  fail(
+      "a size is too long a formula of the open dimensions\n"
+      "hint: fix the shapes of the inputs with --shape");
+}
+
+/// Every atom but a symbol. Formulas are followed by recursion, so the stack bounds their depth.
+struct Function : Atom {
+  static constexpr int kDeepest = 2000;
+  int depth;
+};
+
+int depth_of(const Dim& dim) {
+  int depth = 0;
+  for (const Term& term : dim.terms()) {
+    for (const AtomPointer& atom : term.factors) {
+      if (atom->kind != Atom::Kind::Symbol) {
+        depth = std::max(depth, static_cast<const Function&>(*atom).depth);
+      }
+    }
+  }
+  return depth;
+}
+
 /// The one live atom equal to `atom`.
-AtomPointer intern(Atom atom) {
+AtomPointer intern(Function atom) {
   static std::mutex mutex;
   static std::unordered_multimap<uint64_t, std::weak_ptr<const Atom>> table;
   static size_t sweep_at = 1024;
@@ -98,7 +122,7 @@ AtomPointer intern(Atom atom) {
     std::erase_if(table, [](const auto& entry) { return entry.second.expired(); });
     sweep_at = (2 * table.size()) + 1024;
   }
-  auto created = std::make_shared<const Atom>(std::move(atom));
+  auto created = std::make_shared<const Function>(std::move(atom));
   table.emplace(created->hash, created);
   return created;
 }
@@ -213,7 +237,11 @@ struct DimFactory {
     const Dim& first = swap ? right : left;
     const Dim& second = swap ? left : right;
     const uint64_t hash = mix(mix(static_cast<uint64_t>(kind), first.hash()), second.hash());
-    return sum({{1, {intern({kind, first, second, name, bounds, hash})}}});
+    const int depth = std::max(depth_of(left), depth_of(right)) + 1;
+    if (depth > Function::kDeepest) {
+      fail_too_complex();
+    }
+    return sum({{1, {intern({{kind, first, second, name, bounds, hash}, depth})}}});
   }
 };
 
@@ -323,9 +351,17 @@ Dim operator*(const Dim& a, const Dim& b) {
   if (a.is_constant() && b.is_constant()) {
     return checked_multiply(a.offset(), b.offset());
   }
+  // Each product may double the length of a formula.
+  constexpr size_t kMostFactors = 1 << 16;
+  size_t factors = 0;
   std::vector<Term> terms;
+  const std::vector<Term> right_terms = all_terms(b);
   for (const Term& left : all_terms(a)) {
-    for (const Term& right : all_terms(b)) {
+    for (const Term& right : right_terms) {
+      factors += left.factors.size() + right.factors.size();
+      if (factors > kMostFactors) {
+        fail_too_complex();
+      }
       Term& product =
           terms.emplace_back(Term{checked_multiply(left.coefficient, right.coefficient)});
       std::ranges::merge(left.factors, right.factors, std::back_inserter(product.factors),

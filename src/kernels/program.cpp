@@ -103,10 +103,9 @@ class EntryWriter {
   }
 
   void operator()(const plan::Reserve& step) {
-    constexpr int kReadPastEnd = 4;
     const int64_t slot = plan_.buffers[step.buffer].place;
-    const Expr memory = b_.external(
-        "kiln_reserve", kPointer, {session_, b_.index(slot), evaluate(step.bytes + kReadPastEnd)});
+    const Expr memory =
+        b_.external("kiln_reserve", kPointer, {session_, b_.index(slot), evaluate(step.bytes)});
     b_.return_if(equal(memory, 0), int{KILN_ENTRY_OUT_OF_MEMORY});
     slots_[slot].set(memory);
   }

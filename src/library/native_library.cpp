@@ -9,11 +9,13 @@
 #include <cmath>
 #include <cstdlib>
 #include <system_error>
+#include <utility>
 
 #include "runtime/session.h"
 #include "support/error.h"
 #include "support/integers.h"
 #include "support/interrupt.h"
+#include "support/limits.h"
 
 namespace kiln {
 
@@ -34,6 +36,17 @@ Array unfilled_array(const LibraryPort& port) {
 bool is_open(const LibraryPort& port) {
   return std::ranges::count(port.shape, -1) > 0;
 }
+
+/// The size of the tensor that has ended this thread's run by being past the limit, or zero.
+thread_local int64_t refused_bytes = 0;
+
+int32_t allows_slot(int64_t bytes) {
+  refused_bytes = bytes > current_limits().tensor_bytes ? bytes : 0;
+  return refused_bytes == 0 ? 1 : 0;
+}
+
+constexpr kiln_host kHost{.is_interrupted = [] { return is_interrupted() ? 1 : 0; },
+                          .allows_slot = allows_slot};
 
 }  // namespace
 
@@ -158,7 +171,7 @@ NativeSession::NativeSession(std::shared_ptr<const NativeLibrary> library, int t
     fail("cannot start a session of {} threads: {}", threads,
          library_->handle_->status_message(status));
   }
-  static_cast<kiln_session*>(session_)->is_interrupted = [] { return is_interrupted() ? 1 : 0; };
+  static_cast<kiln_session*>(session_)->host = &kHost;
 }
 
 NativeSession::~NativeSession() {
@@ -185,6 +198,9 @@ std::vector<Array> NativeSession::run(const std::vector<Array>& inputs) {
 
   ++run_count_;
   if (library_->handle_->run(session_, tensors_.data(), outputs) != KILN_OK) {
+    if (const int64_t bytes = std::exchange(refused_bytes, 0); bytes > 0) {
+      fail_past(&Limits::tensor_bytes, fmt::format("a computed tensor of {} bytes", bytes));
+    }
     stop_if_interrupted();
     throw Error(library_->handle_->error_message(session_));
   }

@@ -41,9 +41,11 @@ void kiln_release(const struct kiln_options* options, void* memory) {
 void* kiln_reserve(void* owner, int64_t number, int64_t bytes) {
   struct kiln_session* session = (struct kiln_session*)owner;
   struct kiln_slot* slot = &session->slots[number];
-  if (bytes < 0 || bytes > INT64_MAX / 4) {
+  if (bytes < 0 || bytes > INT64_MAX / 4 ||
+      (session->host != NULL && session->host->allows_slot(bytes) == 0)) {
     return NULL;
   }
+  bytes += 4;  // A dot instruction may read that far past the end.
   if (slot->memory == NULL || slot->bytes < bytes) {
     kiln_release(&session->options, slot->memory);
     slot->bytes = bytes > slot->bytes + (slot->bytes / 2) ? bytes : slot->bytes + (slot->bytes / 2);
@@ -56,7 +58,7 @@ void* kiln_reserve(void* owner, int64_t number, int64_t bytes) {
 // Loops call this now and then, and end the run unless it gives 0.
 int32_t kiln_poll(void* owner) {
   const struct kiln_session* session = (const struct kiln_session*)owner;
-  return session->is_interrupted != NULL && session->is_interrupted() != 0;
+  return session->host != NULL && session->host->is_interrupted() != 0;
 }
 
 void kiln_release_slots(struct kiln_session* session) {

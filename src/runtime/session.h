@@ -18,6 +18,12 @@ struct kiln_kernel_time {
   int64_t calls;
 };
 
+// How Tensorkiln itself watches over a library that it has loaded.
+struct kiln_host {
+  int32_t (*is_interrupted)(void);
+  int32_t (*allows_slot)(int64_t bytes);
+};
+
 struct kiln_session {
   struct kiln_options options;
   char* arena;
@@ -27,8 +33,8 @@ struct kiln_session {
   struct kiln_kernel_time* kernel_times;
   int64_t kernel_start;
   int32_t level;
-  int32_t signature;                // The one that is running.
-  int32_t (*is_interrupted)(void);  // Null unless Tensorkiln itself has loaded the library.
+  int32_t signature;             // The one that is running.
+  const struct kiln_host* host;  // Null in any other program.
   const char* message;
   char text[160];
 };

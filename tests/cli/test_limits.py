@@ -228,3 +228,49 @@ def test_a_size_that_the_data_decides_is_limited_in_a_run(backend):
     assert len(model(25_000)) == 25_000
     with pytest.raises(tensorkiln.Error, match="limit of 100000 bytes"):
         model(25_001)
+
+
+def test_an_inner_size_that_the_data_decides_is_limited_too(backend):
+    text = INPUT + splat("zero", 0) + splat("one", 1) + node("r", "Range", "zero", "x", "one")
+    text += splat("axis", 0, dtype="INT32") + node("sums", "Cumsum", "r", "axis")
+    text += node("y", "Max", "sums", "axis")
+    model = tensorkiln.load(text.encode(), backend=backend, limits={"tensor_bytes": 4000})
+    with pytest.raises(tensorkiln.Error, match="limit of 4000 bytes"):
+        model(1001)
+    assert model(1000) == 999 * 500
+
+
+def test_ops_that_expand_into_many_nodes_count_against_the_limit(run):
+    text = splat("x", 1, 900_000) + splat("axis", 0, dtype="INT32")
+    text += node("y", "Split", "axis", "x", num_split="i: 900000")
+    assert "limit of 1000 nodes" in run(text, "--limit", "nodes=1000", status=1)
+    assert "spelled out" in run(text, "--output", "y", "--limit", "nodes=1000", status=1)
+
+
+def test_variables_are_counted_as_they_are_made(run):
+    text = splat("zeros", 0, 1 << 20)
+    for i in range(1000):
+        text += node(f"v{i}", "VariableV2") + node(f"a{i}", "Assign", f"v{i}", "zeros")
+    text += node("y", "AddN", *(f"a{i}" for i in range(1000)))
+    assert "model's variables" in run(text, "--limit", f"model_bytes={1 << 26}", status=1)
+
+
+def test_abbreviated_constants_are_counted_as_they_are_spelled_out(run):
+    shape = f"tensor_shape {{ dim {{ size: {1 << 20} }} }}"
+    value = f"tensor {{ dtype: DT_FLOAT {shape} float_val: 1 float_val: 2 }}"
+    text = "".join(node(f"c{i}", "Const", value=value) for i in range(1000))
+    text += node("y", "AddN", *(f"c{i}" for i in range(1000)))
+    assert "constants spelled out" in run(text, "--limit", f"model_bytes={1 << 22}", status=1)
+
+
+def test_a_size_may_not_be_an_endless_formula(kiln, tmp_path):
+    ones = "list { i: 1 i: 1 i: 1 i: 1 }"
+    thirds = {"ksize": ones, "strides": "list { i: 1 i: 3 i: 1 i: 1 }", "padding": 's: "VALID"'}
+    text = INPUT + node("p0", "Identity", "x")
+    text += splat("axis", 1, dtype="INT32")
+    for i in range(2100):
+        text += node(f"p{i + 1}", "MaxPool", f"j{i}", **thirds)
+        text += node(f"j{i}", "ConcatV2", f"p{i}", "x", "axis")
+    (tmp_path / "model").write_text(text)
+    words = ["compile", "model", "-o", "libm.a", "--output", "p2100", "--shape", "x=1,n,1,1"]
+    assert "too long a formula" in kiln(*words, status=1).stderr

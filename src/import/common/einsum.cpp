@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "import/common/complex.h"
 #include "import/common/matrices.h"
+#include "support/ascii.h"
 
 namespace kiln {
 namespace {
@@ -52,7 +52,7 @@ Labels without(Labels labels, const Labels& others) {
 /// The number of axes that `term` names with letters.
 int named_axes(std::string_view term) {
   return static_cast<int>(std::ranges::count_if(
-      term, [](char symbol) { return std::isalpha(static_cast<unsigned char>(symbol)) != 0; }));
+      to_lower(term), [](char symbol) { return symbol >= 'a' && symbol <= 'z'; }));
 }
 
 Labels parse_term(std::string_view term, int ellipsis_axes) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "import/common/inlining.h"
 #include "import/tensorflow/messages.h"
 #include "import/tensorflow/output_arguments.h"
 
@@ -76,6 +77,7 @@ std::vector<SourceTensor> infer_outputs(const NodeIndex& nodes) {
     const std::string& op = nodes[node].op();
     const bool has_one = op.starts_with("FusedBatchNorm") || op == "Merge";
     const int count = has_one ? 1 : output_count(SourceNode(nodes[node])).value_or(1);
+    check_inlined(std::ssize(outputs) + count, 0);
     for (int index = 0; index < count; ++index) {
       outputs.push_back({node, index});
     }

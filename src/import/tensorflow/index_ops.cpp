@@ -14,7 +14,7 @@ Value gather(Builder& b, const SourceNode& node) {
 Value gather_v2(Builder& b, const SourceNode& node) {
   const Value indices = node.input(1);
   const int64_t batch = node.integer("batch_dims", 0);
-  const int batch_axes = normalize_axis(batch < 0 ? batch - 1 : batch, indices.rank() + 1);
+  const int batch_axes = normalize_axis(batch, indices.rank() + (batch < 0 ? 0 : 1));
   return b.gather(node.input(0), indices, b.require_integer(node.input(2), "the axis"), batch_axes);
 }
 

@@ -120,7 +120,7 @@ Values slice(Builder& b, const SourceNode& node) {
 Values concat(Builder& b, const SourceNode& node) {
   const int count = node.input_count() / 3;
   const Values shapes = node.inputs(2 * count, count);
-  const int rank = static_cast<int>(node.input(-1).dim(0).value());
+  const int rank = static_cast<int>(b.to_dims(node.input(-1)).size());
   const Value is_joined = b.equal(
       b.iota(kIndex, rank), b.integer(kIndex, normalize_axis(node.integer("concat_dim"), rank)));
   const Value zero = b.integer(kIndex, 0);

@@ -1,10 +1,10 @@
 #include "import/tensorflow/variable_origins.h"
 
 #include <algorithm>
-#include <sstream>
 
 #include "import/tensorflow/dataflow.h"
 #include "import/tensorflow/messages.h"
+#include "support/numbers.h"
 
 namespace kiln::tf {
 namespace {
@@ -19,18 +19,17 @@ std::optional<TensorBlock> parse_block(const std::string& text) {
     return std::nullopt;
   }
   TensorBlock block;
-  std::istringstream axes(text.substr(text.rfind(' ') + 1));
-  for (std::string axis; std::getline(axes, axis, ':');) {
-    int64_t start = 0;
-    int64_t length = -1;
-    char comma = ',';
-    std::istringstream numbers(axis);
-    numbers.imbue(std::locale::classic());  // In others, the comma may group digits.
-    if (axis != "-" && !(numbers >> start >> comma >> length)) {
+  for (size_t first = text.rfind(' ') + 1; first < text.size();) {
+    const std::string axis = text.substr(first, text.find(':', first) - first);
+    first += axis.size() + 1;
+    const size_t comma = axis.find(',');
+    const auto start = axis == "-" ? 0 : try_parse<int64_t>(axis.substr(0, comma));
+    const auto length = axis == "-" ? -1 : try_parse<int64_t>(axis.substr(comma + 1));
+    if (!start || !length || (axis != "-" && comma == std::string::npos)) {
       fail("the restore op has the malformed slice '{}'", text);
     }
-    block.starts.push_back(start);
-    block.lengths.push_back(length);
+    block.starts.push_back(*start);
+    block.lengths.push_back(*length);
   }
   return block;
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "support/limits.h"
+
 namespace kiln::tflite {
 namespace {
 
@@ -48,7 +50,11 @@ Weights stack_weights(Builder& b, Value x, const Values& matrices) {
   for (const Value matrix : matrices) {
     Weights part = weights_for(b, x, matrix, 0);
     if (part.scales.size() == 1) {
-      part.scales.resize(matrix.dim(0).value(), float{part.scales[0]});
+      const int64_t rows = matrix.dim(0).value();
+      if (rows > current_limits().tensor_bytes / size_of(DType::Float32)) {
+        fail_past(&Limits::tensor_bytes, fmt::format("a scale for each of {} rows", rows));
+      }
+      part.scales.resize(rows, float{part.scales[0]});
     }
     scales.insert(scales.end(), part.scales.begin(), part.scales.end());
     parts.push_back(part.values);
