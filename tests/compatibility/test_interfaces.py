@@ -3,6 +3,7 @@
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from interfaces import INTERFACES, function_facts
@@ -42,3 +43,13 @@ def test_the_generated_header(kiln, counter_model, tmp_path):
     libraries = ["libdigits.a", "libcounter.a", "-pthread", "-lm"]
     subprocess.run(["cc", *strict, HERE / "header.c", *libraries], cwd=tmp_path, check=True)
     subprocess.run([tmp_path / "a.out"], check=True)
+
+
+def test_the_cpp_api(tmp_path, monkeypatch):
+    monkeypatch.setenv("KILN_CACHE_DIR", str(tmp_path / "cache"))
+    np.save(tmp_path / "x.npy", np.ones(2))
+    root = HERE.parent.parent
+    library = root / "build" / "libtensorkiln.so"
+    words = ["-std=c++20", f"-I{root}/include", library, f"-Wl,-rpath,{library.parent}"]
+    subprocess.run(["c++", HERE / "api.cpp", *words], cwd=tmp_path, check=True)
+    subprocess.run([tmp_path / "a.out", DIGITS, "x.npy"], cwd=tmp_path, check=True)
