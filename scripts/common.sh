@@ -84,3 +84,24 @@ build() {
   cmake -G Ninja -B build --log-level=WARNING
   ninja -C build -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "$@"
 }
+
+# build_sanitized address|thread TARGET...: builds in build/address, under ASan and UBSan and with
+# what libFuzzer needs, or in build/thread under TSan.
+build_sanitized() {
+  local flags="-O1 -gline-tables-only -DNDEBUG -fno-sanitize-recover=all" fuzzers=OFF
+  if [[ $1 == address ]]; then
+    flags+=" -fsanitize=address,undefined,fuzzer-no-link -D_GLIBCXX_ASSERTIONS"
+    fuzzers=ON
+  else
+    flags+=" -fsanitize=thread"
+  fi
+  install_build_packages
+  install_packages libclang-rt-19-dev
+  step "Building in build/$1"
+  cmake -G Ninja -B "build/$1" --log-level=WARNING -DKILN_BUILD_FUZZERS=$fuzzers \
+    -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="$flags" -DCMAKE_CXX_FLAGS="$flags"
+  ninja -C "build/$1" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "${@:2}"
+  # libprotobuf and LLVM are not instrumented, so ASan cannot follow their containers and pools.
+  export ASAN_OPTIONS=detect_container_overflow=0:allow_user_poisoning=0
+  export UBSAN_OPTIONS=print_stacktrace=1
+}

@@ -1,5 +1,6 @@
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +25,10 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def private_folders(tmp_path_factory):
+    """Temporary files stay in pytest's folder, where scripts/fuzz finds its seeds."""
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tempfile, "tempdir", str(tmp_path_factory.mktemp("temporary")))
         patch.setenv("KILN_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
 
@@ -45,12 +48,13 @@ def backend(request):
 def kiln(tmp_path):
     """Runs the program in the test's folder, and checks its exit status.
 
-    `memory` and `file_size` cap its address space and the files that it writes, in bytes.
+    `memory` and `file_size` cap its address space and the files that it writes, in bytes. `under`
+    is a command to start it with.
     """
 
-    def run(*words, status=0, memory=None, file_size=None):
+    def run(*words, status=0, memory=None, file_size=None, under=()):
         caps = [f"--{name}={cap}" for name, cap in [("as", memory), ("fsize", file_size)] if cap]
-        command = [*(["prlimit", *caps] if caps else []), KILN, *map(str, words)]
+        command = [*under, *(["prlimit", *caps] if caps else []), KILN, *map(str, words)]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
         assert done.returncode == status, done.stdout + done.stderr
         return done

@@ -101,13 +101,15 @@ def test_a_full_disk_leaves_no_part_of_an_entry(kiln, folder):
     assert entries(folder) == {}
 
 
-def test_a_read_only_home_only_disables_the_cache(scale, tmp_path, monkeypatch):
+def test_a_read_only_home_only_disables_the_cache(kiln, tmp_path, monkeypatch):
     monkeypatch.delenv("KILN_CACHE_DIR")
     monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
     (tmp_path / "home").mkdir(0o500)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    scale()
-    assert os.geteuid() == 0 or entries(tmp_path / "home") == {}
+    # Root would ignore the folder's permissions.
+    under = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    kiln("verify", DIGITS, under=under)
+    assert entries(tmp_path / "home") == {}
 
 
 def test_a_folder_that_others_can_write_is_not_used(scale, folder):

@@ -12,6 +12,7 @@
 #include "import/common/source.h"
 #include "support/error.h"
 #include "support/function_ref.h"
+#include "support/interrupt.h"
 #include "support/limits.h"
 
 namespace kiln::fuzzing {
@@ -20,14 +21,24 @@ inline std::string_view as_text(const uint8_t* data, size_t size) {
   return {reinterpret_cast<const char*>(data), size};
 }
 
+/// A variable's initialiser may loop for ever, which is no finding if Ctrl-C stops it.
+class Impatience : public InterruptWatch {
+  bool wants_to_stop() noexcept override { return ++questions_ > 100; }
+  int questions_ = 0;
+};
+
 /// Runs a reader under small limits. It may refuse its input; any other exception is a finding.
 inline int read_or_refuse(FunctionRef<void()> read) {
   Limits limits;
+  limits.model_bytes = 64 << 20;
   limits.tensor_bytes = 4 << 20;
   limits.nodes = 2000;
   const LimitScope scope(limits);
+  Impatience impatience;
   try {
     read();
+  } catch (const Interrupted&) {
+    return 0;
   } catch (const InternalError&) {
     throw;
   } catch (const Error&) {
@@ -36,9 +47,9 @@ inline int read_or_refuse(FunctionRef<void()> read) {
   return 0;
 }
 
-inline void import_and_verify(const Source& source) {
+inline void import_and_verify(const Source& source, bool exact = false) {
   source.summarize({});
-  verify(source.import({}));
+  verify(source.import({.exact = exact}));
 }
 
 /// Writes a file below a folder that is this process's own, and gives its path.

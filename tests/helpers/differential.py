@@ -72,11 +72,10 @@ def assert_matches_tensorflow(function, *arrays, shapes=None, tolerance=None, **
         for name, shape in zip(traced.inputs, shapes or (), strict=False)
         if shape is not None and None in shape
     }
-    with tempfile.TemporaryDirectory() as folder:
-        path = traced.save(Path(folder) / "model.pb")
-        assert_model_matches(path, inputs, expected, tolerance, **options)
-        if open_shapes:
-            assert_model_matches(path, inputs, expected, tolerance, shapes=open_shapes, **options)
+    path = traced.save(Path(tempfile.mkdtemp()) / "model.pb")
+    assert_model_matches(path, inputs, expected, tolerance, **options)
+    if open_shapes:
+        assert_model_matches(path, inputs, expected, tolerance, shapes=open_shapes, **options)
     record_ops(traced.graph_def, traced.outputs)
 
 
@@ -86,12 +85,11 @@ def assert_fails_like_tensorflow(function, *arrays, match):
     traced = trace(function, *arrays)
     with pytest.raises(tf.errors.OpError):
         traced.concrete(*map(tf.constant, arrays))
-    with tempfile.TemporaryDirectory() as folder:
-        path = traced.save(Path(folder) / "model.pb")
-        for backend in BACKENDS:
-            with pytest.raises(tensorkiln.Error, match=match):
-                model = tensorkiln.load(path, outputs=traced.outputs, backend=backend)
-                model.run(dict(zip(traced.inputs, arrays, strict=True)))
+    path = traced.save(Path(tempfile.mkdtemp()) / "model.pb")
+    for backend in BACKENDS:
+        with pytest.raises(tensorkiln.Error, match=match):
+            model = tensorkiln.load(path, outputs=traced.outputs, backend=backend)
+            model.run(dict(zip(traced.inputs, arrays, strict=True)))
 
 
 def record_ops(graph_def, outputs):

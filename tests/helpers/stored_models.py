@@ -64,8 +64,8 @@ def assert_lowered_matches(function, *runs, shapes=None):
 
 def _assert_graph_matches(graph, inputs, outputs, runs, shapes):
     opened = {name: s for name, s in zip(inputs, shapes or (), strict=False) if None in s}
-    with tempfile.TemporaryDirectory() as folder, v1.Session(graph=graph) as session:
-        path = tf.io.write_graph(graph, folder, "model.pb", as_text=False)
+    with v1.Session(graph=graph) as session:
+        path = tf.io.write_graph(graph, tempfile.mkdtemp(), "model.pb", as_text=False)
         for arrays in runs:
             feed = dict(zip(inputs, map(np.asarray, arrays), strict=True))
             expected = session.run({name: name for name in outputs}, feed)

@@ -118,9 +118,8 @@ def softmax(draw, model, x):
 def test_layers_are_exact(layer, data):
     checks.reseed()
     draw = data.draw
-    with tempfile.TemporaryDirectory() as folder:
-        model = Model(Path(folder) / "model.tflite")
-        for dtype in ["int8", "uint8", "int16"]:
-            shape = (draw(st.integers(1, 2)), draw(sizes), draw(sizes), draw(channels))
-            layer(draw, model, model.input(*shape, kind=draw_kind(draw, dtype)))
-        model.check()
+    model = Model(Path(tempfile.mkdtemp()) / "model.tflite")
+    for dtype in ["int8", "uint8", "int16"]:
+        shape = (draw(st.integers(1, 2)), draw(sizes), draw(sizes), draw(channels))
+        layer(draw, model, model.input(*shape, kind=draw_kind(draw, dtype)))
+    model.check()

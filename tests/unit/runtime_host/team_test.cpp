@@ -47,12 +47,12 @@ bool eventually(const auto& condition) {
   return condition();
 }
 
-int sleeping_threads() {
+int waking_threads() {
   int count = 0;
   for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
     std::string status;
     std::getline(std::ifstream(task.path() / "stat"), status);
-    count += status.find(") S ") != std::string::npos ? 1 : 0;
+    count += status.find(") S ") == std::string::npos ? 1 : 0;
   }
   return count;
 }
@@ -78,7 +78,7 @@ TEST_F(TeamTest, ReportsAFailureAndThenForgetsIt) {
 }
 
 TEST_F(TeamTest, SleepsWhenIdleAndWakesWithSeparateScratch) {
-  ASSERT_TRUE(eventually([] { return sleeping_threads() == kThreads - 1; }));
+  ASSERT_TRUE(eventually([] { return waking_threads() == 1; }));
   std::atomic<int> arrived = 0;
   const auto meet = [&](int64_t, int64_t, char* memory) {
     ++*memory;
@@ -87,7 +87,7 @@ TEST_F(TeamTest, SleepsWhenIdleAndWakesWithSeparateScratch) {
   };
   EXPECT_EQ(0, run(kThreads, meet));
   EXPECT_EQ(scratch, (std::array<char, kThreads>{1, 1, 1, 1}));
-  EXPECT_TRUE(eventually([] { return sleeping_threads() == kThreads - 1; }));
+  EXPECT_TRUE(eventually([] { return waking_threads() == 1; }));
 }
 
 }  // namespace
