@@ -10,6 +10,11 @@ from checks import assert_close, random
 from sample_models import DIGITS, dense
 
 
+@pytest.fixture(autouse=True)
+def seed_weights():
+    keras.utils.set_random_seed(0)
+
+
 def test_bytes(dense_model):
     x = random(2, 4)
     content = bytearray(dense_model.read_bytes())
