@@ -249,6 +249,12 @@ std::vector<Dim> Builder::to_dims(Value value, Bounds bounds) {
     }
     dims.insert(dims.end(), known->begin(), known->end());
   }
+  // Callers add or multiply them one by one, which takes quadratic time and memory for symbols.
+  constexpr int64_t kMostOpenDims = 1 << 10;
+  const auto open = std::ranges::count_if(dims, [](const Dim& dim) { return !dim.is_constant(); });
+  if (open > kMostOpenDims) {
+    fail("a list has {} sizes that only a run decides, but the limit is {}", open, kMostOpenDims);
+  }
   for (const Dim& dim : dims) {
     if (bounds.lower != Bounds().lower) {
       require_at_most(bounds.lower, dim, "a size or an index");

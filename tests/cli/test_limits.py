@@ -113,14 +113,21 @@ def test_rank(run, tmp_path, backend):
     assert "has rank 65, but the limit is 64" in run(inner, "--backend", backend, status=1)
 
 
-def test_a_rank_from_a_long_list_of_sizes_is_refused_at_its_node(kiln, tmp_path):
-    def build(tf):
-        tf.fill(tf.placeholder(tf.int32, [20_000], name="sizes"), 1.0, name="y")
-
-    path = write_graph(tmp_path / "fill.pb", build)
-    message = kiln("compile", path, "-o", "libfill.so", status=1).stderr
-    assert "'y'" in message
-    assert "has rank 20000, but the limit is 64" in message
+@pytest.mark.parametrize(
+    ("length", "use", "words"),
+    [
+        (1000, lambda tf, sizes: tf.fill(sizes, 1.0, name="y"), "rank 1000, but the limit is 64"),
+        (60_000, lambda tf, sizes: tf.random.uniform(sizes, name="y"), "60000 sizes that only"),
+        (20_000, lambda tf, sizes: tf.split(sizes, sizes, name="y"), "20000 sizes that only"),
+    ],
+)
+def test_a_long_list_of_sizes_is_refused_at_its_node(kiln, tmp_path, length, use, words):
+    path = write_graph(
+        tmp_path / "long.pb", lambda tf: use(tf, tf.placeholder(tf.int32, [length], name="sizes"))
+    )
+    message = kiln("compile", path, "-o", "liblong.so", status=1, memory=4 * GIB).stderr
+    assert "'y" in message
+    assert words in message
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,15 @@ def test_operands_known_only_at_run_time():
     assert_matches_tensorflow(function, random(5, 6), np.int32([1, 2]), np.int32([3, -1]))
 
 
+@pytest.mark.parametrize("fifth", [-1, 5])
+def test_a_split_into_many_parts_whose_sizes_are_data(fifth):
+    sizes = np.arange(32, dtype=np.int32) % 3
+    sizes[4] = fifth
+    assert_matches_tensorflow(
+        lambda x, sizes: tf.split(x, tf.concat([[2], sizes], 0)), random(37, 2), sizes
+    )
+
+
 BOUNDS = st.none() | st.integers(-7, 7) | st.sampled_from([2**31 - 1, -(2**31) + 1])
 RANGES = st.builds(slice, BOUNDS, BOUNDS, st.sampled_from([1, 2, 3, -1, -2]))
 

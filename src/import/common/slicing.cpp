@@ -152,7 +152,19 @@ Values split_evenly(Builder& b, Value x, int64_t axis, int64_t count) {
 }
 
 Values split(Builder& b, Value x, int64_t axis, Value sizes) {
-  const std::vector<Dim> extents = b.to_dims(sizes, {.lower = -1});
+  std::vector<Dim> extents = b.to_dims(sizes, {.lower = -1});
+  const auto may_be_rest = [](const Dim& extent) { return extent.bounds().lower < 0; };
+  if (std::ranges::count_if(extents, may_be_rest) > 2) {
+    // As formulas, each of these would mention all the others.
+    const Value given = b.cast(sizes, DType::Int64);
+    const Value left =
+        b.sub(b.from_dim(x.dim(axis), DType::Int64), b.reduce_all(Combiner::Sum, b.max(given, 0)));
+    const Value is_rest = b.less(given, b.integer(DType::Int64, 0));
+    const std::vector<Dim> filled = b.to_dims(b.select(is_rest, left, given), {.lower = 0});
+    for (size_t i = 0; i < extents.size(); ++i) {
+      extents[i] = may_be_rest(extents[i]) ? filled[i] : extents[i];
+    }
+  }
   Dim rest = x.dim(axis);
   for (const Dim& extent : extents) {
     rest = rest - max(extent, 0);
