@@ -1,5 +1,6 @@
 find_package(Protobuf REQUIRED)
 find_library(LEVELDB_LIBRARY leveldb REQUIRED)
+find_library(SNAPPY_LIBRARY snappy REQUIRED)
 
 set(generated ${PROJECT_BINARY_DIR}/generated/tensorflow)
 add_custom_command(
@@ -12,6 +13,6 @@ add_custom_command(
 
 kiln_component(import_tensorflow
   USES kiln_import_common
-  PRIVATE protobuf::libprotobuf ${LEVELDB_LIBRARY})
+  PRIVATE protobuf::libprotobuf ${LEVELDB_LIBRARY} ${SNAPPY_LIBRARY})
 target_sources(kiln_import_tensorflow PRIVATE ${generated}/kiln_tensorflow.pb.cc)
 target_include_directories(kiln_import_tensorflow SYSTEM PRIVATE ${generated})

@@ -7,6 +7,7 @@
 #include <leveldb/iterator.h>
 #include <leveldb/options.h>
 #include <leveldb/table.h>
+#include <snappy.h>
 
 #include <algorithm>
 #include <cstring>
@@ -42,21 +43,45 @@ uint64_t take_varint(std::string_view& rest) {
   fail("a number has too many bytes");
 }
 
+struct StoredBlock {
+  std::string_view bytes;
+  bool is_compressed;
+};
+
 /// Takes the offset and the size of a block from `handles`, and gives that part of the file.
-std::string_view take_block(std::string_view& handles, std::string_view file) {
+StoredBlock take_block(std::string_view& handles, std::string_view file) {
   take(file, take_varint(handles));
-  const std::string_view block = take(file, take_varint(handles));
-  if (take(file, kTrailerBytes)[0] != 0) {
-    fail("a block is compressed, as TensorFlow never leaves it");
+  const std::string_view stored = take(file, take_varint(handles));
+  const char method = take(file, kTrailerBytes)[0];
+  if (method != leveldb::kNoCompression && method != leveldb::kSnappyCompression) {
+    fail("a block is compressed by an unknown method");
   }
-  return block;
+  return {stored, method == leveldb::kSnappyCompression};
+}
+
+/// Confirms, without taking memory, that a compressed block unpacks to the size that it states.
+void check_compression(const StoredBlock& block) {
+  if (block.is_compressed &&
+      !snappy::IsValidCompressedBuffer(block.bytes.data(), block.bytes.size())) {
+    fail("a compressed block cannot be unpacked");
+  }
+}
+
+std::string content_of(const StoredBlock& block) {
+  check_compression(block);
+  std::string content(block.bytes);
+  if (block.is_compressed) {
+    snappy::Uncompress(block.bytes.data(), block.bytes.size(), &content);
+  }
+  return content;
 }
 
 /// The footer leads to a block of metadata and to an index, whose values lead to the other blocks.
 void check_blocks(std::string_view file) {
   std::string_view footer = file.substr(file.size() - std::min(file.size(), kFooterBytes));
-  take_block(footer, file);
-  std::string_view index = take_block(footer, file);
+  check_compression(take_block(footer, file));
+  const std::string content = content_of(take_block(footer, file));
+  std::string_view index = content;
 
   // A block ends with the offsets of its whole keys, and their count. Reading starts at the first.
   const auto take_last_word = [&] {
@@ -78,10 +103,12 @@ void check_blocks(std::string_view file) {
     const uint64_t value_bytes = take_varint(index);
     take(index, key_bytes);
     std::string_view handle = take(index, value_bytes);
-    block_bytes += take_block(handle, file).size();
-  }
-  if (block_bytes > file.size()) {
-    fail("its blocks overlap");
+    const StoredBlock block = take_block(handle, file);
+    block_bytes += block.bytes.size();
+    if (block_bytes > file.size()) {
+      fail("its blocks overlap");
+    }
+    check_compression(block);
   }
 }
 
