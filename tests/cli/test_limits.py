@@ -117,7 +117,12 @@ def test_rank(run, tmp_path, backend):
     ("length", "use", "words"),
     [
         (1000, lambda tf, sizes: tf.fill(sizes, 1.0, name="y"), "rank 1000, but the limit is 64"),
-        (60_000, lambda tf, sizes: tf.random.uniform(sizes, name="y"), "60000 sizes that only"),
+        (20_000, lambda tf, sizes: tf.fill(sizes, 1.0, name="y"), "20000 sizes that only"),
+        (
+            60_000,
+            lambda tf, sizes: tf.raw_ops.RandomUniform(shape=sizes, dtype=tf.float32, name="y"),
+            "60000 sizes that only",
+        ),
         (20_000, lambda tf, sizes: tf.split(sizes, sizes, name="y"), "20000 sizes that only"),
     ],
 )
@@ -126,7 +131,7 @@ def test_a_long_list_of_sizes_is_refused_at_its_node(kiln, tmp_path, length, use
         tmp_path / "long.pb", lambda tf: use(tf, tf.placeholder(tf.int32, [length], name="sizes"))
     )
     message = kiln("compile", path, "-o", "liblong.so", status=1, memory=4 * GIB).stderr
-    assert "'y" in message
+    assert "'y'" in message
     assert words in message
 
 
