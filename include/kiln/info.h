@@ -19,6 +19,11 @@ struct TensorInfo {
   /// Nothing if the rank is unknown; -1 for an open dimension.
   std::optional<std::vector<int64_t>> shape;
   std::optional<Quantization> quantization;
+  /// For an input of a signature, its key and its tensor's name.
+  std::vector<std::string> aliases;
+
+  /// Whether `word` is the name or an alias. "node" and "node:0" are the same.
+  bool goes_by(std::string_view word) const;
 
   /// As in "float32[?,224,224,3]", or "float32[...]" if the rank is unknown.
   std::string type_string() const;
@@ -43,6 +48,9 @@ struct ModelInfo {
   std::vector<TensorInfo> outputs;
   /// Sorted by name.
   std::vector<OpInfo> ops;
+  /// Empty if the inputs may be given by position. Otherwise it says why their order would be a
+  /// guess, and they must be named.
+  std::string why_names_are_needed;
 };
 
 /// What importing a model shows.

@@ -78,7 +78,7 @@ struct Options {
   bool no_heap = false;
   /// Refuse a model whose arena cannot be made this small.
   std::optional<int64_t> max_arena_bytes;
-  /// Quantised arithmetic bit for bit as in TFLite's reference kernels.
+  /// Quantised arithmetic bit for bit as in TFLite 2.19's reference kernels, faults included.
   bool exact = false;
   /// The threads of each session.
   int threads = 1;
@@ -90,6 +90,9 @@ struct Options {
   std::string dump_ir;
   /// Plan choices to force, each as "name=value". For testing the compiler: the names may change.
   std::vector<std::string> choices;
+
+  /// Makes random ops that have no seed of their own repeat. Without it, each session draws a seed.
+  std::optional<uint64_t> seed;
 };
 
 /// The number of physical cores that this process may use.

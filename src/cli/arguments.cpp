@@ -102,7 +102,7 @@ void add_selection(CLI::App& command, Arguments& arguments) {
   add_parsed(command, "--bind", take_binding, "NAME=VALUE",
              "Make an input constant: true, false, numbers or a .npy file");
   command.add_flag("--exact", options.exact,
-                   "Quantised arithmetic bit for bit as TFLite's reference kernels");
+                   "Quantised arithmetic bit for bit as TFLite 2.19's reference kernels");
   const auto take_limit = [&options](const std::string& word) {
     const auto [name, text] = split_assignment(word);
     const std::optional<int64_t> value = try_parse<int64_t>(text);
@@ -143,6 +143,14 @@ void add_running(CLI::App& command, Arguments& arguments) {
   add_count(
       command, "--threads", [&options](int count) { options.threads = count; },
       "Default: the physical cores that the process may use");
+  const auto take_seed = [&options](const std::string& word) {
+    options.seed = try_parse<uint64_t>(word);
+    if (!options.seed) {
+      throw Error(fmt::format("expected a whole number from 0 to 2^64 - 1, but got '{}'", word));
+    }
+  };
+  add_parsed(command, "--seed", take_seed, "N",
+             "Make random ops that have no seed of their own repeat from run to run");
   add_list(command, "--inputs", arguments.archives, "FILE.npz",
            "Arrays by input name. Several archives run in order, keeping state");
   add_list(command, "--input", arguments.files, "[NAME=]FILE",

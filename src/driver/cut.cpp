@@ -46,6 +46,7 @@ Selection make_selection(const Options& options, const std::vector<std::string>&
 
 TensorInfo describe(const DeclaredTensor& tensor) {
   TensorInfo info{.name = tensor.name, .dtype = tensor.dtype, .shape = tensor.shape};
+  info.aliases = tensor.aliases;
   if (tensor.quantization) {
     info.quantization = *tensor.quantization;
   }

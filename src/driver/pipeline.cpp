@@ -4,7 +4,6 @@
 
 #include "graph/printer.h"
 #include "graph/verifier.h"
-#include "import/common/random.h"
 #include "passes/optimize.h"
 #include "support/error.h"
 #include "support/file.h"
@@ -34,7 +33,7 @@ void dump(const Options& options, const std::string& file, FunctionRef<std::stri
 void name_states(Graph& graph, const std::string& signature) {
   std::set<std::string> taken;
   for (State& state : graph.states) {
-    const bool is_own = state.name.ends_with(kRandomCounter);
+    const bool is_own = state.kind == StateKind::RandomCounter;
     const std::string name = is_own ? signature + ":" + state.name : state.name;
     state.name = taken.insert(name).second ? name : fmt::format("{}~{}", name, taken.size());
     taken.insert(state.name);

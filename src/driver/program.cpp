@@ -47,7 +47,7 @@ class ReferenceProgram : public Program {
     for (const auto& parameter : graph_.body.parameters) {
       input_shapes_.push_back(extents_of(parameter->types.front().shape));
     }
-    for (const auto& [name, initial] : graph_.states) {
+    for (const auto& [name, initial, kind] : graph_.states) {
       variables_.push_back({name, initial.type_string(), static_cast<int64_t>(initial.byte_size()),
                             std::ssize(variables_)});
     }

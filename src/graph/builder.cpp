@@ -302,6 +302,11 @@ void Builder::assert_all(Value condition, std::string message) {
   append(op::Assert{std::move(message)}, {reduce_all(Combiner::Min, condition)});
 }
 
+void Builder::assume_all(Value condition, std::string message) {
+  append(op::Assert{std::move(message), /*is_assumption=*/true},
+         {reduce_all(Combiner::Min, condition)});
+}
+
 bool Builder::is_new_check(const Dim& difference) {
   const uint64_t hash = difference.hash();
   for (const Scope& scope : scopes_) {
@@ -358,13 +363,13 @@ Value Builder::require_shape(Value value, const Shape& shape, std::string_view w
   return append_one(op::Reshape{shape}, {value});
 }
 
-int Builder::add_state(std::string name, Array initial) {
+int Builder::add_state(std::string name, Array initial, StateKind kind) {
   int64_t& total = scopes_.front().state_bytes;
   total += static_cast<int64_t>(initial.byte_size());
   if (total > current_limits().model_bytes) {
     fail_past(&Limits::model_bytes, "the size of the model's variables");
   }
-  graph_.states.push_back({std::move(name), std::move(initial)});
+  graph_.states.push_back({std::move(name), std::move(initial), kind});
   return static_cast<int>(graph_.states.size()) - 1;
 }
 

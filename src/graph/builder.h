@@ -86,6 +86,8 @@ class Builder {
 
   /// That every element of a Bool tensor is true. Unlike the others, this always waits for the run.
   void assert_all(Value condition, std::string message);
+  /// The same for a condition that the model does not ask for, but that its translation needs.
+  void assume_all(Value condition, std::string message);
   void require_equal(const Dim& a, const Dim& b, std::string_view what);
   void require_at_most(const Dim& a, const Dim& b, std::string_view what);
   /// The same tensor with its shape spelled as `shape`, which it must equal.
@@ -186,7 +188,7 @@ class Builder {
 
   // State.
 
-  int add_state(std::string name, Array initial);
+  int add_state(std::string name, Array initial, StateKind kind = StateKind::Variable);
   Value read_state(int state);
   void write_state(int state, Value value);
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graph/ops.h"
+#include "graph/state_kind.h"
 #include "support/function_ref.h"
 
 namespace kiln {
@@ -76,6 +77,7 @@ struct Node {
 struct State {
   std::string name;
   Array initial;
+  StateKind kind = StateKind::Variable;
 };
 
 /// A whole model. Its inputs are the body's parameters, which carry their names, and its outputs

@@ -384,6 +384,8 @@ struct WriteState {
 /// (Bool scalar) -> nothing. Fails the run with `message` if false.
 struct Assert {
   std::string message;
+  /// Where this one is false the source model has an answer, and the graph would give another.
+  bool is_assumption = false;
   bool operator==(const Assert&) const = default;
 };
 

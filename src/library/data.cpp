@@ -190,7 +190,7 @@ std::vector<Variable> list_variables(const Contents& contents) {
   // The buffers of states are in the graph's order.
   for (const plan::Buffer& buffer : plan.buffers) {
     if (buffer.kind == plan::Buffer::Kind::State) {
-      const auto& [name, initial] = plan.graph.states.at(variables.size());
+      const auto& [name, initial, kind] = plan.graph.states.at(variables.size());
       variables.push_back(
           {name, initial.type_string(), static_cast<int64_t>(initial.byte_size()), buffer.place});
     }

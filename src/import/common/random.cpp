@@ -115,7 +115,8 @@ Values to_normal(Builder& b, const Words& words, DType dtype) {
 }  // namespace
 
 RandomStream session_stream(Builder& b, int64_t seed, int64_t seed2, const Dim& count) {
-  const int state = b.add_state(b.name() + kRandomCounter, Array(DType::UInt64, {}));
+  const int state =
+      b.add_state(b.name() + "/random_counter", Array(DType::UInt64, {}), StateKind::RandomCounter);
   const Value counter = b.read_state(state);
   b.write_state(state, b.add(counter, b.from_dim(count * kReserved, DType::UInt64)));
   const bool is_seeded = seed != 0 || seed2 != 0;

@@ -7,9 +7,6 @@
 
 namespace kiln {
 
-/// Ends the name of the state that counts what a random op has drawn.
-constexpr const char* kRandomCounter = "/random_counter";
-
 /// Where a draw starts. All three are UInt64 scalars.
 struct RandomStream {
   Value key;

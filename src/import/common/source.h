@@ -38,6 +38,8 @@ struct DeclaredTensor {
   /// Extents that the file suggests for an open shape, where it does.
   std::optional<std::vector<int64_t>> suggested_shape;
   std::shared_ptr<const Quantization> quantization;
+  /// For an input of the signature, its key and its tensor's name.
+  std::vector<std::string> aliases;
 };
 
 /// The nodes of one source op that the selection needs.
@@ -60,6 +62,9 @@ struct Summary {
   std::vector<DeclaredTensor> outputs;
   /// Sorted by op.
   std::vector<OpUse> ops;
+  /// Names of `inputs`, in the order in which the model's author passed them. It lacks those whose
+  /// place the file does not record.
+  std::vector<std::string> recorded_order;
 };
 
 /// One extent that the caller asks for: fixed, or open.
@@ -81,7 +86,7 @@ struct ImportOptions {
   std::map<std::string, std::vector<Extent>> shapes;
   /// Inputs that become constants, by their names in the summary, in their declared types.
   std::map<std::string, Array> bindings;
-  /// Whether quantised arithmetic must match TFLite's reference kernels bit for bit.
+  /// Whether quantised arithmetic must match TFLite 2.19's reference kernels bit for bit.
   bool exact = false;
   /// Variables that must be state even if the selection never writes them, by their states' names.
   std::set<std::string> variables;

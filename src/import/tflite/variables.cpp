@@ -116,8 +116,8 @@ int Variables::state_of(const Tensor& tensor) {
       quantization && initial.dtype() == DType::Int8) {
     std::ranges::fill(initial.values<int8_t>(), static_cast<int8_t>(quantization->zero_points[0]));
   }
-  return tensor_states_[&tensor] =
-             builder_.add_state(state_name(model_, tensor), std::move(initial));
+  return tensor_states_[&tensor] = builder_.add_state(state_name(model_, tensor),
+                                                      std::move(initial), StateKind::Recurrent);
 }
 
 int Variables::state_of(Resource& resource, DType dtype, const Shape& shape) {
