@@ -72,6 +72,7 @@ Cut make_cut(const Source& source, const Options& options, const std::vector<std
   Cut cut;
   cut.request.selection = make_selection(options, fed);
   cut.request.exact = options.exact || options.backend == Backend::Reference;
+  cut.request.repeats_faults = options.exact;
 
   Summary summary = source.summarize(cut.request.selection);
   cut.info.format = std::move(summary.format);

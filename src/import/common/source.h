@@ -86,8 +86,10 @@ struct ImportOptions {
   std::map<std::string, std::vector<Extent>> shapes;
   /// Inputs that become constants, by their names in the summary, in their declared types.
   std::map<std::string, Array> bindings;
-  /// Whether quantised arithmetic must match TFLite 2.19's reference kernels bit for bit.
+  /// Whether quantised arithmetic must round as TFLite 2.19's reference kernels do.
   bool exact = false;
+  /// Whether to follow those kernels even where they do not compute what the model says.
+  bool repeats_faults = false;
   /// Variables that must be state even if the selection never writes them, by their states' names.
   std::set<std::string> variables;
 };
