@@ -135,9 +135,13 @@ def test_tags_and_signatures(tmp_path, as_text):
     path = tmp_path / "model"
     assert_close(load(path, signature="shift")(X), X + 2)
     assert_close(load(path, signature="scale", tags=["gpu", "serve"])(X), X * 5)
-    for signature in (None, "predict"):
-        with pytest.raises(tensorkiln.Error, match=r"no signature named .* 'scale', 'shift'"):
-            load(path, signature=signature)
+    with pytest.raises(tensorkiln.Error, match=r"no signature named .* 'scale', 'shift'"):
+        load(path, signature="predict")
+    undecided = load(path)
+    assert undecided.signatures == ("scale", "shift")
+    assert_close(undecided.for_signature("shift")(X), X + 2)
+    with pytest.raises(tensorkiln.Error, match=r"'scale', 'shift'\n.* --signature scale"):
+        undecided(X)
     with pytest.raises(tensorkiln.Error, match="it has 'gpu,serve', 'serve'"):
         load(path, tags=["train"])
 

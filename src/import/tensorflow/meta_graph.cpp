@@ -69,7 +69,7 @@ class MetaGraph::Import {
   Import(const MetaGraph& owner, ImportOptions options)
       : owner_(owner),
         options_(std::move(options)),
-        selected_(owner.definition_, owner.nodes_, options_.selection),
+        selected_(owner.definition_, owner.nodes_, owner.functions_, options_.selection),
         library_(owner.functions_),
         ops_(library_.count_ops(selected_.dataflow())) {
     options_.shapes = respelled(options_.shapes, selected_);
@@ -77,6 +77,7 @@ class MetaGraph::Import {
   }
 
   Graph run() {
+    selected_.require_one_signature();
     const auto is_numeric = [](const DeclaredTensor& input) { return input.dtype.has_value(); };
     const bool needs_all =
         !may_skip_ops(ops_) || !std::ranges::all_of(selected_.summary().inputs, is_numeric);
@@ -189,7 +190,7 @@ MetaGraph::MetaGraph(const ModelFile& file, const proto::MetaGraphDef& definitio
       functions_(index_functions(definition.graph_def())) {}
 
 Summary MetaGraph::summarize(const Selection& selection) const {
-  const SelectedGraph selected(definition_, nodes_, selection);
+  const SelectedGraph selected(definition_, nodes_, functions_, selection);
   Summary summary = selected.summary();
   summary.format = file_.format;
   summary.ops = FunctionLibrary(functions_).count_ops(selected.dataflow());

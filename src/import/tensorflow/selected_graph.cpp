@@ -1,13 +1,19 @@
 #include "import/tensorflow/selected_graph.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
 
 #include "import/common/interface.h"
 #include "import/tensorflow/bare_outputs.h"
+#include "import/tensorflow/input_order.h"
 #include "import/tensorflow/messages.h"
 #include "import/tensorflow/output_arguments.h"
+#include "support/numbers.h"
+#include "support/shell.h"
 
 namespace kiln::tf {
 namespace {
@@ -34,10 +40,33 @@ PartialShape annotated_shape(const SourceNode& node, int index) {
   return shape;
 }
 
+/// The N of `output_N`, which is how TensorFlow names the results in a list.
+std::optional<int64_t> output_number(std::string_view key) {
+  constexpr std::string_view kPrefix = "output_";
+  return key.starts_with(kPrefix) ? try_parse<int64_t>(key.substr(kPrefix.size()))
+                                  : std::nullopt;
+}
+
+/// Sorts the numbered outputs by number, within the places that they have.
+template <typename Endpoint>
+void order_numbered_outputs(std::vector<Endpoint>& outputs) {
+  const auto number = [](const Endpoint& output) { return output_number(output.declared.name); };
+  const auto is_numbered = [&](const Endpoint& output) { return number(output).has_value(); };
+  std::vector<Endpoint> numbered;
+  std::ranges::copy_if(outputs, std::back_inserter(numbered), is_numbered);
+  std::ranges::stable_sort(numbered, {}, number);
+  auto next = numbered.begin();
+  for (Endpoint& output : outputs) {
+    if (is_numbered(output)) {
+      output = std::move(*next++);
+    }
+  }
+}
+
 }  // namespace
 
 SelectedGraph::SelectedGraph(const proto::MetaGraphDef& meta_graph, const NodeIndex& nodes,
-                             const Selection& selection)
+                             const Functions& functions, const Selection& selection)
     : meta_graph_(meta_graph), nodes_(nodes) {
   choose_signature(selection);
   std::vector<SourceTensor> results;
@@ -57,6 +86,26 @@ SelectedGraph::SelectedGraph(const proto::MetaGraphDef& meta_graph, const NodeIn
       input_arguments_.push_back(i);
       summary_.inputs.push_back(std::move(feeds[i].declared));
     }
+  }
+  record_order(functions);
+}
+
+void SelectedGraph::record_order(const Functions& functions) {
+  std::map<SourceTensor, std::string> names;
+  for (size_t input = 0; input < input_arguments_.size(); ++input) {
+    names.emplace(arguments_[input_arguments_[input]], summary_.inputs[input].name);
+  }
+  for (const auto tensor : recorded_input_order(meta_graph_, nodes_, functions, signature_)) {
+    if (auto entry = names.extract(tensor)) {
+      summary_.recorded_order.push_back(std::move(entry.mapped()));
+    }
+  }
+}
+
+void SelectedGraph::require_one_signature() const {
+  if (is_ambiguous_) {
+    fail("the model has several signatures: '{}'\nhint: choose one, as in --signature {}",
+         fmt::join(summary_.signatures, "', '"), shell_word(summary_.signature));
   }
 }
 
@@ -83,10 +132,17 @@ void SelectedGraph::choose_signature(const Selection& selection) {
   };
   const bool names_tensors =
       !selection.outputs.empty() && std::ranges::all_of(selection.outputs, is_tensor);
-  if (!selection.signature.empty() || (!keys.empty() && !names_tensors)) {
+  if (!selection.signature.empty()) {
     fail_unknown_name("signature", key, keys);
   }
-  if (meta_graph_.has_object_graph_def() && !names_tensors) {
+  if (!keys.empty() && !names_tensors) {
+    is_ambiguous_ = true;
+    summary_.signature = keys[0];
+    signature_ = find_entry(meta_graph_.signature_def(), keys[0]);
+    if (!selection.fed.empty() || !selection.outputs.empty()) {
+      require_one_signature();
+    }
+  } else if (meta_graph_.has_object_graph_def() && !names_tensors) {
     fail(
         "the SavedModel has no signature\n"
         "hint: save it with one, as in tf.saved_model.save(model, FOLDER, signatures=function)");
@@ -118,10 +174,7 @@ std::vector<SelectedGraph::Endpoint> SelectedGraph::signature_endpoints(Side sid
   for (const auto& entry : side == Side::Input ? signature_->inputs() : signature_->outputs()) {
     const proto::TensorInfo& info = entry.value();
     if (info.name().empty()) {
-      fail(
-          "'{}' of the signature '{}' is a sparse or composite tensor, which Tensorkiln does not "
-          "support",
-          entry.key(), summary_.signature);
+      continue;
     }
     const std::optional<SourceTensor> tensor = nodes_.find_tensor(info.name());
     if (!tensor) {
@@ -130,10 +183,12 @@ std::vector<SelectedGraph::Endpoint> SelectedGraph::signature_endpoints(Side sid
     }
     Endpoint& endpoint = endpoints.emplace_back(graph_endpoint(*tensor, side));
     endpoint.is_in_signature = true;
-    endpoint.declared.name = entry.key();
-    if (side == Side::Output) {
+    if (side == Side::Input) {
+      endpoint.declared.aliases = {entry.key(), endpoint.declared.name};
+    } else {
       endpoint.declared.dtype = to_dtype(info.dtype());
     }
+    endpoint.declared.name = entry.key();
     // TensorFlow checks a fed array against the placeholder alone.
     if (!endpoint.declared.shape && info.has_tensor_shape()) {
       endpoint.declared.shape = to_partial_shape(info.tensor_shape());
@@ -142,7 +197,21 @@ std::vector<SelectedGraph::Endpoint> SelectedGraph::signature_endpoints(Side sid
   // The order of a map in the file is arbitrary.
   std::ranges::sort(endpoints, {},
                     [](const Endpoint& e) -> const std::string& { return e.declared.name; });
+  if (side == Side::Output) {
+    order_numbered_outputs(endpoints);
+  }
   return endpoints;
+}
+
+void SelectedGraph::refuse_composites(Side side, std::optional<std::string_view> key) const {
+  for (const auto& entry : side == Side::Input ? signature_->inputs() : signature_->outputs()) {
+    if (entry.value().name().empty() && key.value_or(entry.key()) == entry.key()) {
+      fail(
+          "'{}' of the signature '{}' is a sparse or composite tensor, which Tensorkiln does not "
+          "support",
+          entry.key(), summary_.signature);
+    }
+  }
 }
 
 SelectedGraph::Endpoint SelectedGraph::named_endpoint(const std::string& name, Side side) const {
@@ -159,6 +228,7 @@ SelectedGraph::Endpoint SelectedGraph::named_endpoint(const std::string& name, S
     return endpoint;
   }
   if (signature_ != nullptr) {
+    refuse_composites(side, name);
     fail_unknown_name(side == Side::Input ? "input" : "output", name, known);
   }
   for (int node = 0; node < nodes_.size(); ++node) {
@@ -174,6 +244,8 @@ std::vector<SelectedGraph::Endpoint> SelectedGraph::find_outputs(const Selection
       outputs.push_back(named_endpoint(name, Side::Output));
     }
   } else if (signature_ != nullptr) {
+    refuse_composites(Side::Output);
+    refuse_composites(Side::Input);
     outputs = signature_endpoints(Side::Output);
   } else {
     for (const SourceTensor tensor : infer_outputs(nodes_)) {
@@ -204,6 +276,9 @@ std::vector<SelectedGraph::Endpoint> SelectedGraph::find_feeds(const Selection& 
     }
     if ((fed != others.end() || !is_optional) && taken.insert(input.tensor).second) {
       feeds.push_back(std::move(input));
+    } else if (const auto same = std::ranges::find(feeds, input.tensor, &Endpoint::tensor);
+               same != feeds.end()) {
+      same->declared.aliases.push_back(input.declared.aliases[0]);  // A second key.
     }
   }
   for (int node = 0; node < nodes_.size(); ++node) {

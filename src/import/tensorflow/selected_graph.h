@@ -19,7 +19,11 @@ class SelectedGraph {
  public:
   /// Throws Error on an unknown signature or tensor.
   SelectedGraph(const proto::MetaGraphDef& meta_graph, const NodeIndex& nodes,
-                const Selection& selection);
+                const Functions& functions, const Selection& selection);
+
+  /// Throws Error if nothing says which of several signatures is meant. The first then stands in,
+  /// so that the model can be looked at.
+  void require_one_signature() const;
 
   /// Without the format and the ops.
   const Summary& summary() const { return summary_; }
@@ -39,15 +43,20 @@ class SelectedGraph {
   enum class Side : uint8_t { Input, Output };
 
   void choose_signature(const Selection& selection);
+  /// Without the sparse and composite tensors.
   std::vector<Endpoint> signature_endpoints(Side side) const;
+  /// Throws Error if the signature has such a tensor, or with `key`, has one of that name.
+  void refuse_composites(Side side, std::optional<std::string_view> key = {}) const;
   Endpoint graph_endpoint(SourceTensor tensor, Side side) const;
   Endpoint named_endpoint(const std::string& name, Side side) const;
   std::vector<Endpoint> find_outputs(const Selection& selection) const;
   std::vector<Endpoint> find_feeds(const Selection& selection) const;
+  void record_order(const Functions& functions);
 
   const proto::MetaGraphDef& meta_graph_;
   const NodeIndex& nodes_;
   const proto::SignatureDef* signature_ = nullptr;
+  bool is_ambiguous_ = false;
   Summary summary_;
   Dataflow flow_;
   std::vector<int> input_arguments_;
