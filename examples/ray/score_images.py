@@ -4,15 +4,28 @@ The model takes one image, as [1, height, width, channels], and gives a score fo
 """
 
 import argparse
+import io
+import os
 from typing import Any
 
 import numpy as np
 import ray
 from numpy.typing import NDArray
+from PIL import Image, ImageOps
 
 import tensorkiln
 
 Batch = dict[str, NDArray[Any]]
+EXTENSIONS = ["bmp", "gif", "jpeg", "jpg", "png", "tif", "tiff", "webp"]
+
+
+def decode(file: dict[str, Any], height: int, width: int, mode: str) -> dict[str, Any]:
+    """Ray's own `read_images` would leave a phone's photo lying on its side."""
+    image = ImageOps.exif_transpose(Image.open(io.BytesIO(file["bytes"])))
+    if image.mode == "I;16":  # Converting would clip it at 255.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    resized = image.convert(mode).resize((width, height), Image.Resampling.BILINEAR)
+    return {"path": file["path"], "image": np.asarray(resized)}
 
 
 class Classifier:
@@ -53,12 +66,13 @@ def main() -> None:
     # This run compiles the model. Ray pickles it for the workers, with the compiled code.
     model(np.zeros((1, height, width, channels), image.dtype))
 
-    images = ray.data.read_images(
-        arguments.images,
-        size=(height, width),
-        mode="L" if channels == 1 else "RGB",
-        include_paths=True,
+    # Ray reports on its use to its makers unless it is told not to.
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    ray.init(ignore_reinit_error=True)
+    files = ray.data.read_binary_files(
+        arguments.images, include_paths=True, file_extensions=EXTENSIONS
     )
+    images = files.map(decode, fn_args=(height, width, "L" if channels == 1 else "RGB"))
     results = images.map_batches(
         Classifier,
         fn_constructor_args=(model, arguments.mean, arguments.deviation),

@@ -1,8 +1,13 @@
 import csv
+import os
+import runpy
+import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
-from PIL import Image
+import pytest
+from PIL import ExifTags, Image
 
 import tensorkiln
 from checks import random
@@ -60,6 +65,10 @@ def test_workers_score_images_without_compiling(python, tmp_path):
     images = {f"{i}.png": random(8, 8, dtype=np.uint8, low=0, high=256) for i in range(100)}
     for name, pixels in images.items():
         Image.fromarray(pixels).save(tmp_path / "images" / name)
+    turned = Image.Exif()
+    turned[ExifTags.Base.Orientation] = 6
+    Image.fromarray(np.rot90(images["0.png"])).save(tmp_path / "images/0.png", exif=turned)
+    Image.fromarray(images["1.png"] * np.uint16(257)).save(tmp_path / "images/1.png")
 
     words = [EXAMPLE, DIGITS, tmp_path / "images", tmp_path / "scores"]
     printed = python(SCRIPT, *words, **keep_ray_on_this_machine(tmp_path))
@@ -76,3 +85,17 @@ def test_workers_score_images_without_compiling(python, tmp_path):
         scores = model(np.float32(images[Path(row["path"]).name] / 255).reshape(1, 8, 8, 1))
         assert int(row["label"]) == scores.argmax()
         assert abs(float(row["score"]) - scores.max()) < 1e-4
+
+
+@pytest.mark.parametrize(("chosen", "expected"), [(None, "0"), ("1", "1")])
+def test_usage_reports_are_off_unless_the_user_turns_them_on(monkeypatch, chosen, expected):
+    seen = []
+    stand_in = mock.Mock()
+    stand_in.init = lambda **_: seen.append(os.environ.get("RAY_USAGE_STATS_ENABLED"))
+    monkeypatch.setitem(sys.modules, "ray", stand_in)
+    monkeypatch.setattr(sys, "argv", [str(EXAMPLE), str(DIGITS), "images", "scores"])
+    with mock.patch.dict(os.environ, RAY_USAGE_STATS_ENABLED=chosen or ""):
+        if chosen is None:
+            del os.environ["RAY_USAGE_STATS_ENABLED"]
+        runpy.run_path(str(EXAMPLE), run_name="__main__")
+    assert seen == [expected]
