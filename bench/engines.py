@@ -48,6 +48,12 @@ def make_job(path: Path, threads: int) -> Job:
     return Job(path, inputs, outputs, threads)
 
 
+def has_integer_layers(job: Job) -> bool:
+    """Whether any of the model's tensors is quantised."""
+    details = Interpreter(str(job.path)).get_tensor_details()
+    return any(detail["quantization_parameters"]["scales"].size for detail in details)
+
+
 def _kiln(job: Job, exact: bool) -> Run:
     model = tensorkiln.load(
         job.path, threads=job.threads, inputs=list(job.inputs), outputs=job.outputs, exact=exact

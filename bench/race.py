@@ -11,18 +11,21 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from chart import draw_chart
-from engines import ENGINES, Arrays, Job, Run, expected_results, make_job
+from engines import ENGINES, Arrays, Job, expected_results, has_integer_layers, make_job
 from footprint import measure_footprints
+from timing import BuildRunner, LocalRunner, Runner
 
 OURS = "tensorkiln"
+BASELINE = "baseline"
+PEERS = "litert,onnxruntime,openvino"
 BUILD = Path(__file__).parent.parent / "build"
-SECONDS_PER_TURN = 0.15
 # Long enough for the idle threads of the previous engine to stop spinning.
 PAUSE_SECONDS = 0.25
 
@@ -31,7 +34,8 @@ PAUSE_SECONDS = 0.25
 class Entry:
     """One engine on one model."""
 
-    run: Run | None = None
+    runner: Runner | None = None
+    is_retired: bool = False
     fault: str = ""
     seconds: list[float] = field(default_factory=list)
 
@@ -51,25 +55,9 @@ def is_right(results: Arrays, expected: Arrays, is_quantised: bool, is_exact: bo
     return True
 
 
-def time_turn(run: Run) -> float:
-    """The median of the calls that fit in one turn, after one that warms the caches."""
-    start = time.perf_counter()
-    run()
-    if (first := time.perf_counter() - start) > 3 * SECONDS_PER_TURN:
-        return first  # Warm caches make no difference to so long a call.
-    times: list[float] = []
-    end = time.perf_counter() + SECONDS_PER_TURN
-    while len(times) < 3 or time.perf_counter() < end:
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
 def correct_peers(entries: dict[str, Entry]) -> list[Entry]:
-    return [
-        each for name, each in entries.items() if name not in (OURS, "exact") and not each.fault
-    ]
+    kilns = (OURS, "exact", BASELINE)
+    return [each for name, each in entries.items() if name not in kilns and not each.fault]
 
 
 def retire_stragglers(entries: dict[str, Entry]) -> None:
@@ -77,37 +65,68 @@ def retire_stragglers(entries: dict[str, Entry]) -> None:
     peers = correct_peers(entries)
     for peer in peers:
         if any(min(peer.seconds) > 10 * max(other.seconds) for other in peers):
-            peer.run = None
+            peer.is_retired = True
 
 
-def race(job: Job, names: list[str], rounds: int) -> dict[str, Entry]:
+def start(name: str, job: Job, baseline: Path | None) -> Runner:
+    """Two builds that are compared each get a process, so that nothing else differs."""
+    if baseline and name in (OURS, BASELINE):
+        return BuildRunner(baseline if name == BASELINE else BUILD / "python", job)
+    return LocalRunner(name, job)
+
+
+def race(job: Job, names: list[str], rounds: int, baseline: Path | None) -> dict[str, Entry]:
     expected = expected_results(job)
     is_quantised = any(array.dtype.kind in "iu" and array.itemsize <= 2 for array in expected)
     entries = {name: Entry() for name in names}
     for name, entry in entries.items():
         try:
-            entry.run = ENGINES[name](job)
-            if not is_right(entry.run(), expected, is_quantised, name == "exact"):
+            entry.runner = start(name, job, baseline)
+            if not is_right(entry.runner.results(), expected, is_quantised, name == "exact"):
                 entry.fault = "wrong"
         except Exception as error:  # Each peer has exceptions of its own.
             print(f"{name} fails on {job.path}: {str(error)[:200]}", file=sys.stderr)
-            entry.run, entry.fault = None, "fails"
+            entry.is_retired, entry.fault = True, "fails"
     for turn in range(rounds):
         for name in names[turn % len(names) :] + names[: turn % len(names)]:
-            if run := entries[name].run:
+            entry = entries[name]
+            if entry.runner and not entry.is_retired:
                 time.sleep(PAUSE_SECONDS if job.threads > 1 else 0)
-                entries[name].seconds.append(time_turn(run))
+                entry.seconds.append(entry.runner.time_turn())
         retire_stragglers(entries)
+    for entry in entries.values():
+        if entry.runner:
+            entry.runner.close()
     return entries
 
 
-def speedups(entries: dict[str, Entry]) -> list[float]:
-    """Round by round, the time of the fastest correct peer over ours."""
-    peers = [each for each in correct_peers(entries) if each.run]
-    if entries[OURS].fault or not peers:
-        return []
-    fastest = min(peers, key=lambda each: statistics.median(each.seconds))
-    return [a / b for a, b in zip(fastest.seconds, entries[OURS].seconds, strict=True)]
+def fastest_peer(entries: dict[str, Entry]) -> Entry | None:
+    peers = [each for each in correct_peers(entries) if not each.is_retired]
+    return min(peers, key=lambda each: statistics.median(each.seconds), default=None)
+
+
+@dataclass
+class Comparison:
+    """A rival's time over ours, on each model."""
+
+    title: str
+    rival_in: Callable[[dict[str, Entry]], Entry | None]
+    medians: dict[str, float] = field(default_factory=dict)
+
+    def add(self, label: str, entries: dict[str, Entry]) -> str:
+        """Returns the model's cell."""
+        rival, ours = self.rival_in(entries), entries[OURS]
+        if rival is None or rival.fault or ours.fault:
+            return "none"
+        ratios = [a / b for a, b in zip(rival.seconds, ours.seconds, strict=True)]
+        self.medians[label] = statistics.median(ratios)
+        return f"{self.medians[label]:.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+
+    def print_means(self, kinds: dict[str, str]) -> None:
+        for kind in sorted({kinds[label] for label in self.medians}):
+            ratios = [ratio for label, ratio in self.medians.items() if kinds[label] == kind]
+            mean = statistics.geometric_mean(ratios)
+            print(f"{self.title}, geometric mean of {len(ratios)} {kind}: {mean:.3f}")
 
 
 def cell(entry: Entry) -> str:
@@ -150,51 +169,65 @@ def print_row(cells: list[str]) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def main() -> int:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", type=Path, help="TFLite files")
     parser.add_argument(
         "--against",
-        default="litert,onnxruntime,openvino",
-        help="also tvm, iree, or exact for Tensorkiln with --exact (default: %(default)s)",
+        help="also tvm, iree, or exact for Tensorkiln with --exact "
+        f"(default: {PEERS}, or none with --baseline)",
+    )
+    parser.add_argument(
+        "--baseline", type=Path, help="race another build of Tensorkiln too: its build/python"
     )
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--footprint", action="store_true", help="add memory and start-up time")
     parser.add_argument("--chart", type=Path, help="draw the speed-ups, as SVG or PNG")
     args = parser.parse_args()
-    names = [OURS, *args.against.split(",")]
-    if unknown := set(names) - set(ENGINES):
+    against = args.against or ("" if args.baseline else PEERS)
+    args.against = against.split(",") if against else []
+    if unknown := set(args.against) - set(ENGINES):
         parser.error(f"unknown engines {sorted(unknown)}; there are {list(ENGINES)}")
+    if args.baseline and not any(args.baseline.glob("tensorkiln/_native*")):
+        parser.error(f"{args.baseline} holds no built tensorkiln package")
+    return args
+
+
+def main() -> int:
+    args = parse_arguments()
+    names = [OURS, *args.against]
+    comparisons = [Comparison("Speed-up", fastest_peer)] if args.against else []
+    if args.baseline:
+        names.append(BASELINE)
+        comparisons.append(Comparison("Speed-up over the baseline", lambda each: each[BASELINE]))
 
     titles = [
         "Model",
         *(f"{name}, ms" for name in names),
-        "Speed-up (range)",
+        *(f"{comparison.title} (range)" for comparison in comparisons),
         "Share of peak GFLOP/s",
     ]
     if args.footprint:
         titles += ["MB: library / litert", "First result, s: cold / warm / litert / tensorflow"]
     print_row(titles)
     print("|---" * len(titles) + "|")
-    medians = {}
+    kinds = {}
     is_ours_right = True
     for path in args.models:
         job = make_job(path, args.threads)
-        entries = race(job, names, args.rounds)
+        entries = race(job, names, args.rounds, args.baseline)
         is_ours_right &= not any(entries[name].fault for name in {OURS, "exact"} & set(names))
         label = path.parent.name if path.stem == "model" else f"{path.parent.name}/{path.stem}"
-        verdict = "none"
-        if ratios := speedups(entries):
-            medians[label] = statistics.median(ratios)
-            verdict = f"{medians[label]:.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-        cells = [label, *map(cell, entries.values()), verdict, share_of_peak(job, entries[OURS])]
+        kinds[label] = "int8" if has_integer_layers(job) else "float"
+        verdicts = [comparison.add(label, entries) for comparison in comparisons]
+        cells = [label, *map(cell, entries.values()), *verdicts, share_of_peak(job, entries[OURS])]
         print_row(cells + (footprint_cells(job) if args.footprint else []))
-    if medians:
-        mean = statistics.geometric_mean(medians.values())
-        print(f"\nGeometric mean of the speed-ups: {mean:.2f}")
+    print()
+    for comparison in comparisons:
+        comparison.print_means(kinds)
     if args.chart:
-        draw_chart(medians, args.chart)
+        draw_chart(comparisons[0].medians, args.chart)
     return 0 if is_ours_right else 1
 
 
