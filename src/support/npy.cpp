@@ -7,6 +7,7 @@
 
 #include "kiln/named_arrays.h"
 #include "support/error.h"
+#include "support/function_ref.h"
 #include "support/integers.h"
 
 namespace kiln {
@@ -29,21 +30,86 @@ std::string_view skip(std::string_view text, std::string_view characters) {
   return text.substr(std::min(text.find_first_not_of(characters), text.size()));
 }
 
-/// The text from the value of `key` on, in a header that is a Python dict.
-std::string_view value_of(std::string_view header, std::string_view key) {
-  const size_t colon = header.find(':', header.find(key));
-  if (colon == std::string_view::npos) {
-    fail("its header has no '{}'", key);
-  }
-  return skip(header.substr(colon + 1), " ");
-}
+/// Reads the Python literals of a header, between which any white space may stand.
+class Literals {
+ public:
+  explicit Literals(std::string_view text) : rest_(text) {}
 
-void parse_type(std::string_view text, Header& header) {
-  if (text.starts_with('[')) {
+  /// Passes over `token` if that comes next.
+  bool accept(std::string_view token) {
+    skip_space();
+    const bool is_next = rest_.starts_with(token);
+    rest_.remove_prefix(is_next ? token.size() : 0);
+    return is_next;
+  }
+
+  void require(std::string_view token) {
+    if (!accept(token)) {
+      refuse(token);
+    }
+  }
+
+  std::string_view string() {
+    accept("u");  // As from Python 2.
+    const std::string_view quote = accept("\"") ? "\"" : "'";
+    if (quote == "'") {
+      require(quote);
+    }
+    const std::string_view text = rest_.substr(0, rest_.find(quote));
+    rest_.remove_prefix(text.size());
+    require(quote);
+    return text;
+  }
+
+  bool boolean() {
+    if (accept("True")) {
+      return true;
+    }
+    if (!accept("False")) {
+      refuse("True or False");
+    }
+    return false;
+  }
+
+  int64_t integer() {
+    skip_space();
+    int64_t value = 0;
+    const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
+    if (error != std::errc()) {
+      refuse("an extent");
+    }
+    rest_.remove_prefix(end - rest_.data());
+    accept("L");  // As from Python 2.
+    return value;
+  }
+
+  /// Calls `item` for each one between the brackets. The last may have a comma too.
+  void sequence(std::string_view open, std::string_view close, FunctionRef<void()> item) {
+    require(open);
+    while (!accept(close)) {
+      item();
+      if (!accept(",")) {
+        require(close);
+        return;
+      }
+    }
+  }
+
+ private:
+  void skip_space() { rest_ = skip(rest_, " \t\n\r\f\v"); }
+
+  [[noreturn]] static void refuse(std::string_view expected) {
+    fail("its header is damaged: expected {}", expected);
+  }
+
+  std::string_view rest_;
+};
+
+void parse_type(Literals& literals, Header& header) {
+  if (literals.accept("[")) {
     fail("it holds records; expected plain numbers");
   }
-  text = skip(text, "'\"");
-  text = text.substr(0, text.find_first_of("'\""));
+  const std::string_view text = literals.string();
   header.big_endian = text.starts_with('>');
   const auto* code = std::ranges::find(kTypeCodes, skip(text, "<>|="));
   if (code == kTypeCodes.end()) {
@@ -52,19 +118,28 @@ void parse_type(std::string_view text, Header& header) {
   header.dtype = static_cast<DType>(code - kTypeCodes.begin());
 }
 
-std::vector<int64_t> parse_shape(std::string_view text) {
-  std::vector<int64_t> shape;
-  // Python 2 wrote an L after each number.
-  for (text = skip(text, "( "); !text.starts_with(')'); text = skip(text, "L, ")) {
-    int64_t extent = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), extent);
-    if (error != std::errc()) {
-      fail("the shape in its header is damaged");
+Header parse_header(std::string_view text) {
+  Literals literals(text);
+  Header header;
+  std::vector<std::string_view> missing = {"descr", "fortran_order", "shape"};
+  literals.sequence("{", "}", [&] {
+    const std::string_view key = literals.string();
+    literals.require(":");
+    if (std::erase(missing, key) == 0) {
+      fail("its header has an unknown or repeated key");
     }
-    shape.push_back(extent);
-    text.remove_prefix(end - text.data());
+    if (key == "descr") {
+      parse_type(literals, header);
+    } else if (key == "shape") {
+      literals.sequence("(", ")", [&] { header.shape.push_back(literals.integer()); });
+    } else {
+      header.fortran_order = literals.boolean();
+    }
+  });
+  if (!missing.empty()) {
+    fail("its header has no '{}'", missing.front());
   }
-  return shape;
+  return header;
 }
 
 std::string_view take(std::string_view& bytes, size_t count) {
@@ -85,13 +160,7 @@ Header take_header(std::string_view& bytes) {
   const std::string_view length_bytes = take(bytes, major_version == 1 ? 2 : 4);
   uint32_t length = 0;
   std::memcpy(&length, length_bytes.data(), length_bytes.size());
-  const std::string_view text = take(bytes, length);
-
-  Header header;
-  parse_type(value_of(text, "descr"), header);
-  header.fortran_order = value_of(text, "fortran_order").starts_with("True");
-  header.shape = parse_shape(value_of(text, "shape"));
-  return header;
+  return parse_header(take(bytes, length));
 }
 
 Array from_fortran_order(const Header& header, const char* data) {

@@ -49,6 +49,12 @@ Array make_block(zip_uint64_t bytes, const std::string& label) {
   return {DType::UInt8, {static_cast<int64_t>(bytes)}};
 }
 
+/// What archivers other than NumPy add to the files that they are given.
+bool is_clutter(const char* entry) {
+  const std::string_view name = entry != nullptr ? entry : "";
+  return name.ends_with('/') || name.starts_with("__MACOSX/");
+}
+
 NamedArray read_entry(zip_t* archive, zip_uint64_t index, const std::string& path) {
   zip_stat_t status{};
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive, index, 0),
@@ -101,7 +107,9 @@ NamedArrays read_npz(const std::string& path) {
   const zip_int64_t count = zip_get_num_entries(archive.get(), 0);
   arrays.reserve(count);
   for (zip_int64_t i = 0; i < count; ++i) {
-    arrays.push_back(read_entry(archive.get(), i, path));
+    if (!is_clutter(zip_get_name(archive.get(), i, ZIP_FL_ENC_RAW))) {
+      arrays.push_back(read_entry(archive.get(), i, path));
+    }
   }
   return arrays;
 }

@@ -1,3 +1,6 @@
+import struct
+import zipfile
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -49,6 +52,52 @@ def test_every_version_of_npy(kiln_run, floats, tmp_path, version):
     with open(tmp_path / "x.data", "wb") as file:
         np.lib.format.write_array(file, x, version)
     np.testing.assert_array_equal(kiln_run(floats, "--input", "x.data")["y:0"], x)
+
+
+def write_with_header(path, header):
+    start = b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header.encode()
+    path.write_bytes(start + np.arange(6, dtype="<f4").tobytes())
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "{'descr':'<f4','fortran_order':True,'shape':(2,3)}",
+        "{\r\n\t'descr'\t:\t'<f4',\r\n\t'fortran_order' :\f True ,'shape':\n(\n2\t,\n3,\n),\n}\n",
+        '{"shape": (2, 3), "fortran_order":\tTrue, "descr": "=f4"}',
+        " {u'descr': u'<f4', u'fortran_order': False, u'shape': (2L, 3L), }",
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Reading")
+def test_a_header_is_read_as_numpy_reads_it(kiln_run, floats, tmp_path, header):
+    write_with_header(tmp_path / "x.npy", header)
+    results = kiln_run(floats, "--input", "x.npy")
+    np.testing.assert_array_equal(results["y:0"], np.load(tmp_path / "x.npy"))
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "'fortran_order': true, 'shape': (2, 3)}",
+        "'fortran_order': 1, 'shape': (2, 3)}",
+        "'fortran_order': False, 'shape': (2, 3), 'fortran_order': True}",
+        "'fortran_order': False, 'shape': (2 3)}",
+        "'fortran_order': False, 'shape': (2, 3",
+        "'shape': (2, 3)}",
+    ],
+)
+def test_a_header_is_not_guessed_at(kiln, floats, tmp_path, rest):
+    write_with_header(tmp_path / "x.npy", "{'descr': '<f4', " + rest)
+    assert "'x.npy': its header" in kiln("run", floats, "--input", "x.npy", status=1).stderr
+
+
+def test_an_archive_from_a_macs_finder(kiln_run, floats, tmp_path):
+    x = random(2, 3)
+    np.savez(tmp_path / "x.npz", x=x)
+    with zipfile.ZipFile(tmp_path / "x.npz", "a") as archive:
+        archive.mkdir("__MACOSX")
+        archive.writestr("__MACOSX/._x.npy", bytes(26))
+    np.testing.assert_array_equal(kiln_run(floats, "--inputs", "x.npz")["y:0"], x)
 
 
 def test_keys_are_any_text(kiln_run, tmp_path):
