@@ -3,10 +3,17 @@
 # Installs Debian's licence notice for each library whose code a package may hold. The arguments are
 # those of install(FILES).
 function(kiln_install_notices)
-  foreach(package libbz2-1.0 libcli11-dev libflatbuffers-dev libfmt-dev libleveldb-dev liblld-19-dev
-                  libprotobuf-dev libsnappy-dev libssl3 libstb-dev libxxhash-dev libzip-dev
-                  libzstd-dev llvm-19-dev nlohmann-json3-dev)
+  # libsndfile loads these, so a wheel bundles them.
+  set(codecs libflac12 libmp3lame0 libmpg123-0 libogg0 libopus0 libvorbis0a)
+  foreach(package libbz2-1.0 libcli11-dev libexif-dev libflatbuffers-dev libfmt-dev
+                  libjpeg62-turbo-dev libleveldb-dev liblld-19-dev libpng-dev libprotobuf-dev
+                  libsnappy-dev libsndfile1-dev libssl3 libstb-dev libwebp-dev libxxhash-dev
+                  libzip-dev libzstd-dev llvm-19-dev nlohmann-json3-dev ${codecs})
     file(REAL_PATH /usr/share/doc/${package}/copyright notice)
     install(FILES ${notice} RENAME ${package}.txt OPTIONAL ${ARGN})
+  endforeach()
+  # The notices of libexif, libsndfile, LAME and mpg123 only refer to these.
+  foreach(licence LGPL-2 LGPL-2.1)
+    install(FILES /usr/share/common-licenses/${licence} RENAME ${licence}.txt OPTIONAL ${ARGN})
   endforeach()
 endfunction()

@@ -65,12 +65,31 @@ struct Analysis {
   bool has_state = false;
 };
 
-/// What a model's metadata says about its image input and its classes. Any part may be empty.
-struct ModelMetadata {
+/// What a model's metadata says about one input or output of one signature. Any part may be empty.
+struct TensorMetadata {
+  /// As in `ModelInfo::signature`.
+  std::string signature;
+  /// Each name that `TensorInfo::name` may have for it, whichever the options chose.
+  std::vector<std::string> names;
   /// A pixel becomes (value - mean) / deviation. One entry, or one for each channel.
   std::vector<float> mean;
   std::vector<float> deviation;
+  /// The names of its classes.
   std::vector<std::string> labels;
+  /// Of sound, or 0.
+  int64_t sample_rate = 0;
+  int64_t channels = 0;
+};
+
+/// What a model's metadata says about its inputs and outputs. Any part may be empty.
+struct ModelMetadata {
+  /// Those of the file's first input.
+  std::vector<float> mean;
+  std::vector<float> deviation;
+  /// Those of the file's first output that has any.
+  std::vector<std::string> labels;
+  std::vector<TensorMetadata> inputs;
+  std::vector<TensorMetadata> outputs;
 };
 
 /// Tensorkiln's version, such as "0.1.0".

@@ -154,7 +154,7 @@ void add_running(CLI::App& command, Arguments& arguments) {
   add_list(command, "--inputs", arguments.archives, "FILE.npz",
            "Arrays by input name. Several archives run in order, keeping state");
   add_list(command, "--input", arguments.files, "[NAME=]FILE",
-           "A .npy file, or a PNG, JPEG or BMP image, which is resized to fit");
+           "A .npy file, an image (PNG, JPEG, WebP, BMP), or a sound such as WAV");
 
   PixelOptions& pixels = arguments.pixels;
   const auto add_channels = [&](const std::string& name, std::vector<float>& values,
@@ -164,7 +164,7 @@ void add_running(CLI::App& command, Arguments& arguments) {
   };
   CLI::Option* mean = add_channels("--mean", pixels.mean, "Subtract this from pixels of 0 to 255");
   CLI::Option* deviation = add_channels("--std", pixels.deviation, "Then divide them by this");
-  command.add_flag("--raw-pixels", pixels.raw, "Copy an image's bytes into an 8-bit input")
+  command.add_flag("--raw-pixels", pixels.raw, "Give the input an image's values as stored")
       ->excludes(mean)
       ->excludes(deviation);
 }
@@ -203,7 +203,7 @@ void add_inspect(CLI::App& app, Arguments& arguments) {
 
 void add_run(CLI::App& app, Arguments& arguments) {
   CLI::App& command = add_command(
-      app, arguments, "run", &run_command, "Compile a model and run it on arrays or an image",
+      app, arguments, "run", &run_command, "Compile a model and run it on arrays, images or sound",
       {"model.tflite --inputs inputs.npz --save results.npz",
        "model.tflite --input parrot.jpg --mean 127.5 --std 127.5 --labels labels.txt --top 5",
        "frozen.pb --input x=x.npy --bind is_training=false --output logits"});

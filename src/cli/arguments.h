@@ -19,7 +19,7 @@ struct PixelOptions {
   /// A pixel becomes (value - mean) / deviation. Each has no entry, one, or one for each channel.
   std::vector<float> mean;
   std::vector<float> deviation;
-  /// Each byte goes into an 8-bit input as it is stored.
+  /// Each value goes into the input as it is stored.
   bool raw = false;
 };
 

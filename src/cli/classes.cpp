@@ -8,6 +8,7 @@
 #include "support/error.h"
 #include "support/file.h"
 #include "support/foreign_files.h"
+#include "support/labels.h"
 
 namespace kiln::cli {
 namespace {
@@ -52,33 +53,18 @@ std::vector<double> real_scores(const Array& scores, const TensorInfo& output) {
   return values;
 }
 
-std::string_view trim(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t") + 1);
-}
-
 }  // namespace
 
 std::vector<std::string> read_labels(const std::string& path) {
   const Bytes bytes = read_file(path);
-  std::string_view text = bytes.view;
+  const std::string_view text = bytes.view;
   refuse_failed_download(path, text);
   if (text.find('\0') != std::string_view::npos) {
     fail("'{}' is binary or UTF-16; expected UTF-8 text with one label on each line", path);
   }
-  if (constexpr std::string_view kMark = "\xef\xbb\xbf"; text.starts_with(kMark)) {
-    text.remove_prefix(kMark.size());
-  }
-  text = text.substr(0, text.find_last_not_of(" \t\r\n\x1a") + 1);
-  if (text.empty()) {
+  std::vector<std::string> labels = split_labels(text);
+  if (labels.empty()) {
     fail("'{}' is empty; expected one label on each line", path);
-  }
-  std::vector<std::string> labels;
-  while (!text.empty()) {
-    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    labels.emplace_back(trim(line));
-    text.remove_prefix(line.size());
-    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
   }
   return labels;
 }

@@ -1,13 +1,11 @@
 #include "cli/image.h"
 
-#include <stb/stb_image.h>
-
 #include <algorithm>
-#include <climits>
 #include <cmath>
-#include <memory>
 
 #include "cli/text.h"
+#include "media/image.h"
+#include "media/orientation.h"
 #include "support/error.h"
 
 namespace kiln::cli {
@@ -49,44 +47,14 @@ Layout layout_of(const TensorInfo& input) {
       input.name, input.type_string());
 }
 
-/// stb would fill in the rest of such a file with black.
-bool is_truncated_bmp(std::string_view bytes) {
-  constexpr size_t kHeaderSize = 30;
-  if (!bytes.starts_with("BM") || bytes.size() < kHeaderSize) {
-    return false;
+Array decode(std::string_view bytes, const std::string& path, const media::ImageRequest& request) {
+  try {
+    return media::turn_upright(media::decode_image(bytes, request));
+  } catch (const InternalError&) {
+    throw;
+  } catch (const Error& error) {
+    fail("cannot read the image '{}': {}", path, error.what());
   }
-  const auto field = [&](size_t offset, size_t size) {
-    int32_t value = 0;
-    bytes.copy(reinterpret_cast<char*>(&value), size, offset);
-    return std::abs(static_cast<double>(value));
-  };
-  // The oldest kind of header has 16-bit extents.
-  const double bits = field(14, 4) == 12 ? field(18, 2) * field(20, 2) * field(24, 2)
-                                         : field(18, 4) * field(22, 4) * field(28, 2);
-  const bool compressed = field(14, 4) != 12 && (field(30, 1) == 1 || field(30, 1) == 2);
-  return !compressed && field(10, 4) + (bits / 8) > static_cast<double>(bytes.size());
-}
-
-/// Float32[height, width, channels], from 0 to 255.
-Array decode(std::string_view bytes, const std::string& path, int channels) {
-  if (is_truncated_bmp(bytes)) {
-    fail("cannot read the image '{}': it is truncated", path);
-  }
-  int width = 0;
-  int height = 0;
-  const std::unique_ptr<stbi_uc, decltype(&stbi_image_free)> pixels(
-      stbi_load_from_memory(reinterpret_cast<const stbi_uc*>(bytes.data()),
-                            static_cast<int>(std::min<size_t>(bytes.size(), INT_MAX)), &width,
-                            &height, nullptr, channels),
-      &stbi_image_free);
-  if (!pixels || width == 0 || height == 0) {
-    const char* reason = stbi_failure_reason();
-    fail("cannot read the image '{}': it is truncated, damaged or of an unusual kind ({})", path,
-         reason != nullptr ? reason : "no pixels");
-  }
-  Array image(DType::Float32, {height, width, channels});
-  std::copy_n(pixels.get(), image.size(), image.values<float>().begin());
-  return image;
 }
 
 struct Tap {
@@ -113,24 +81,23 @@ std::vector<Tap> triangle_taps(int64_t position, int64_t extent, int64_t source_
   return taps;
 }
 
-/// Resizes one axis with a triangle filter, widened when shrinking so that every pixel counts. An
-/// extent of -1 leaves the axis as it is. (stb's resizer aborts on this filter at common sizes.)
+/// Resizes one axis with a triangle filter, widened when shrinking so that every pixel counts, and
+/// gives floats. An extent of -1 keeps the axis's own. (stb's resizer aborts on this filter.)
+template <typename Pixel>
 Array resize_axis(const Array& image, int axis, int64_t extent) {
   std::vector<int64_t> shape = image.shape();
   const int64_t source_extent = shape[axis];
-  if (extent < 0 || extent == source_extent) {
-    return image;
-  }
+  extent = extent < 0 ? source_extent : extent;
   shape[axis] = extent;
   Array result(DType::Float32, shape);
   const int64_t outer = axis == 0 ? 1 : shape[0];
   const int64_t inner = axis == 0 ? shape[1] * shape[2] : shape[2];
-  const std::span<const float> from = image.values<float>();
+  const std::span<const Pixel> from = image.values<Pixel>();
   const std::span<float> to = result.values<float>();
   for (int64_t position = 0; position < extent; ++position) {
     for (const auto [tap, weight] : triangle_taps(position, extent, source_extent)) {
       for (int64_t row = 0; row < outer; ++row) {
-        const float* source = from.data() + (((row * source_extent) + tap) * inner);
+        const Pixel* source = from.data() + (((row * source_extent) + tap) * inner);
         float* target = to.data() + (((row * extent) + position) * inner);
         for (int64_t i = 0; i < inner; ++i) {
           target[i] += weight * source[i];
@@ -141,24 +108,58 @@ Array resize_axis(const Array& image, int axis, int64_t extent) {
   return result;
 }
 
-std::vector<float> for_each_channel(const std::vector<float>& values, float absent,
-                                    int64_t channels, std::string_view option) {
+Array resize(const Array& pixels, const Layout& layout) {
+  const int64_t height = layout.shape[layout.height_axis];
+  const Array rows = pixels.dtype() == DType::UInt16 ? resize_axis<uint16_t>(pixels, 0, height)
+                                                     : resize_axis<uint8_t>(pixels, 0, height);
+  return resize_axis<float>(rows, 1, layout.shape[layout.height_axis + 1]);
+}
+
+/// Numbers for the channels, and what to call them in messages.
+struct ChannelValues {
+  std::vector<float> values;
+  std::string_view origin;
+};
+
+struct Normalization {
+  ChannelValues mean;
+  ChannelValues deviation;
+};
+
+std::optional<Normalization> choose_normalization(const TensorInfo& input,
+                                                  const TensorMetadata& metadata,
+                                                  const PixelOptions& given) {
+  if (!given.mean.empty() || !given.deviation.empty()) {
+    return Normalization{{given.mean, "--mean"}, {given.deviation, "--std"}};
+  }
+  // The metadata's numbers lead to real values, which integers without a scale cannot hold.
+  const bool is_real = input.quantization || is_float(input.dtype.value_or(DType::Float32));
+  if (given.raw || !is_real || (metadata.mean.empty() && metadata.deviation.empty())) {
+    return std::nullopt;
+  }
+  return Normalization{{metadata.mean, "the mean in the model's metadata"},
+                       {metadata.deviation, "the deviation in the model's metadata"}};
+}
+
+std::vector<float> for_each_channel(const ChannelValues& given, float absent, int64_t channels) {
+  const auto& [values, origin] = given;
   if (values.size() > 1 && std::ssize(values) != channels) {
-    fail("{} has {} values, but the input has {} channel(s)", option, values.size(), channels);
+    fail("{} has {} values, but the input has {} channel(s)", origin, values.size(), channels);
   }
   return values.size() > 1 ? values : std::vector(channels, values.empty() ? absent : values[0]);
 }
 
-void normalize(Array& image, const PixelOptions& pixels) {
+/// `step` is what stands for 1 on the scale from 0 to 255.
+void normalize(Array& image, float step, const Normalization& normalization) {
   const int64_t channels = image.shape().back();
-  const std::vector<float> mean = for_each_channel(pixels.mean, 0, channels, "--mean");
-  const std::vector<float> deviation = for_each_channel(pixels.deviation, 1, channels, "--std");
+  const std::vector<float> mean = for_each_channel(normalization.mean, 0, channels);
+  const std::vector<float> deviation = for_each_channel(normalization.deviation, 1, channels);
   if (std::ranges::count(deviation, 0.0F) > 0) {
-    fail("--std must not be zero");
+    fail("{} must not be zero", normalization.deviation.origin);
   }
   const std::span<float> values = image.values<float>();
   for (size_t i = 0; i < values.size(); ++i) {
-    values[i] = (values[i] - mean[i % channels]) / deviation[i % channels];
+    values[i] = ((values[i] / step) - mean[i % channels]) / deviation[i % channels];
   }
 }
 
@@ -182,36 +183,50 @@ Array arrange(const Array& image, Layout layout, DType dtype, double offset) {
   return result;
 }
 
-}  // namespace
-
-bool is_image(std::string_view bytes) {
-  return bytes.starts_with("\x89PNG") || bytes.starts_with("\xff\xd8") || bytes.starts_with("BM");
+void require_room(const Array& image, const std::string& path, const TensorInfo& input,
+                  DType dtype) {
+  const float highest = std::round(std::ranges::max(image.values<float>()));
+  Array stored(dtype, {});
+  stored.set_double(0, highest);
+  if (is_float(dtype) ? std::isinf(stored.double_at(0)) : stored.double_at(0) != highest) {
+    fail("the input '{}' has the type {}, which cannot hold the value {} in '{}'", input.name,
+         name_of(dtype), highest, path);
+  }
 }
 
+}  // namespace
+
 Array image_to_input(std::string_view bytes, const std::string& path, const TensorInfo& input,
-                     const PixelOptions& pixels) {
+                     const TensorMetadata& metadata, const PixelOptions& given) {
   const Layout layout = layout_of(input);
   const int64_t channels = layout.channel_axis ? layout.shape[*layout.channel_axis] : 1;
-  Array image = decode(bytes, path, channels < 0 ? 3 : channels);
-  image = resize_axis(image, 0, layout.shape[layout.height_axis]);
-  image = resize_axis(image, 1, layout.shape[layout.height_axis + 1]);
   const DType dtype = input.dtype.value_or(DType::Float32);
-  if (pixels.raw) {
-    if (dtype != DType::Int8 && dtype != DType::UInt8) {
-      fail("--raw-pixels needs an int8 or uint8 input, but '{}' is {}", input.name, name_of(dtype));
-    }
+  const bool is_wide = size_of(dtype) > 1;
+  const Array pixels =
+      decode(bytes, path,
+             {.channels = channels < 0 ? 3 : static_cast<int>(channels), .keeps_depth = is_wide});
+  const bool is_deep = pixels.dtype() == DType::UInt16;
+  Array image = resize(pixels, layout);
+
+  const std::optional<Normalization> normalization = choose_normalization(input, metadata, given);
+  if (given.raw && dtype == DType::Int8) {
     const Array stored = arrange(image, layout, DType::UInt8, 0);
     return Array::copy(dtype, stored.shape(), stored.data());
   }
-  if (!pixels.mean.empty() || !pixels.deviation.empty()) {
-    normalize(image, pixels);
-    return arrange(image, layout, input.quantization ? DType::Float32 : dtype, 0);
+  if (!normalization && !is_wide) {
+    return arrange(image, layout, dtype, dtype == DType::Int8 ? -128 : 0);
   }
-  if (size_of(dtype) > 1) {
-    print_note("pixels go in as 0 to 255; use --mean and --std if the model wants another range");
-    return arrange(image, layout, input.quantization ? DType::Float32 : dtype, 0);
+  if (given.raw || (is_deep && !normalization && is_integer(dtype) && !input.quantization)) {
+    require_room(image, path, input, dtype);
+    return arrange(image, layout, dtype, 0);
   }
-  return arrange(image, layout, dtype, dtype == DType::Int8 ? -128 : 0);
+  if (!normalization) {
+    print_note(fmt::format(
+        "pixels go in as 0 to 255; use --mean and --std if the model wants another range{}",
+        is_deep ? ", or --raw-pixels for the file's 0 to 65535" : ""));
+  }
+  normalize(image, is_deep ? 257 : 1, normalization.value_or(Normalization()));
+  return arrange(image, layout, input.quantization ? DType::Float32 : dtype, 0);
 }
 
 }  // namespace kiln::cli

@@ -1,15 +1,20 @@
 #include "cli/job.h"
 
 #include <algorithm>
+#include <map>
 
 #include "cli/image.h"
 #include "cli/progress.h"
+#include "cli/sound.h"
 #include "cli/text.h"
+#include "media/image.h"
+#include "media/sound.h"
 #include "support/ascii.h"
 #include "support/error.h"
 #include "support/foreign_files.h"
 #include "support/npy.h"
 #include "support/paths.h"
+#include "support/shell.h"
 
 namespace kiln::cli {
 namespace {
@@ -33,21 +38,43 @@ InputFile split_input(const std::string& word) {
   return {word.substr(0, equals), word.substr(equals + 1)};
 }
 
-bool same_tensor(const std::string& a, const std::string& b) {
-  return a == b || a == b + ":0" || a + ":0" == b;
+bool has_value(const NamedArrays& arrays, const TensorInfo& input) {
+  return std::ranges::find(arrays, input.name, &NamedArray::name) != arrays.end();
 }
 
-bool has_value(const NamedArrays& arrays, const std::string& name) {
-  return std::ranges::any_of(
-      arrays, [&](const NamedArray& array) { return same_tensor(array.name, name); });
-}
-
-PixelOptions choose_pixel_options(const PixelOptions& given, const Model& model) {
-  if (given.raw || !given.mean.empty() || !given.deviation.empty()) {
-    return given;
+/// Null if the word names a bound input, or a tensor that the outputs do not need. One input's key
+/// may be another's alias.
+const TensorInfo* find_input(const std::vector<TensorInfo>& inputs, const std::string& word) {
+  auto input = std::ranges::find(inputs, word, &TensorInfo::name);
+  if (input == inputs.end()) {
+    input = std::ranges::find_if(inputs, [&](const auto& each) { return each.goes_by(word); });
   }
-  ModelMetadata metadata = model.metadata();
-  return {std::move(metadata.mean), std::move(metadata.deviation)};
+  return input != inputs.end() ? &*input : nullptr;
+}
+
+/// Gives each array its input's own name, and refuses an input that has two values.
+void settle_names(NamedArrays& arrays, const std::vector<InputFile>& files,
+                  const std::vector<TensorInfo>& inputs) {
+  std::map<const TensorInfo*, std::string> spellings;
+  const auto settle = [&](const std::string& word) {
+    const TensorInfo* input = find_input(inputs, word);
+    if (input == nullptr) {
+      return word;
+    }
+    if (const auto [first, is_new] = spellings.emplace(input, word); !is_new) {
+      fail("the input '{}' is given twice{}", first->second,
+           word == first->second ? "" : fmt::format(", the second time as '{}'", word));
+    }
+    return input->name;
+  };
+  for (NamedArray& array : arrays) {
+    array.name = settle(array.name);
+  }
+  for (const InputFile& file : files) {
+    if (!file.name.empty()) {
+      settle(file.name);
+    }
+  }
 }
 
 Array read_input(const std::string& path, const TensorInfo& input, const Model& model,
@@ -56,36 +83,70 @@ Array read_input(const std::string& path, const TensorInfo& input, const Model& 
   if (is_npy(bytes.view)) {
     return decode_npy(bytes, fmt::format("'{}'", path));
   }
-  if (is_image(bytes.view)) {
-    return image_to_input(bytes.view, path, input, choose_pixel_options(pixels, model));
+  const auto metadata = [&] { return metadata_of(input, model.metadata().inputs, model.info()); };
+  if (media::is_image(bytes.view)) {
+    return image_to_input(bytes.view, path, input, metadata(), pixels);
+  }
+  if (media::is_sound(bytes.view)) {
+    return sound_to_input(bytes.view, path, input, metadata());
   }
   refuse_failed_download(path, bytes.view);
   if (bytes.view.starts_with("PK")) {
-    fail("'{}' is an archive; expected one array or image\nhint: give a .npz file with --inputs",
-         path);
+    fail(
+        "'{}' is an archive; expected one array, image or sound\n"
+        "hint: give a .npz file with --inputs",
+        path);
   }
-  fail("'{}' is {}; expected a .npy file, or a PNG, JPEG or BMP image", path,
-       bytes.view.empty() ? "empty" : "of an unknown kind");
+  fail(
+      "'{}' is {}; expected a .npy file, a PNG, JPEG, WebP or BMP image, or a WAV, AIFF, FLAC or "
+      "Ogg sound",
+      path, describe_file(path, bytes.view));
+}
+
+/// The inputs that files without a name go to, in order.
+std::vector<const TensorInfo*> find_free_inputs(const std::vector<InputFile>& files,
+                                                const Job& job) {
+  const std::vector<TensorInfo>& inputs = job.model.info().inputs;
+  std::vector<const TensorInfo*> free;
+  for (const TensorInfo& input : inputs) {
+    const auto names_it = [&](const InputFile& file) {
+      return !file.name.empty() && find_input(inputs, file.name) == &input;
+    };
+    if (!has_value(job.steps.front(), input) && std::ranges::none_of(files, names_it)) {
+      free.push_back(&input);
+    }
+  }
+  return free;
+}
+
+[[noreturn]] void refuse_to_guess(const InputFile& file, const std::vector<const TensorInfo*>& free,
+                                  const std::string& reason) {
+  std::string options;
+  for (const TensorInfo* input : free) {
+    options += " --input " + shell_word(input->name + "=FILE");
+  }
+  fail("cannot tell which input '{}' is for: {}\nhint: name each file's input, as in{}", file.path,
+       reason, options);
 }
 
 /// Reads the files of --input. A named one that the outputs do not need is left out.
 NamedArrays read_input_files(const std::vector<InputFile>& files, const Job& job,
                              const PixelOptions& pixels) {
+  const ModelInfo& info = job.model.info();
+  const std::vector<const TensorInfo*> free = find_free_inputs(files, job);
+  const auto unnamed = std::ranges::find(files, "", &InputFile::name);
+  if (unnamed != files.end() && free.size() > 1 && !info.why_names_are_needed.empty()) {
+    refuse_to_guess(*unnamed, free, info.why_names_are_needed);
+  }
   NamedArrays arrays;
-  const std::vector<TensorInfo>& inputs = job.model.info().inputs;
-  const auto is_free = [&](const TensorInfo& input) {
-    return !has_value(job.steps.front(), input.name) && !has_value(arrays, input.name) &&
-           std::ranges::none_of(
-               files, [&](const InputFile& file) { return same_tensor(file.name, input.name); });
-  };
+  auto next_free = free.begin();
   for (const InputFile& file : files) {
-    const auto input = std::ranges::find_if(inputs, [&](const TensorInfo& candidate) {
-      return file.name.empty() ? is_free(candidate) : same_tensor(file.name, candidate.name);
-    });
-    if (input != inputs.end()) {
+    if (file.name.empty() && next_free == free.end()) {
+      fail("no input is left for '{}': the model takes {}", file.path, info.inputs.size());
+    }
+    const TensorInfo* input = file.name.empty() ? *next_free++ : find_input(info.inputs, file.name);
+    if (input != nullptr) {
       arrays.push_back({input->name, read_input(file.path, *input, job.model, pixels)});
-    } else if (file.name.empty()) {
-      fail("no input is left for '{}': the model takes {}", file.path, inputs.size());
     }
   }
   return arrays;
@@ -138,6 +199,9 @@ Job load_job(const Arguments& arguments) {
   }
 
   Job job{options, open_model(arguments, options), std::move(steps)};
+  for (NamedArrays& step : job.steps) {
+    settle_names(step, files, job.model.info().inputs);
+  }
   const NamedArrays shared = read_input_files(files, job, arguments.pixels);
   for (NamedArrays& step : job.steps) {
     step.insert(step.end(), shared.begin(), shared.end());
@@ -149,9 +213,17 @@ Model open_model(const Arguments& arguments, const Options& options) {
   return with_progress("Reading the model", [&] { return Model(arguments.model, options); });
 }
 
+TensorMetadata metadata_of(const TensorInfo& tensor, const std::vector<TensorMetadata>& side,
+                           const ModelInfo& info) {
+  const auto found = std::ranges::find_if(side, [&](const TensorMetadata& each) {
+    return each.signature == info.signature && std::ranges::count(each.names, tensor.name) > 0;
+  });
+  return found != side.end() ? *found : TensorMetadata();
+}
+
 void seed_missing_inputs(Job& job) {
   for (const TensorInfo& input : job.model.info().inputs) {
-    if (!has_value(job.steps.front(), input.name) && input.shape &&
+    if (!has_value(job.steps.front(), input) && input.shape &&
         std::ranges::count(*input.shape, -1) > 0) {
       TensorInfo seeded = input;
       std::ranges::replace(*seeded.shape, -1, 1);

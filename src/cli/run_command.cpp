@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include "cli/classes.h"
 #include "cli/commands.h"
@@ -44,33 +45,54 @@ void print_values(const NamedArrays& results) {
   print_table(rows, "<<<", "");
 }
 
-/// Prints the classes of each output that suits the labels. Returns whether there is one.
-bool print_labelled(const NamedArrays& results, const Model& model,
-                    const std::vector<std::string>& labels, int top) {
-  std::vector<size_t> chosen;
-  for (size_t i = 0; i < results.size(); ++i) {
-    if (labels.empty() || suits_labels(results[i].array, labels)) {
-      chosen.push_back(i);
-    }
-  }
-  for (const size_t i : chosen) {
-    if (chosen.size() > 1) {
-      fmt::print("{}{}:\n", i != chosen.front() ? "\n" : "", results[i].name);
+/// The labels of the outputs that are printed as classes, by position.
+using Heads = std::map<size_t, std::vector<std::string>>;
+
+void print_heads(const Heads& heads, const NamedArrays& results, const Model& model, int top) {
+  for (const auto& [i, labels] : heads) {
+    if (heads.size() > 1) {
+      fmt::print("{}{}:\n", i != heads.begin()->first ? "\n" : "", results[i].name);
     }
     print_classes(results[i].array, model.info().outputs.at(i), labels, top);
   }
-  return !chosen.empty();
 }
 
-/// Returns false unless the model is a classifier whose metadata has labels.
+/// Prints the classes of each output that suits the labels. Returns whether there is one.
+bool print_labelled(const NamedArrays& results, const Model& model,
+                    const std::vector<std::string>& labels, int top) {
+  Heads heads;
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (labels.empty() || suits_labels(results[i].array, labels)) {
+      heads[i] = labels;
+    }
+  }
+  print_heads(heads, results, model, top);
+  return !heads.empty();
+}
+
+/// Prints the classes of each output that the metadata has labels for, and then the values of the
+/// others. Returns false, having printed nothing, if there is no such output.
 bool print_with_own_labels(const NamedArrays& results, const Model& model, int top) {
-  const std::vector<std::string> labels = model.metadata().labels;
-  // A segmenter has a row of scores for every pixel.
-  const auto has_many_rows = [&](const NamedArray& result) {
-    return suits_labels(result.array, labels) && result.array.size() > kRowsShown * labels.size();
-  };
-  return !labels.empty() && std::ranges::none_of(results, has_many_rows) &&
-         print_labelled(results, model, labels, top);
+  const std::vector<TensorMetadata> outputs = model.metadata().outputs;
+  Heads heads;
+  NamedArrays others;
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Array& scores = results[i].array;
+    auto labels = metadata_of(model.info().outputs.at(i), outputs, model.info()).labels;
+    // A segmenter has a row of scores for every pixel.
+    if (!labels.empty() && suits_labels(scores, labels) &&
+        scores.size() <= kRowsShown * labels.size()) {
+      heads[i] = std::move(labels);
+    } else {
+      others.push_back(results[i]);
+    }
+  }
+  print_heads(heads, results, model, top);
+  if (!heads.empty() && !others.empty()) {
+    fmt::print("\n");
+    print_values(others);
+  }
+  return !heads.empty();
 }
 
 void print_results(const NamedArrays& results, const Model& model, const Arguments& arguments,

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "import/tensorflow/tensorflow_source.h"
+#include "import/tflite/metadata.h"
 #include "import/tflite/tflite_source.h"
 #include "support/error.h"
 #include "support/foreign_files.h"
@@ -52,8 +53,7 @@ ModelMetadata read_metadata(const Source& source) {
   if (files.empty() || !tflite::is_tflite(files.front())) {
     return {};
   }
-  tflite::Metadata metadata = tflite::read_metadata({.view = files.front()});
-  return {std::move(metadata.mean), std::move(metadata.deviation), std::move(metadata.labels)};
+  return tflite::read_metadata({.view = files.front()});
 }
 
 std::vector<std::string> supported_tensorflow_ops() {

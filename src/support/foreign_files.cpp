@@ -27,6 +27,8 @@ constexpr Kind kKeras = {"a Keras model (.keras or .h5), whose layers are Python
                          "export it with keras.models.load_model(path).export(folder)"};
 constexpr Kind kArchive = {"an archive", "unpack it and name the model inside"};
 constexpr Kind kImage = {"an image", "name the model first, and the image with --input"};
+constexpr Kind kTiff = {"a TIFF image", kImage.hint};
+constexpr Kind kSound = {"a sound", "name the model first, and the sound with --input"};
 constexpr Kind kArrays = {"NumPy data",
                           "name the model first, and arrays with --input or --inputs"};
 constexpr Kind kPyTorch = {"a PyTorch model", "convert it to TFLite first"};
@@ -41,9 +43,10 @@ constexpr Kind kJson = {"JSON text",
 struct Signature {
   std::string_view start;
   Kind kind;
+  size_t offset = 0;
 };
 
-constexpr std::array<Signature, 13> kSignatures = {{
+constexpr std::array<Signature, 24> kSignatures = {{
     {"\xff\xfe", kWideText},
     {"\xfe\xff", kWideText},
     {"{", kJson},
@@ -56,6 +59,17 @@ constexpr std::array<Signature, 13> kSignatures = {{
     {"\x28\xb5\x2f\xfd", kArchive},
     {"\x89PNG", kImage},
     {"\xff\xd8\xff", kImage},
+    {"WEBPVP8", kImage, 8},
+    {"GIF8", {"a GIF image", kImage.hint}},
+    {"II*\0"sv, kTiff},
+    {"MM\0*"sv, kTiff},
+    {"ftypheic", {"a HEIC image", kImage.hint}, 4},
+    {"ftypavif", {"an AVIF image", kImage.hint}, 4},
+    {"ftypM4A", {"an M4A sound", kSound.hint}, 4},
+    {"WAVEfmt", kSound, 8},
+    {"fLaC", kSound},
+    {"OggS", kSound},
+    {"ID3", {"an MP3 sound", kSound.hint}},
     {"\177ELF", {"a program or a compiled library", "name the model that it was compiled from"}},
 }};
 
@@ -99,8 +113,8 @@ bool is_onnx(std::string_view bytes) {
 }
 
 std::optional<Kind> identify(std::string_view path, std::string_view bytes) {
-  for (const auto& [start, kind] : kSignatures) {
-    if (bytes.starts_with(start)) {
+  for (const auto& [start, kind, offset] : kSignatures) {
+    if (bytes.substr(std::min(offset, bytes.size())).starts_with(start)) {
       return kind;
     }
   }
@@ -136,6 +150,14 @@ void refuse_foreign_file(const std::string& path, std::string_view bytes) {
   if (const std::optional<Kind> kind = identify(path, bytes)) {
     refuse(path, *kind);
   }
+}
+
+std::string_view describe_file(const std::string& path, std::string_view bytes) {
+  const std::optional<Kind> kind = identify(path, bytes);
+  if (kind) {
+    return kind->name;
+  }
+  return bytes.empty() ? "empty" : "of an unknown kind";
 }
 
 void refuse_failed_download(const std::string& path, std::string_view bytes) {

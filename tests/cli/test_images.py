@@ -67,16 +67,6 @@ def test_pixels_for_a_quantised_input(kiln_run, quantized_model, tmp_path, words
     assert np.unique(stored).tolist() == [expected]
 
 
-@pytest.mark.parametrize("name", ["cut.png", "cut.bmp", "cut.jpg"])
-def test_a_truncated_image_is_refused(kiln, photo, tmp_path, name):
-    Image.fromarray(photo).save(tmp_path / name)
-    whole = (tmp_path / name).read_bytes()
-    for length in (4, 30, len(whole) * 3 // 4):
-        (tmp_path / name).write_bytes(whole[:length])
-        message = kiln("run", DIGITS, "--input", name, status=1).stderr
-        assert f"cannot read the image '{name}'" in message
-
-
 def test_images_that_cannot_be_used(kiln, dense_model, photo):
     for words, reason in [
         ([dense_model, "--input", "photo.png"], "float32[?,4], which does not take an image"),

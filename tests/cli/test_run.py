@@ -37,6 +37,20 @@ def test_unnamed_files_go_to_the_inputs_that_are_left(kiln_run, pair_model, tmp_
     assert results["scaled:0"].tolist() == [3, 6]
 
 
+def test_an_input_may_have_only_one_value(kiln, pair_model, tmp_path):
+    a = np.float32([1, 2])
+    np.save(tmp_path / "a.npy", a)
+    np.savez(tmp_path / "one.npz", a=a)
+    np.savez(tmp_path / "both.npz", **{"a": a, "a:0": a})
+    for words in (
+        ["--input", "a=a.npy", "--input", "a:0=a.npy"],
+        ["--inputs", "one.npz", "--input", "a:0=a.npy"],
+        ["--inputs", "one.npz", "--inputs", "both.npz"],
+    ):
+        message = kiln("run", pair_model, *words, status=1).stderr
+        assert "'a' is given twice, the second time as 'a:0'" in message
+
+
 def test_binding_takes_files_and_fills_shapes(kiln_run, pair_model, tmp_path):
     np.save(tmp_path / "a.npy", np.float64([1, 2]))
     results = kiln_run(pair_model, {}, "--bind", "a=a.npy", "--bind", "b:0=true", "--bind", "n=4")

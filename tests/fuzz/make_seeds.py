@@ -12,6 +12,7 @@ LARGEST = 32 << 10
 SEPARATOR = b"<next file>"
 FUZZERS = {".pb": "graphdef", ".pbtxt": "graphdef", ".tflite": "tflite"}
 FUZZERS |= {".npy": "arrays", ".npz": "arrays"}
+FUZZERS |= {".image": "media", ".png": "media", ".sound": "media", ".wav": "media"}
 
 
 def seeds_of(path):

@@ -1,6 +1,7 @@
 // A TFLite file with its metadata, through to a verified graph.
 
 #include "fuzzing.h"
+#include "import/tflite/metadata.h"
 #include "import/tflite/tflite_source.h"
 #include "mutations.h"
 

@@ -1,11 +1,7 @@
-"""Files as tools write them: names, signatures, buffers, sparse weights and metadata."""
+"""Files as tools write them: names, signatures, buffers and sparse weights."""
 
-import zipfile
-
-import flatbuffers
 import numpy as np
 import pytest
-from PIL import Image
 
 import tensorkiln
 from checks import assert_close, random
@@ -158,44 +154,6 @@ def test_a_sparse_index_out_of_range_is_refused(model):
     model.op("DENSIFY", weights)
     with pytest.raises(tensorkiln.Error, match="an index out of range"):
         load(model)()
-
-
-def metadata_buffer(mean, deviation, labels_file):
-    builder = flatbuffers.Builder()
-
-    def table(offsets, small=()):
-        builder.StartObject(8)
-        for slot, offset in offsets.items():
-            builder.PrependUOffsetTRelativeSlot(slot, offset, 0)
-        for slot, value in small:
-            builder.PrependInt8Slot(slot, value, 0)
-        return builder.EndObject()
-
-    def list_of(offset):
-        builder.StartVector(4, 1, 4)
-        builder.PrependUOffsetTRelative(offset)
-        return builder.EndVector()
-
-    numbers = [builder.CreateNumpyVector(np.float32(values)) for values in [mean, deviation]]
-    step = table({1: table(dict(enumerate(numbers)))}, [(0, 1)])
-    inputs = list_of(table({4: list_of(step)}))
-    attachment = table({0: builder.CreateString(labels_file)}, [(2, 2)])
-    outputs = list_of(table({6: list_of(attachment)}))
-    builder.Finish(table({3: list_of(table({2: inputs, 3: outputs}))}), file_identifier=b"M001")
-    return bytes(builder.Output())
-
-
-def test_run_takes_labels_and_normalization_from_metadata(model, kiln, tmp_path):
-    model.op("MEAN", model.input(1, 4, 4, 3), [1, 2])
-    entry = schema.MetadataT()
-    entry.name = "TFLITE_METADATA"
-    entry.buffer = model.add_buffer(metadata_buffer([190, 0, 0], [10, 10, 100], "colours.txt"))
-    model.metadata.append(entry)
-    with zipfile.ZipFile(model.save(), "a") as archive:
-        archive.writestr("colours.txt", "red\r\ngreen\r\nblue\r\n")
-    Image.new("RGB", (4, 4), (200, 30, 50)).save(tmp_path / "image.png")
-    printed = kiln("run", model.path, "--input", "image.png", "--backend", "reference").stdout
-    assert printed.split() == ["green", "3.0000", "red", "1.0000", "blue", "0.5000"]
 
 
 def test_an_edge_tpu_model_is_named_for_what_it_is(model, kiln):

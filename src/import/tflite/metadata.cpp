@@ -1,48 +1,60 @@
+#include "import/tflite/metadata.h"
+
+#include <fmt/core.h>
 #include <tflite_wire/metadata_generated.h>
 #include <zip.h>
 
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "import/tflite/entry_point.h"
 #include "import/tflite/model.h"
-#include "import/tflite/tflite_source.h"
 #include "import/tflite/wire_views.h"
+#include "support/labels.h"
 
 namespace kiln::tflite {
 namespace {
 
-/// Empty if the archive at the end of the model has no such file, or cannot be read.
-std::string read_attachment(std::string_view model, const std::string& name) {
-  constexpr zip_uint64_t kLargest = 64 << 20;
-  zip_source_t* source = zip_source_buffer_create(model.data(), model.size(), 0, nullptr);
-  const std::unique_ptr<zip_t, void (*)(zip_t*)> archive(
-      zip_open_from_source(source, ZIP_RDONLY, nullptr), zip_discard);
-  if (!archive) {
-    zip_source_free(source);
-    return {};
+/// The archive at the end of a model.
+class Attachments {
+ public:
+  explicit Attachments(std::string_view model) {
+    zip_source_t* source = zip_source_buffer_create(model.data(), model.size(), 0, nullptr);
+    archive_.reset(zip_open_from_source(source, ZIP_RDONLY, nullptr));
+    if (!archive_) {
+      zip_source_free(source);
+    }
   }
-  const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file(
-      zip_fopen(archive.get(), name.c_str(), 0), zip_fclose);
-  zip_stat_t status;
-  if (!file || zip_stat(archive.get(), name.c_str(), 0, &status) != 0 || status.size > kLargest) {
-    return {};
-  }
-  std::string content(status.size, '\0');
-  const bool is_whole =
-      zip_fread(file.get(), content.data(), content.size()) == std::ssize(content);
-  return is_whole ? content : std::string();
-}
 
-std::vector<std::string> lines_of(std::string_view text) {
-  text = text.substr(0, text.find_last_not_of("\r\n") + 1);
-  std::vector<std::string> lines;
-  for (size_t start = 0; start < text.size();) {
-    const std::string_view line = text.substr(start, text.find('\n', start) - start);
-    lines.emplace_back(line.substr(0, line.find('\r')));
-    start += line.size() + 1;
+  /// Empty if there is no such file, or it cannot be read.
+  std::string read(const std::string& name) {
+    zip_stat_t status;
+    if (!archive_ || zip_stat(archive_.get(), name.c_str(), 0, &status) != 0 ||
+        status.size > bytes_left_) {
+      return {};
+    }
+    bytes_left_ -= status.size;
+    const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file(
+        zip_fopen(archive_.get(), name.c_str(), 0), zip_fclose);
+    std::string content(status.size, '\0');
+    // The checksum is compared only on reading past the end.
+    char surplus = 0;
+    const bool is_whole =
+        file && zip_fread(file.get(), content.data(), content.size()) == std::ssize(content) &&
+        zip_fread(file.get(), &surplus, 1) == 0;
+    return is_whole ? content : std::string();
   }
-  return lines;
-}
 
-void read_normalization(const wire::TensorNotes& input, Metadata& metadata) {
-  for (const wire::Step* step : tables_of(input.steps())) {
+ private:
+  std::unique_ptr<zip_t, void (*)(zip_t*)> archive_{nullptr, zip_discard};
+  /// For all files together, since any number of tensors may name one.
+  zip_uint64_t bytes_left_ = 64 << 20;
+};
+
+TensorMetadata read_notes(const wire::TensorNotes& notes, Attachments& attachments) {
+  TensorMetadata metadata;
+  for (const wire::Step* step : tables_of(notes.steps())) {
     if (const wire::Normalization* normalization = step->options_as_Normalization()) {
       const std::span<const float> mean = span_of(normalization->mean());
       const std::span<const float> deviation = span_of(normalization->deviation());
@@ -50,35 +62,101 @@ void read_normalization(const wire::TensorNotes& input, Metadata& metadata) {
       metadata.deviation.assign(deviation.begin(), deviation.end());
     }
   }
+  // Later files hold translations.
+  const auto files = tables_of(notes.files());
+  const auto file = std::ranges::find(files, wire::FileRole::AxisLabels, &wire::AttachedFile::role);
+  if (file != files.end()) {
+    metadata.labels = split_labels(attachments.read(std::string(bytes_of((*file)->name()))));
+  }
+  if (const wire::Sound* sound = notes.content() ? notes.content()->kind_as_Sound() : nullptr) {
+    metadata.sample_rate = sound->sample_rate();
+    metadata.channels = sound->channels();
+  }
+  return metadata;
 }
 
-std::vector<std::string> read_labels(const wire::SubgraphNotes& notes, std::string_view model) {
-  for (const wire::TensorNotes* output : tables_of(notes.outputs())) {
-    for (const wire::AttachedFile* file : tables_of(output->files())) {
-      if (file->role() == wire::FileRole::AxisLabels) {
-        return lines_of(read_attachment(model, std::string(bytes_of(file->name()))));
+/// The names that `resolve` takes for each of a signature's inputs or outputs, by tensor. Where two
+/// tensors could have a name, a key comes before a tensor's own name, and that before a number.
+std::map<int32_t, std::vector<std::string>> names_of(const Subgraph& subgraph,
+                                                     const std::vector<DeclaredTensor>& declared,
+                                                     std::span<const int32_t> tensors,
+                                                     std::string_view word) {
+  std::map<int32_t, std::vector<std::string>> names;
+  std::set<std::string> taken = {""};
+  const auto offer = [&](auto name_at) {
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      if (const auto [name, is_new] = taken.emplace(name_at(i)); is_new) {
+        names[tensors[i]].push_back(*name);
       }
     }
+  };
+  offer([&](size_t i) { return declared[i].name; });
+  offer([&](size_t i) { return subgraph.tensors[tensors[i]].name; });
+  for (const Tensor& tensor : subgraph.tensors) {
+    taken.emplace(tensor.name);
   }
-  return {};
+  offer([&](size_t i) { return fmt::format("{}_{}", word, i); });
+  return names;
+}
+
+/// The notes follow the order of the subgraph's tensors, which need not be the signature's.
+void add_signature(const Model& model, const std::string& key,
+                   std::span<const wire::SubgraphNotes* const> notes, Attachments& attachments,
+                   ModelMetadata& metadata) {
+  const EntryPoint entry = resolve(model, {.signature = key});
+  if (entry.part.subgraph >= std::ssize(notes)) {
+    return;
+  }
+  const Subgraph& subgraph = model.subgraphs[entry.part.subgraph];
+  const auto add =
+      [&](const std::vector<const wire::TensorNotes*>& side, std::span<const int32_t> tensors,
+          std::map<int32_t, std::vector<std::string>> names, std::vector<TensorMetadata>& list) {
+        for (size_t i = 0; i < std::min(side.size(), tensors.size()); ++i) {
+          TensorMetadata& tensor = list.emplace_back(read_notes(*side[i], attachments));
+          tensor.signature = entry.signature;
+          tensor.names = std::move(names[tensors[i]]);
+        }
+      };
+  add(tables_of(notes[entry.part.subgraph]->inputs()), subgraph.inputs,
+      names_of(subgraph, entry.inputs, entry.part.inputs, "input"), metadata.inputs);
+  add(tables_of(notes[entry.part.subgraph]->outputs()), subgraph.outputs,
+      names_of(subgraph, entry.outputs, entry.part.outputs, "output"), metadata.outputs);
+}
+
+void add_firsts(const wire::SubgraphNotes& notes, Attachments& attachments,
+                ModelMetadata& metadata) {
+  if (const auto inputs = tables_of(notes.inputs()); !inputs.empty()) {
+    TensorMetadata first = read_notes(*inputs[0], attachments);
+    metadata.mean = std::move(first.mean);
+    metadata.deviation = std::move(first.deviation);
+  }
+  for (const wire::TensorNotes* output : tables_of(notes.outputs())) {
+    if (metadata.labels.empty()) {
+      metadata.labels = read_notes(*output, attachments).labels;
+    }
+  }
 }
 
 }  // namespace
 
-Metadata read_metadata(const Bytes& bytes) {
+ModelMetadata read_metadata(const Bytes& bytes) {
+  const Model model = read_model(bytes);
   // A copy, since the notes may lie at any alignment in the file.
-  const std::string buffer(read_model(bytes).metadata.substr(0, FLATBUFFERS_MAX_BUFFER_SIZE - 1));
+  const std::string buffer(model.metadata.substr(0, FLATBUFFERS_MAX_BUFFER_SIZE - 1));
   flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(buffer.data()), buffer.size());
   if (!wire::VerifyModelNotesBuffer(verifier)) {
     return {};
   }
-  const auto subgraphs = tables_of(wire::GetModelNotes(buffer.data())->subgraphs());
-  if (subgraphs.empty()) {
+  const auto notes = tables_of(wire::GetModelNotes(buffer.data())->subgraphs());
+  if (notes.empty()) {
     return {};
   }
-  Metadata metadata{.labels = read_labels(*subgraphs[0], bytes.view)};
-  if (const auto inputs = tables_of(subgraphs[0]->inputs()); !inputs.empty()) {
-    read_normalization(*inputs[0], metadata);
+  Attachments attachments(bytes.view);
+  ModelMetadata metadata;
+  add_firsts(*notes[0], attachments, metadata);
+  const std::vector<std::string> keys = signature_keys(model);
+  for (const std::string& key : keys.empty() ? std::vector<std::string>{""} : keys) {
+    add_signature(model, key, notes, attachments, metadata);
   }
   return metadata;
 }

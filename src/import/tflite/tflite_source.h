@@ -23,16 +23,4 @@ std::unique_ptr<Source> open_source(Bytes bytes, std::string name,
 /// The builtin and custom ops that can be imported, sorted. Flex ops are not listed.
 std::vector<std::string> supported_ops();
 
-/// What a model's metadata says about its first input and its outputs.
-struct Metadata {
-  /// A pixel is normalised as (value - mean) / deviation. One entry, one for each channel, or none.
-  std::vector<float> mean;
-  std::vector<float> deviation;
-  /// The class names of the first output that has any.
-  std::vector<std::string> labels;
-};
-
-/// For a model that opens. Empty if it has no metadata, or metadata that cannot be read.
-Metadata read_metadata(const Bytes& bytes);
-
 }  // namespace kiln::tflite

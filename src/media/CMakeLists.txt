@@ -1,0 +1,13 @@
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
+find_library(KILN_EXIF_LIBRARY exif REQUIRED)
+find_library(KILN_OGG_LIBRARY ogg REQUIRED)
+find_library(KILN_SNDFILE_LIBRARY sndfile REQUIRED)
+find_library(KILN_STB_LIBRARY NAMES libstb.a stb REQUIRED)
+find_library(KILN_WEBP_LIBRARY webp REQUIRED)
+find_library(KILN_WEBP_DEMUX_LIBRARY webpdemux REQUIRED)
+
+kiln_component(media
+  USES kiln_support
+  PRIVATE JPEG::JPEG PNG::PNG ${KILN_EXIF_LIBRARY} ${KILN_OGG_LIBRARY} ${KILN_SNDFILE_LIBRARY}
+          ${KILN_STB_LIBRARY} ${KILN_WEBP_DEMUX_LIBRARY} ${KILN_WEBP_LIBRARY})
