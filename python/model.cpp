@@ -58,9 +58,14 @@ nb::tuple compile(const Model& model, const nb::bytes& path) {
                         report.arena_bytes);
 }
 
-void convert_to(const Model& model, const nb::bytes& path) {
+nb::list convert_to(const Model& model, const nb::bytes& path) {
   const std::string file = from_bytes(path);
-  without_gil([&] { return convert(model, file); });
+  const ConvertReport report = without_gil([&] { return convert(model, file); });
+  nb::list notes;
+  for (const std::string& note : report.notes) {
+    notes.append(to_text(note));
+  }
+  return notes;
 }
 
 nb::list files(const Model& model) {

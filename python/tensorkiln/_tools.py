@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import pathlib
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
@@ -71,16 +72,19 @@ def convert(
     path: Source,
     output: Path,
     *,
-    signature: str | None = None,
+    signature: Names | None = None,
     outputs: Names | None = None,
     **keywords: Unpack[Keywords],
 ) -> None:
     """Writes a TensorFlow model as a float TFLite file of builtin ops.
 
     The options are those of `load`, except that all signatures are kept unless one is chosen.
-    Raises `Error`, naming the cause, for what TFLite cannot express.
+    Raises `Error`, naming the cause, for what TFLite cannot express. Warns if it leaves out one of
+    the model's asserts.
     """
-    open_model(path, make_options(signature, outputs, False, keywords)).convert(os.fsencode(output))
+    model = open_model(path, make_options(signature, outputs, False, keywords))
+    for note in model.convert(os.fsencode(output)):
+        warnings.warn(note, stacklevel=2)
 
 
 def verify(

@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 from checks import assert_close, random
-from converted import Converted, assert_converts
+from converted import Converted, assert_converts, convert_function
 from differential import trace
 
 
@@ -72,6 +72,71 @@ def test_signatures_come_in_the_order_asked_for(tmp_path):
     assert keys == [b"read", b"serving_default"]
 
 
+class Aliases(tf.Module):
+    """Two endpoints that are alike, and three that only nearly are."""
+
+    def __init__(self):
+        def endpoint(factor=2.0, limit=9.0, key="y"):
+            def grow(x):
+                return {key: tf.while_loop(lambda x: x < limit, lambda x: [x * factor], [x])[0]}
+
+            return tf.function(grow, input_signature=[tf.TensorSpec([])], autograph=False)
+
+        self.endpoints = {
+            "serving_default": endpoint(),
+            "twin": endpoint(),
+            "other_body": endpoint(factor=3.0),
+            "other_condition": endpoint(limit=5.0),
+            "other_key": endpoint(key="z"),
+        }
+
+
+def test_only_signatures_that_are_alike_are_written_once(tmp_path):
+    aliases = Aliases()
+    tf.saved_model.save(aliases, tmp_path / "m", aliases.endpoints)
+    one = np.array(1, np.float32)
+
+    def results(converted):
+        interpreter = next(converted.interpreters())
+        keys = interpreter.get_signature_list()
+        return {key: interpreter.get_signature_runner(key)(x=one) for key in keys}
+
+    converted = Converted(tmp_path / "m")
+    assert results(converted) == {
+        "serving_default": {"y": 16},
+        "other_body": {"y": 9},
+        "other_condition": {"y": 8},
+        "other_key": {"z": 16},
+    }
+    names = [subgraph.name for subgraph in converted.model.subgraphs]
+    assert all(names)
+    assert len(set(names)) == 12
+
+    both = Converted(tmp_path / "m", "--signature", "twin", "--signature", "serving_default")
+    assert results(both) == {"twin": {"y": 16}, "serving_default": {"y": 16}}
+    assert len(both.model.subgraphs) == 3
+
+
+def test_seeded_random_numbers_go_on_from_run_to_run(tmp_path):
+    def function(x):
+        return x + tf.raw_ops.RandomUniform(shape=[6], dtype=tf.float32, seed=3, seed2=4)
+
+    x = random(6)
+    traced, converted = convert_function(tmp_path, function, [x])
+    runner = next(converted.interpreters()).get_signature_runner()
+    for _ in range(2):
+        assert_close(runner(**{"x0:0": x})["Identity:0"], traced.concrete(x))
+
+
+def test_unseeded_random_numbers_differ_between_interpreters(tmp_path):
+    x = np.zeros(64, np.float32)
+    _, converted = convert_function(tmp_path, lambda x: x + tf.random.uniform([64]), [x])
+    runners = [interpreter.get_signature_runner() for interpreter in converted.interpreters()]
+    draws = np.array([run(**{"x0:0": x})["Identity:0"] for run in runners for _ in range(2)])
+    assert len({draw.tobytes() for draw in draws}) == len(draws)
+    assert 0 <= draws.min() < 0.25 < 0.75 < draws.max() < 1
+
+
 def test_a_signature_keeps_an_input_that_has_a_default(tmp_path):
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
         x = tf.compat.v1.placeholder_with_default([0.0], [1])
@@ -94,7 +159,10 @@ def test_what_only_an_assert_reads_is_left_out(tmp_path):
         with tf.control_dependencies([tf.debugging.assert_less(tf.math.lgamma(x), 99.0)]):
             return x + 1
 
-    assert assert_converts(tmp_path, function, [random(3, low=0.5)]).ops() == ["ADD"]
+    converted = assert_converts(tmp_path, function, [random(3, low=0.5)])
+    assert converted.ops() == ["ADD"]
+    assert "assert_less" in converted.notes
+    assert "left out" in converted.notes
 
 
 @pytest.mark.parametrize(
@@ -103,7 +171,7 @@ def test_what_only_an_assert_reads_is_left_out(tmp_path):
         (lambda x: tf.math.lgamma(x, name="odd"), np.float32, ["node 'odd'", "gamma"]),
         (lambda x: x * x, np.float64, ["input 'x0:0'", "float64"]),
         (lambda x: tf.cast(x, tf.float64), np.float32, ["output 'Identity:0'", "float64"]),
-        (lambda x: tf.pow(x, x, name="odd"), np.int64, ["node 'odd'", "64-bit"]),
+        (lambda x: tf.raw_ops.PopulationCount(x=x, name="odd"), np.int32, ["node 'odd'", "bits"]),
     ],
 )
 def test_refusals_name_the_cause_and_keep_the_old_file(tmp_path, kiln, function, dtype, words):

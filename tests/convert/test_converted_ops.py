@@ -98,6 +98,16 @@ def test_windows_with_padding_that_tflite_cannot_name(tmp_path):
     assert_converts(tmp_path, function, [random(2, 7, 8, 4)])
 
 
+def test_windows_that_leave_gaps(tmp_path):
+    weights = random(1, 4, 5, 2)
+
+    def function(x):
+        pools = [pool(x, [1, 4], 2, "SAME") for pool in (tf.nn.max_pool2d, tf.nn.avg_pool2d)]
+        return tf.nn.depthwise_conv2d(x, weights, [1, 2, 2, 1], "SAME"), pools
+
+    assert_converts(tmp_path, function, [random(2, 2, 10, 5)])
+
+
 def test_signal_ops_and_einsum(tmp_path):
     def function(wave):
         spectrogram = tf.raw_ops.AudioSpectrogram(

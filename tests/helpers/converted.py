@@ -1,13 +1,19 @@
-"""Converting a model with `kiln convert`, and running the result in LiteRT."""
+"""Converting a model with `kiln convert`, and running the result in LiteRT or TFLite Micro."""
 
+import os
+import pickle
+import platform
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
+import tensorkiln
 from checks import assert_close
 from differential import trace
 
@@ -19,10 +25,11 @@ class Converted:
     """A converted file, as the schema's own reader sees it."""
 
     def __init__(self, source, *words):
-        self.path = Path(source).with_suffix(".tflite")
+        self.path = Path(source).with_suffix(".converted.tflite")
         command = [KILN, "convert", source, "-o", self.path, *words]
         done = subprocess.run(command, capture_output=True, text=True, timeout=300)
         assert done.returncode == 0, done.stderr
+        self.notes = done.stderr
         self.model = schema.ModelT.InitFromPackedBuf(self.path.read_bytes(), 0)
 
     def ops(self, subgraph=0):
@@ -39,12 +46,41 @@ class Converted:
         yield Interpreter(str(self.path), experimental_op_resolver_type=plain)
         yield tf.lite.Interpreter(str(self.path))
 
+    def run_in_micro(self, *calls):
+        """TFLite Micro's outputs for each list of inputs, from a process that may crash."""
+        if platform.machine() != "x86_64":
+            pytest.skip("tflite-micro has wheels only for x86-64")
+        request = str(self.path), len(self.model.subgraphs[0].outputs), calls
+        done = subprocess.run(
+            [sys.executable, Path(__file__).with_name("run_in_micro.py")],
+            input=pickle.dumps(request),
+            capture_output=True,
+            timeout=300,
+            env=os.environ | {"MALLOC_PERTURB_": "90"},  # Shows reads of memory that was never set.
+        )
+        assert done.returncode == 0, done.stderr.decode()
+        return pickle.loads(done.stdout)
 
-def assert_converts(folder, function, *calls, shapes=None, tolerance=None):
+
+def convert_function(folder, function, arrays, shapes=None, words=()):
+    traced = trace(function, *arrays, shapes=shapes)
+    outputs = [word for name in traced.outputs for word in ("--output", name)]
+    return traced, Converted(traced.save(folder / "model.pb"), *outputs, *words)
+
+
+def assert_run_fails(converted, *arrays):
+    """Checks that no interpreter has an answer for the inputs x0, x1 and so on."""
+    inputs = {f"x{i}:0": np.asarray(array) for i, array in enumerate(arrays)}
+    for interpreter in converted.interpreters():
+        with pytest.raises((RuntimeError, ValueError)):
+            interpreter.get_signature_runner()(**inputs)
+    with pytest.raises(tensorkiln.Error):
+        tensorkiln.load(converted.path, backend="reference").run(inputs)
+
+
+def assert_converts(folder, function, *calls, shapes=None, tolerance=None, words=()):
     """Checks that every interpreter gives TensorFlow's results for each list of arrays."""
-    traced = trace(function, *calls[0], shapes=shapes)
-    words = [word for name in traced.outputs for word in ("--output", name)]
-    converted = Converted(traced.save(folder / "model.pb"), *words)
+    traced, converted = convert_function(folder, function, calls[0], shapes, words)
     answers = [tf.nest.flatten(traced.concrete(*map(tf.constant, arrays))) for arrays in calls]
     for interpreter in converted.interpreters():
         runner = interpreter.get_signature_runner("serving_default")

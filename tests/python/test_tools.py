@@ -33,6 +33,17 @@ def test_convert_a_live_function(tmp_path):
     assert_close(run(x=x)["y"], np.tanh(x))
 
 
+def test_convert_warns_of_a_check_that_it_leaves_out(tmp_path, recwarn):
+    def converted(function):
+        traced = tf.function(function, [tf.TensorSpec([2], tf.int32)], autograph=False)
+        tensorkiln.convert(traced, tmp_path / "model.tflite")
+        return [warning for warning in recwarn if warning.filename == __file__]
+
+    assert not converted(lambda n: 6 // n)
+    (warning,) = converted(lambda n: tf.debugging.check_numerics(tf.cast(n, "float32"), "", "sane"))
+    assert "'sane' is left out" in str(warning.message)
+
+
 def test_verify(dense_model, counter_model):
     (seeded,) = tensorkiln.verify(dense_model)
     assert (seeded.name, seeded.agrees) == ("y:0", True)

@@ -1,7 +1,5 @@
 #include "emit/tflite/element_types.h"
 
-#include <cmath>
-
 #include "emit/tflite/arithmetic.h"
 #include "support/error.h"
 
@@ -10,10 +8,6 @@ namespace {
 
 bool is_held_as_bits(DType dtype) {
   return dtype == DType::UInt64 || dtype == DType::Complex64;
-}
-
-[[noreturn]] void refuse_float64() {
-  fail("TFLite has no float64 arithmetic");
 }
 
 Array hold(const Array& array) {
@@ -27,9 +21,6 @@ Array hold(const Array& array) {
   Array held(dtype, array.shape());
   for (int64_t i = 0; i < array.size(); ++i) {
     held.set_double(i, array.double_at(i));
-    if (std::isfinite(array.double_at(i)) && !std::isfinite(held.double_at(i))) {
-      refuse_float64();
-    }
   }
   return held;
 }
@@ -39,6 +30,9 @@ Array hold(const Array& array) {
 DType held_type(DType dtype) {
   if (dtype == DType::Bool) {
     return dtype;
+  }
+  if (dtype == DType::Float64) {
+    fail("TFLite has no float64 arithmetic, and float32 could give another answer here");
   }
   if (is_float(dtype)) {
     return DType::Float32;
@@ -61,16 +55,10 @@ Tensor hold(const Tensor& x) {
   if (x.constant) {
     return x.writer->constant(hold(*x.constant));
   }
-  if (x.dtype == DType::Float64) {
-    refuse_float64();
-  }
   return is_held_as_bits(x.dtype) ? bitcast(x, {dtype, x.shape}) : cast(x, dtype);
 }
 
 Tensor release(const Tensor& held, DType dtype) {
-  if (dtype == DType::Float64) {
-    refuse_float64();
-  }
   return is_held_as_bits(dtype) ? bitcast(held, {dtype, held.shape}) : cast(held, dtype);
 }
 
@@ -79,10 +67,6 @@ Tensor narrow(const Tensor& held, DType dtype) {
 }
 
 Tensor cast_held(const Tensor& held, DType from, DType to) {
-  // Float32 stands in for Float64 where the result is a float anyway, but an integer may be wrong.
-  if (from == DType::Float64 && is_integer(to)) {
-    refuse_float64();
-  }
   if ((from == DType::UInt64 && is_float(to)) || (is_float(from) && to == DType::UInt64)) {
     fail("TFLite cannot convert between uint64 and floats");
   }

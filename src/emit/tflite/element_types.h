@@ -8,13 +8,12 @@
 namespace kiln::emit_tflite {
 
 /// Int32 for the narrower integers, Int64 for UInt32 and for the bits of UInt64 and Complex64, and
-/// Float32 for every float.
+/// Float32 for the narrower floats. Throws Error for Float64.
 DType held_type(DType dtype);
 /// Throws Error if the type is quantised.
 Type held_type(const Type& type);
 
-/// A tensor of any type in the form in which it is held, and the reverse. Only a constant may be
-/// Float64.
+/// A tensor of any type in the form in which it is held, and the reverse.
 Tensor hold(const Tensor& x);
 Tensor release(const Tensor& held, DType dtype);
 

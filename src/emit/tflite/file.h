@@ -6,6 +6,7 @@
 #include <compare>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "graph/type.h"
@@ -57,6 +58,8 @@ struct Operator {
   std::vector<int32_t> inputs;
   std::vector<int32_t> outputs;
   OperatorOptions options;
+
+  bool operator==(const Operator&) const = default;
 };
 
 struct TensorRecord {
@@ -67,21 +70,32 @@ struct TensorRecord {
   int constant = -1;
   /// Whether it is the handle of a variable, whatever its `dtype`.
   bool is_handle = false;
+  /// Whether it keeps its elements between runs, until the interpreter clears them.
+  bool is_recurrent = false;
 };
 
 struct Subgraph {
+  std::string name;
   std::vector<TensorRecord> tensors;
   std::vector<int32_t> inputs;
   std::vector<int32_t> outputs;
   std::vector<Operator> operators;
 };
 
-/// Names the inputs and outputs of a subgraph, in their order.
+struct SignatureEntry {
+  std::string key;
+  /// Among the subgraph's inputs, or its outputs.
+  int position = 0;
+
+  bool operator==(const SignatureEntry&) const = default;
+};
+
+/// Names the inputs and outputs of a subgraph.
 struct Signature {
   std::string key;
   int subgraph = 0;
-  std::vector<std::string> inputs;
-  std::vector<std::string> outputs;
+  std::vector<SignatureEntry> inputs;
+  std::vector<SignatureEntry> outputs;
 };
 
 struct File {
@@ -89,6 +103,8 @@ struct File {
   std::vector<Signature> signatures;
   /// Only their bytes count: tensors of any type and shape may share one.
   std::vector<Array> constants;
+  /// The name and the bytes of each entry.
+  std::vector<std::pair<std::string, std::string>> metadata;
 };
 
 }  // namespace kiln::emit_tflite

@@ -33,8 +33,10 @@ Tensor divide_exactly(Tensor multiple, const Tensor& divisor) {
 }
 
 Tensor remainder(const Tensor& a, const Tensor& b) {
-  const Tensor size = absolute(b);
-  return floor_mod(a, select(is_negative(a), -size, size));
+  const Tensor rest = floor_mod(a, b);
+  const Tensor signs_differ = compare(Builtin::NOT_EQUAL, is_negative(a), is_negative(b));
+  return select(minimum(signs_differ, compare(Builtin::NOT_EQUAL, rest, like(a, 0))), rest - b,
+                rest);
 }
 
 Tensor divide(const Tensor& a, const Tensor& b) {
@@ -58,11 +60,28 @@ Tensor non_zero_divisor(const Tensor& b) {
   return b + cast(equal(b, like(b, 0)), b.dtype);
 }
 
-Tensor power(const Tensor& a, const Tensor& b) {
-  if (a.dtype != DType::Int32) {
-    fail("TFLite has no powers of 64-bit integers");
+/// By repeated squaring, since POW goes through doubles and does not wrap.
+Tensor power(const Tensor& a, const Tensor& b, DType dtype) {
+  const Tensor one = like(a, 1);
+  Tensor square = a;
+  Tensor result = broadcast(one, common_shape(a.shape, b.shape));
+  if (b.constant && b.constant->size() == 1 && b.constant->integer_at(0) >= 0) {
+    for (int64_t rest = b.constant->integer_at(0); rest > 0; rest /= 2) {
+      result = rest % 2 == 1 ? result * square : result;
+      square = square * square;
+    }
+    return result;
   }
-  return combine(Builtin::POW, a, b);
+  // TensorFlow and TFLite fail too.
+  a.writer->require(compare(Builtin::LESS_EQUAL, like(b, 0), b));
+  const int bits = std::min((8 * size_of(dtype)) - (is_signed_integer(dtype) ? 1 : 0), 63);
+  for (int bit = 0; bit < bits; ++bit) {
+    const int64_t weight = int64_t{1} << bit;
+    const Tensor low = bit + 1 < bits ? floor_mod(b, a.writer->integer(b.dtype, 2 * weight)) : b;
+    result = result * select(less(low, a.writer->integer(b.dtype, weight)), one, square);
+    square = square * square;
+  }
+  return result;
 }
 
 /// Applies an op on the bits of Int32 to Int64 too, as pairs of words.
@@ -199,7 +218,7 @@ Tensor integer_function(BinaryKind kind, DType dtype, const Tensor& a, const Ten
     case BinaryKind::FloorMod:
       return narrow(division(kind, dtype, a, b), dtype);
     case BinaryKind::Pow:
-      return narrow(power(a, b), dtype);
+      return narrow(power(a, b, dtype), dtype);
     case BinaryKind::Min:
     case BinaryKind::Max: {
       const Tensor left = in_signed_order(a, dtype);

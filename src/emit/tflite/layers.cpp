@@ -14,6 +14,8 @@ namespace kiln::emit_tflite {
 namespace {
 
 constexpr size_t kMostMatMulAxes = 5;
+/// The kernels keep these in 16 bits.
+constexpr int64_t kLongestStep = 32767;
 
 Tensor with_unit_axis(const Tensor& x, int axis) {
   Shape shape = x.shape;
@@ -63,7 +65,8 @@ bool is_same_padding(const Window& window, const Shape& input) {
   for (size_t i = 0; i < window.size(); ++i) {
     WindowAxis same = window[i];
     same.pad_same(input[i + 1]);
-    if (same.before != window[i].before ||
+    // The XNNPACK of TensorFlow 2.19 pads wrongly where the windows leave gaps.
+    if (same.span() < same.stride || same.before != window[i].before ||
         same.output_extent(input[i + 1]) != window[i].output_extent(input[i + 1])) {
       return false;
     }
@@ -91,6 +94,9 @@ std::pair<Tensor, OperatorOptions> prepare_window(const Tensor& x, const Window&
   OperatorOptions options;
   const size_t first = options.window.size() - window.size();
   for (size_t i = 0; i < window.size(); ++i) {
+    if (std::max(window[i].stride, window[i].dilation) > kLongestStep) {
+      fail("TFLite takes strides and dilations of at most {}", kLongestStep);
+    }
     options.window[first + i] = static_cast<int32_t>(window[i].size);
     options.strides[first + i] = static_cast<int32_t>(window[i].stride);
     options.dilations[first + i] =

@@ -148,6 +148,10 @@ bool may_be_empty(const Shape& shape) {
   return std::ranges::any_of(shape, [](const Dim& dim) { return dim.bounds().lower <= 0; });
 }
 
+Tensor measure(const Tensor& x, int axis) {
+  return slice_axis(x.writer->write(Builtin::SHAPE, {x}, {DType::Int32, {x.rank()}}), 0, axis, 1);
+}
+
 Tensor copy(const Tensor& x) {
   return write_reshape(x, x.shape);
 }
@@ -251,9 +255,11 @@ Tensor slice(const Tensor& x, const op::Slice& slice) {
     if (extent == 1) {
       stride = 1;
     }
-    if (!start.is_constant() && extent.is_constant()) {
-      // The interpreter plans no memory for a slice whose start is computed, as in every step of a
-      // recurrent network. It does for a gather.
+    // The interpreter plans no memory for a slice whose start is computed, as in every step of a
+    // recurrent network, and it cuts short one that is out of range. A gather does neither.
+    if (extent.is_constant() && extent != 0 &&
+        (!start.is_constant() ||
+         !provably_at_most(max(start, start + (extent - 1) * stride) + 1, x.shape[axis]))) {
       Tensor indices = writer.sizes({start});
       if (extent != 1) {
         indices = indices + iota(writer, extent) * writer.sizes({stride});

@@ -10,6 +10,9 @@ namespace kiln::emit_tflite {
 
 bool may_be_empty(const Shape& shape);
 
+/// The extent that an axis has in a run, as an Int32[1].
+Tensor measure(const Tensor& x, int axis);
+
 /// The same elements in a tensor that an operator writes.
 Tensor copy(const Tensor& x);
 Tensor reshape(const Tensor& x, const Shape& shape);

@@ -1,5 +1,7 @@
 #include "emit/tflite/real_functions.h"
 
+#include <algorithm>
+#include <cmath>
 #include <numbers>
 
 #include "emit/tflite/arithmetic.h"
@@ -12,12 +14,33 @@ namespace {
 /// Beyond this, adding 1 to a square changes nothing.
 constexpr double kLarge = 1e4;
 
+bool is_free_of_nan(const Tensor& x) {
+  return x.constant && std::ranges::none_of(x.constant->values<float>(),
+                                            [](float value) { return std::isnan(value); });
+}
+
+/// MINIMUM or MAXIMUM, but NaN if either operand is.
+Tensor extremum(Builtin code, const Tensor& a, const Tensor& b) {
+  if (is_free_of_nan(a) && !is_free_of_nan(b)) {
+    return extremum(code, b, a);
+  }
+  if (is_free_of_nan(b) && a.shape == common_shape(a.shape, b.shape)) {
+    return with_nan_of(a, combine(code, a, b), code);
+  }
+  const Tensor is_better = code == Builtin::MAXIMUM ? less(a, b) : less(b, a);
+  return select(maximum(is_better, compare(Builtin::NOT_EQUAL, b, b)), b, a);
+}
+
+// XNNPACK gives ordinary numbers for the exponential of NaN, and for the logarithms of NaN and of
+// infinity.
+
 Tensor exp(const Tensor& x) {
-  return apply(Builtin::EXP, x);
+  return with_nan_of(x, apply(Builtin::EXP, x), Builtin::MAXIMUM);
 }
 
 Tensor log(const Tensor& x) {
-  return apply(Builtin::LOG, x);
+  const Tensor is_below_infinity = less(x, like(x, INFINITY));
+  return select(is_below_infinity, apply(Builtin::LOG, x), x);
 }
 
 Tensor sqrt(const Tensor& x) {
@@ -133,6 +156,15 @@ Tensor atanh(const Tensor& x) {
 
 }  // namespace
 
+Tensor with_nan_of(const Tensor& witness, const Tensor& x, Builtin code) {
+  // The kernels take the second operand unless the first compares better. But XNNPACK swaps the two
+  // where it sees one as a scalar.
+  if (product(x.shape).bounds().lower > 1) {
+    return combine(code, x, witness);
+  }
+  return select(equal(witness, witness), x, witness);
+}
+
 Tensor real_function(UnaryKind kind, const Tensor& x) {
   switch (kind) {
     case UnaryKind::Abs:
@@ -222,9 +254,9 @@ Tensor real_function(BinaryKind kind, const Tensor& a, const Tensor& b) {
     case BinaryKind::Pow:
       return combine(Builtin::POW, a, b);
     case BinaryKind::Min:
-      return minimum(a, b);
+      return extremum(Builtin::MINIMUM, a, b);
     case BinaryKind::Max:
-      return maximum(a, b);
+      return extremum(Builtin::MAXIMUM, a, b);
     case BinaryKind::Atan2:
       return atan2(a, b);
     default:

@@ -9,4 +9,8 @@ namespace kiln::emit_tflite {
 Tensor real_function(UnaryKind kind, const Tensor& x);
 Tensor real_function(BinaryKind kind, const Tensor& a, const Tensor& b);
 
+/// `x`, but NaN wherever `witness` is. The two have one shape, and elsewhere `code`, which is
+/// MINIMUM or MAXIMUM, prefers `x`.
+Tensor with_nan_of(const Tensor& witness, const Tensor& x, Builtin code);
+
 }  // namespace kiln::emit_tflite

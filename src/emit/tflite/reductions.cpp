@@ -1,11 +1,13 @@
 #include "emit/tflite/reductions.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "emit/tflite/arithmetic.h"
 #include "emit/tflite/integer_functions.h"
 #include "emit/tflite/movement.h"
+#include "emit/tflite/real_functions.h"
 
 namespace kiln::emit_tflite {
 namespace {
@@ -74,6 +76,26 @@ Tensor reduce(const Tensor& x, const op::Reduce& reduce) {
                          {.keep_dims = true});
 }
 
+Tensor reduce_to_extreme(const Tensor& x, const op::Reduce& by, const Tensor& identity) {
+  // The kernels have their own answer for no values, and pass over NaN.
+  Tensor padded = x;
+  for (const int axis : by.axes) {
+    if (x.dtype != DType::Bool && may_be_empty({x.shape[axis]})) {
+      padded = pad_axis(padded, axis, 0, 1, identity);
+    }
+  }
+  const Tensor best = reduce(padded, by);
+  if (!is_float(x.dtype) || best.shape == x.shape) {
+    return best;
+  }
+  const Tensor total = reduce(absolute(x), {Combiner::Sum, by.axes});
+  if (padded.shape != x.shape) {
+    return select(equal(total, total), best, total);
+  }
+  return by.combiner == Combiner::Max ? with_nan_of(-total, best, Builtin::MAXIMUM)
+                                      : with_nan_of(total, best, Builtin::MINIMUM);
+}
+
 Tensor arg_reduce(const Tensor& x, const op::ArgReduce& reduce) {
   if (x.dtype == DType::Int64) {
     // The kernels do not take it.
@@ -82,9 +104,15 @@ Tensor arg_reduce(const Tensor& x, const op::ArgReduce& reduce) {
   }
   Shape shape = x.shape;
   shape.erase(shape.begin() + reduce.axis);
-  const Tensor positions = x.writer->write(
-      reduce.combiner == Combiner::Max ? Builtin::ARG_MAX : Builtin::ARG_MIN,
-      {in_signed_order(x, x.dtype), x.writer->sizes({reduce.axis})}, {DType::Int64, shape});
+  const bool is_max = reduce.combiner == Combiner::Max;
+  Tensor keys = in_signed_order(x, x.dtype);
+  if (is_float(x.dtype)) {
+    // A leading NaN would win in older kernels. This makes it the worst value.
+    keys = combine(reduce.combiner, x, like(x, is_max ? -INFINITY : INFINITY));
+  }
+  const Tensor positions =
+      x.writer->write(is_max ? Builtin::ARG_MAX : Builtin::ARG_MIN,
+                      {keys, x.writer->sizes({reduce.axis})}, {DType::Int64, shape});
   shape.insert(shape.begin() + reduce.axis, 1);
   return reshape(positions, shape);
 }
@@ -100,7 +128,11 @@ Tensor scan(const Tensor& x, const op::Scan& scan, const Tensor& identity) {
       std::min<int64_t>(extent.bounds().upper, std::numeric_limits<int32_t>::max());
   Tensor result = scan.exclusive ? shifted(x, scan, 1, identity) : x;
   for (int64_t distance = 1; distance < longest; distance *= 2) {
-    result = combine(scan.combiner, result, shifted(result, scan, min(distance, extent), identity));
+    const Tensor earlier = shifted(result, scan, min(distance, extent), identity);
+    const BinaryKind kind = scan.combiner == Combiner::Max ? BinaryKind::Max : BinaryKind::Min;
+    result = is_float(x.dtype) && scan.combiner != Combiner::Product
+                 ? real_function(kind, result, earlier)
+                 : combine(scan.combiner, result, earlier);
   }
   return result;
 }

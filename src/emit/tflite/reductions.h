@@ -7,10 +7,12 @@
 
 namespace kiln::emit_tflite {
 
-/// Two values by Sum, Product, Min or Max.
+/// Two values by Sum, Product, Min or Max. The last two may pass over NaN, here and in `reduce`.
 Tensor combine(Combiner combiner, const Tensor& a, const Tensor& b);
 
 Tensor reduce(const Tensor& x, const op::Reduce& reduce);
+/// By Min or Max. `identity` is what the combiner gives for no values.
+Tensor reduce_to_extreme(const Tensor& x, const op::Reduce& by, const Tensor& identity);
 Tensor arg_reduce(const Tensor& x, const op::ArgReduce& reduce);
 /// `identity` is what the combiner gives for no values.
 Tensor scan(const Tensor& x, const op::Scan& scan, const Tensor& identity);

@@ -89,6 +89,10 @@ WrittenOptions write_options(FlatBufferBuilder& out, const Operator& op, const S
       return written(Kind::Dense, wire::CreateDenseOptions(out, activation, false, o.keep_dims));
     case Builtin::BATCH_MATMUL:
       return written(Kind::MatMul, wire::CreateMatMulOptions(out, o.transpose_a, o.transpose_b));
+    case Builtin::SVDF:
+      return written(Kind::Svdf, wire::CreateSvdfOptions(out, /*rank=*/1));
+    case Builtin::RANDOM_UNIFORM:
+      return written(Kind::Random, wire::CreateRandomOptions(out));
     case Builtin::SOFTMAX:
       return written(Kind::Softmax, wire::CreateSoftmaxOptions(out, 1));
     case Builtin::LEAKY_RELU:
@@ -163,9 +167,15 @@ class Serializer {
       const auto narrow = std::min(builtin, Builtin::PLACEHOLDER_FOR_GREATER_OP_CODES);
       opcodes.push_back(wire::CreateOpcode(out_, static_cast<int8_t>(narrow), 0, version, code));
     }
+    std::vector<Offset<wire::NamedIndex>> metadata;
+    for (const auto& [name, bytes] : file_.metadata) {
+      metadata.push_back(wire::CreateNamedIndexDirect(out_, name.c_str(), buffers_.size()));
+      write_buffer(bytes.data(), bytes.size());
+    }
     wire::FinishModelBuffer(
         out_, wire::CreateModelDirect(out_, kFormatVersion, &opcodes, &subgraphs,
-                                      "Converted by Tensorkiln", &buffers_, nullptr, &signatures));
+                                      "Converted by Tensorkiln", &buffers_,
+                                      metadata.empty() ? nullptr : &metadata, &signatures));
     return {reinterpret_cast<const char*>(out_.GetBufferPointer()), out_.GetSize()};
   }
 
@@ -173,22 +183,24 @@ class Serializer {
   /// A FlatBuffer grows towards its start, so this puts the weights at the end of the file.
   void write_buffers() {
     buffers_.push_back(wire::CreateBuffer(out_));  // Buffer 0 stands for "no data".
-    size_t total = 0;
     for (const Subgraph& subgraph : file_.subgraphs) {
       for (const TensorRecord& tensor : subgraph.tensors) {
         if (tensor.constant < 0 || !buffer_of_.emplace(tensor.constant, buffers_.size()).second) {
           continue;
         }
         const Array& array = file_.constants[tensor.constant];
-        total += array.byte_size();
-        if (total > kMostWeightBytes) {
-          fail("the weights take more than the 2 GB that a TFLite FlatBuffer can hold");
-        }
-        out_.ForceVectorAlignment(array.byte_size(), 1, kAlignment);
-        const auto* bytes = reinterpret_cast<const uint8_t*>(array.data());
-        buffers_.push_back(wire::CreateBuffer(out_, out_.CreateVector(bytes, array.byte_size())));
+        write_buffer(array.data(), array.byte_size());
       }
     }
+  }
+
+  void write_buffer(const void* data, size_t size) {
+    if (out_.GetSize() + size > kMostWeightBytes) {
+      fail("the weights take more than the 2 GB that a TFLite FlatBuffer can hold");
+    }
+    out_.ForceVectorAlignment(size, 1, kAlignment);
+    buffers_.push_back(
+        wire::CreateBuffer(out_, out_.CreateVector(static_cast<const uint8_t*>(data), size)));
   }
 
   Offset<wire::Tensor> write(const TensorRecord& tensor) {
@@ -204,7 +216,7 @@ class Serializer {
     return wire::CreateTensor(out_, written_shape,
                               tensor.is_handle ? kHandleType : type_code(tensor.dtype),
                               tensor.constant < 0 ? 0 : buffer_of_.at(tensor.constant), name, 0,
-                              false, 0, signature, /*has_rank=*/true);
+                              tensor.is_recurrent, 0, signature, /*has_rank=*/true);
   }
 
   Offset<wire::Operator> write(const Operator& op, const Subgraph& subgraph) {
@@ -230,16 +242,16 @@ class Serializer {
       operators.push_back(write(op, subgraph));
     }
     return wire::CreateSubgraphDirect(out_, &tensors, &subgraph.inputs, &subgraph.outputs,
-                                      &operators);
+                                      &operators, subgraph.name.c_str());
   }
 
   Offset<wire::Signature> write(const Signature& signature) {
-    const auto name = [&](const std::vector<std::string>& keys,
+    const auto name = [&](const std::vector<SignatureEntry>& entries,
                           const std::vector<int32_t>& tensors) {
       std::vector<Offset<wire::NamedIndex>> named;
-      named.reserve(keys.size());
-      for (size_t i = 0; i < keys.size(); ++i) {
-        named.push_back(wire::CreateNamedIndexDirect(out_, keys[i].c_str(), tensors[i]));
+      named.reserve(entries.size());
+      for (const auto& [key, position] : entries) {
+        named.push_back(wire::CreateNamedIndexDirect(out_, key.c_str(), tensors[position]));
       }
       return named;
     };

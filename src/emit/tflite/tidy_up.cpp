@@ -9,10 +9,10 @@ namespace {
 
 constexpr int kBiasInput = 2;
 
-/// A WHERE decides when the operators after it are prepared.
+/// A WHERE decides when the operators after it are prepared, and a GATHER_ND is a check.
 bool may_have_effects(const Operator& op) {
   return op.outputs.empty() || op.code == Builtin::IF || op.code == Builtin::WHILE ||
-         op.code == Builtin::WHERE;
+         op.code == Builtin::WHERE || op.code == Builtin::GATHER_ND;
 }
 
 bool is_layer(Builtin code) {

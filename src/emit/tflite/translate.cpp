@@ -1,8 +1,8 @@
 #include "emit/tflite/translate.h"
 
 #include <algorithm>
-#include <limits>
 #include <unordered_map>
+#include <utility>
 
 #include "emit/tflite/activations.h"
 #include "emit/tflite/arithmetic.h"
@@ -13,6 +13,7 @@
 #include "emit/tflite/movement.h"
 #include "emit/tflite/real_functions.h"
 #include "emit/tflite/reductions.h"
+#include "emit/tflite/states.h"
 #include "support/error.h"
 
 namespace kiln::emit_tflite {
@@ -35,10 +36,6 @@ void naming_errors(std::string_view kind, const std::string& name, FunctionRef<v
   } catch (const Error& error) {
     throw Refusal(fmt::format("cannot convert {} '{}': {}", kind, name, error.what()));
   }
-}
-
-Tensor variable_handle(Writer& writer, const std::string& name) {
-  return writer.write(Builtin::VAR_HANDLE, {}, {}, {.variable = name});
 }
 
 std::vector<Type> held_types(const Node& node) {
@@ -78,7 +75,9 @@ struct PlainOp {
     return hold(writer.constant(constant.value));
   }
   Tensor operator()(const op::DimValues& values) const {
-    return cast_held(reshape(writer.sizes(values.dims), type().shape), DType::Int32, values.dtype);
+    const Tensor all = held_type(values.dtype) == DType::Int32 ? writer.sizes(values.dims)
+                                                               : writer.wide_values(values.dims);
+    return cast_held(reshape(all, type().shape), all.dtype, values.dtype);
   }
   Tensor operator()(const op::Iota& sequence) const {
     return cast_held(iota(writer, sequence.extent), DType::Int32, sequence.dtype);
@@ -147,6 +146,9 @@ struct PlainOp {
     if (product(in[0].shape) == 0 && by.combiner != Combiner::Mean) {
       return broadcast(identity(by.combiner), type().shape);
     }
+    if (by.combiner == Combiner::Min || by.combiner == Combiner::Max) {
+      return reduce_to_extreme(ordered(by.combiner), by, identity(by.combiner));
+    }
     return narrowed(reduce(ordered(by.combiner), by));
   }
   Tensor operator()(const op::ArgReduce& by) const { return arg_reduce(ordered(by.combiner), by); }
@@ -167,9 +169,44 @@ struct PlainOp {
   }
 };
 
+/// Makes a run fail unless the integer is within the bounds.
+void require_within(const Tensor& value, Bounds bounds) {
+  Writer& writer = *value.writer;
+  const auto is_binding = [&](int64_t bound) {
+    return std::abs(bound) != Bounds::kNone &&
+           (value.dtype == DType::Int64 || std::in_range<int32_t>(bound));
+  };
+  if (is_binding(bounds.lower)) {
+    writer.require(compare(Builtin::LESS_EQUAL, writer.integer(value.dtype, bounds.lower), value));
+  }
+  if (is_binding(bounds.upper)) {
+    writer.require(compare(Builtin::LESS_EQUAL, value, writer.integer(value.dtype, bounds.upper)));
+  }
+}
+
+/// Makes a run fail if the inputs' open extents are not as the graph takes them to be.
+void check_extents(const Tensors& inputs, bool needs_elements) {
+  std::unordered_map<const Atom*, Tensor> seen;
+  for (const Tensor& input : inputs) {
+    for (int axis = 0; axis < input.rank(); ++axis) {
+      const Atom* symbol = input.shape[axis].as_symbol();
+      if (symbol == nullptr) {
+        continue;
+      }
+      const Tensor extent = measure(input, axis);
+      if (const auto [first, is_new] = seen.emplace(symbol, extent); is_new) {
+        require_within(
+            extent, {needs_elements ? symbol->bounds.lower : -Bounds::kNone, symbol->bounds.upper});
+      } else {
+        input.writer->require(equal(extent, first->second));
+      }
+    }
+  }
+}
+
 class Translator {
  public:
-  Translator(Writer& writer, const std::vector<State>& states) : writer_(writer), states_(states) {}
+  Translator(Writer& writer, const Graph& graph) : writer_(writer), graph_(graph) {}
 
   Tensors translate(const Region& region, const Tensors& arguments) {
     for (size_t i = 0; i < arguments.size(); ++i) {
@@ -206,15 +243,22 @@ class Translator {
   }
 
   void read_dims(const Node& node, const Tensor& integers) {
-    using Limits = std::numeric_limits<int32_t>;
-    Tensor values = reshape(integers, {std::ssize(node.symbols)});
-    if (values.dtype == DType::Int64) {
-      values = minimum(maximum(values, like(values, Limits::min())), like(values, Limits::max()));
-    }
-    values = cast(values, DType::Int32);
+    const Tensor values = reshape(integers, {std::ssize(node.symbols)});
+    // A loop's counter indexes a list, and the gather that reads the list checks it.
+    const Node& source = *node.inputs[0].node;
+    const bool is_counter = source.is<op::Parameter>() && !is_input(source);
     for (int64_t i = 0; i < std::ssize(node.symbols); ++i) {
-      writer_.define(node.symbols[i], slice_axis(values, 0, i, 1));
+      const Tensor value = slice_axis(values, 0, i, 1);
+      if (!is_counter) {
+        require_within(value, node.symbols[i].bounds());
+      }
+      writer_.define(node.symbols[i], value);
     }
+  }
+
+  bool is_input(const Node& parameter) const {
+    return std::ranges::any_of(graph_.body.parameters,
+                               [&](const auto& input) { return input.get() == &parameter; });
   }
 
   Tensors control_flow(const Node& node, const Tensors& inputs, const std::vector<Type>& types) {
@@ -231,11 +275,12 @@ class Translator {
       return control_flow(node, inputs, types);
     }
     if (const auto* read = node.as<op::ReadState>()) {
-      const Tensor handle = variable_handle(writer_, states_[read->state].name);
-      return {writer_.write(Builtin::READ_VARIABLE, {handle}, types[0])};
+      return {read_state(writer_, graph_.states[read->state])};
     }
     if (const auto* write = node.as<op::WriteState>()) {
-      assign_variable(states_[write->state].name, inputs[0]);
+      write_state(graph_.states[write->state], inputs[0]);
+    } else if (node.is<op::Assert>()) {
+      writer_.require(inputs[0]);
     } else if (node.is<op::ReadDims>()) {
       read_dims(node, inputs[0]);
     }
@@ -260,13 +305,13 @@ class Translator {
   }
 
   Writer& writer_;
-  const std::vector<State>& states_;
+  const Graph& graph_;
   std::unordered_map<Value, Tensor, ValueHash> tensors_;
 };
 
 }  // namespace
 
-Tensors translate(Writer& writer, const Graph& graph, const Tensors& inputs) {
+Tensors translate(Writer& writer, const Graph& graph, const Tensors& inputs, bool needs_elements) {
   Tensors held;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Node& input = *graph.body.parameters[i];
@@ -276,22 +321,23 @@ Tensors translate(Writer& writer, const Graph& graph, const Tensors& inputs) {
       held.push_back(hold(inputs[i]));
     });
   }
-  Tensors outputs = Translator(writer, graph.states).translate(graph.body, held);
+  check_extents(held, needs_elements);
+  for (size_t i = 0; i < graph.output_names.size(); ++i) {
+    naming_errors("output", graph.output_names[i],
+                  [&] { held_type(graph.body.results[i].type()); });
+  }
+  follow_resets(writer, graph.states);
+  Tensors outputs = Translator(writer, graph).translate(graph.body, held);
+  writer.await_checks(outputs);
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (may_be_empty(outputs[i].shape)) {
       // LiteRT's Python package cannot read an empty tensor that a kernel has allocated itself. The
       // result of a cast lies in planned memory.
       outputs[i] = apply(Builtin::CAST, outputs[i]);
     }
-    naming_errors("output", graph.output_names[i],
-                  [&] { outputs[i] = release(outputs[i], graph.body.results[i].dtype()); });
+    outputs[i] = release(outputs[i], graph.body.results[i].dtype());
   }
   return outputs;
-}
-
-void assign_variable(const std::string& name, const Tensor& value) {
-  value.writer->write_several(Builtin::ASSIGN_VARIABLE,
-                              {variable_handle(*value.writer, name), value}, {});
 }
 
 }  // namespace kiln::emit_tflite

@@ -1,16 +1,42 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "graph/signature_graph.h"
+#include "graph/graph.h"
 
 namespace kiln {
 
-/// The bytes of a TFLite file of builtin ops that computes the graphs, which must hold no
-/// ConvTranspose. Asserts are left out, since TFLite has no op for them.
-///
-/// Throws Error, naming the source node, for what TFLite cannot express.
-std::string write_tflite(const std::vector<SignatureGraph>& signatures);
+/// Where a signature lies in the TFLite file that it was imported from.
+struct TfliteOrigin {
+  /// -1 for a model of another format.
+  int subgraph = -1;
+  /// For each input and output of the graph, its position among the subgraph's, or -1.
+  std::vector<int> inputs;
+  std::vector<int> outputs;
+};
+
+struct TfliteSignature {
+  std::string key;
+  /// It must hold no ConvTranspose. Where one of its asserts does not hold, a run fails.
+  Graph graph;
+  /// Whether a run must also fail where an open extent of an input is zero.
+  bool needs_elements = false;
+  TfliteOrigin origin;
+};
+
+struct TfliteContents {
+  std::vector<TfliteSignature> signatures;
+  /// Signatures that compute the same share a subgraph. Without this, only the first keeps its key.
+  bool keeps_every_key = false;
+  /// The verified TFLite file that they come from, if any. Its metadata and packed files are kept,
+  /// and so is the order of its subgraphs' inputs and outputs.
+  std::string_view original;
+};
+
+/// The bytes of a TFLite file of builtin ops. Throws Error, naming the source node, for what TFLite
+/// cannot express.
+std::string write_tflite(const TfliteContents& contents);
 
 }  // namespace kiln

@@ -29,6 +29,12 @@ Tensor Writer::tensor_at(int32_t index, const Type& type) {
   return {this, type.dtype, type.shape, std::nullopt, scopes_.back().subgraph, index};
 }
 
+Tensor Writer::recurrent_state(const Type& type) {
+  const int32_t index = add_tensor(type);
+  current().tensors.back().is_recurrent = true;
+  return tensor_at(index, type);
+}
+
 int Writer::intern(const Array& value) {
   const std::string_view bytes(reinterpret_cast<const char*>(value.data()), value.byte_size());
   const auto [entry, is_new] = constant_with_bytes_.emplace(bytes, file_.constants.size());

@@ -51,11 +51,21 @@ class Writer {
   Tensors write_several(Builtin code, const Tensors& inputs, const std::vector<Type>& results,
                         OperatorOptions options = {});
 
+  /// A tensor of zeros for a recurrent op to keep its state in.
+  Tensor recurrent_state(const Type& type);
+
+  /// Makes a run fail unless every element of a Bool tensor is true.
+  void require(const Tensor& condition);
+  /// Makes held results depend on the subgraph's checks, so that no interpreter skips those.
+  void await_checks(Tensors& results);
+
   // Sizes, which TFLite holds in 32 bits.
 
   /// An Int32 vector of the dims, computed at run time where they are open.
   Tensor sizes(const Shape& dims);
-  /// Gives a symbol its value, an Int32[1].
+  /// The dims as an Int64 vector, which is exact whatever their values.
+  Tensor wide_values(const Shape& dims);
+  /// Gives a symbol its value, an Int32[1] or an Int64[1].
   void define(const Dim& symbol, Tensor value);
   /// Gives their values to those of the symbols that are extents of `tensor`.
   void define_extents(const std::vector<Dim>& symbols, const Tensor& tensor);
@@ -84,6 +94,21 @@ class Writer {
              std::vector<int32_t>>
         written;
     std::unordered_multimap<uint64_t, std::pair<Dim, Tensor>> sizes;
+    /// A Float32 zero that all the subgraph's checks have a part in, if it has any.
+    std::optional<Tensor> checked;
+  };
+
+  struct Symbol {
+    Tensor value;
+    double largest;
+  };
+
+  /// In doubles, which do not overflow.
+  struct Interval {
+    double lower;
+    double upper;
+
+    bool fits_int32() const;
   };
 
   enum class Role : uint8_t { Plain, Branch, LoopBody };
@@ -95,8 +120,14 @@ class Writer {
   int32_t place(const Tensor& tensor);
   int intern(const Array& value);
 
+  /// A vector of one element. As Int32, it is the dim's lowest 32 bits.
+  Tensor evaluate(const Dim& dim, DType dtype);
+  Tensor evaluate(const Atom& atom);
+  /// An Int32[1]. A value that is too large gives the nearest that is not.
   Tensor size(const Dim& dim);
-  Tensor size(const Atom& atom);
+  /// The range of the dim, given how wide its symbols are.
+  Interval interval_of(const Dim& dim);
+  Interval interval_of(const Atom& atom);
 
   /// Its inputs are the parameters and then `captured`, to which it adds what else it reads. A
   /// loop's body hands those on as its last outputs.
@@ -110,7 +141,9 @@ class Writer {
   std::string name_;
   std::vector<Scope> scopes_;
   std::unordered_map<std::string_view, int> constant_with_bytes_;
-  std::unordered_map<const Atom*, Tensor> symbols_;
+  std::unordered_map<const Atom*, Symbol> symbols_;
+  /// By the atoms' hashes. Formulas share their parts, and would take exponential time without it.
+  std::unordered_map<uint64_t, Interval> intervals_;
 };
 
 }  // namespace kiln::emit_tflite

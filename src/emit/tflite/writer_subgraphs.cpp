@@ -12,7 +12,7 @@ int Writer::write_subgraph(const std::vector<Type>& parameters, Body body, Tenso
                            Role role) {
   const std::string name = name_;
   const int index = static_cast<int>(file_.subgraphs.size());
-  file_.subgraphs.emplace_back();
+  file_.subgraphs.push_back({.name = "subgraph_" + std::to_string(index)});
   scopes_.push_back({index});
   Tensors arguments;
   for (const Type& type : parameters) {
@@ -23,8 +23,9 @@ int Writer::write_subgraph(const std::vector<Type>& parameters, Body body, Tenso
     place(tensor);
   }
 
-  const Tensors results = body(arguments);
+  Tensors results = body(arguments);
   name_ = name;
+  await_checks(results);
   std::vector<int32_t> outputs;
   for (Tensor result : results) {
     // Each output needs memory of its own: a loop overwrites its inputs one by one with them, and

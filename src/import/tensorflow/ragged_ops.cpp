@@ -35,13 +35,20 @@ Value row_lengths(Builder& b, Value splits) {
   return b.cast(b.sub(b.slice_axis(splits, 0, 1, rows), b.slice_axis(splits, 0, 0, rows)), kIndex);
 }
 
+/// How many steps lead from each start to its limit, or at most zero if they lead away.
+Value step_counts(Builder& b, Value starts, Value limits, Value deltas) {
+  if (is_float(starts.dtype())) {
+    return b.cast(b.max(b.unary(UnaryKind::Ceil, b.div(b.sub(limits, starts), deltas)), 0), kIndex);
+  }
+  const Value back = b.sub(b.cast(starts, kIndex), b.cast(limits, kIndex));
+  return b.unary(UnaryKind::Neg, b.binary(BinaryKind::FloorDiv, back, b.cast(deltas, kIndex)));
+}
+
 Values ragged_range(Builder& b, const SourceNode& node) {
   const Value starts = node.input(0);
   const Value deltas = node.input(2);
   b.assert_all(b.cast(deltas, DType::Bool), "the step of a range is zero");
-  const DType real = starts.dtype() == DType::Float32 ? DType::Float32 : DType::Float64;
-  const Value steps = b.div(b.cast(b.sub(node.input(1), starts), real), b.cast(deltas, real));
-  const Value lengths = flatten(b, b.cast(b.max(b.unary(UnaryKind::Ceil, steps), 0), kIndex));
+  const Value lengths = flatten(b, b.max(step_counts(b, starts, node.input(1), deltas), 0));
   const Rows rows(b, lengths);
   const auto by_row = [&](Value x) { return b.gather(b.broadcast(x, lengths.shape()), rows.row); };
   const Value distances = b.mul(b.cast(rows.offset, starts.dtype()), by_row(deltas));
