@@ -58,6 +58,9 @@ Node& Builder::append_node(std::unique_ptr<Node> node) {
   if (++scopes_.front().nodes > std::max(kPerSourceNode * current_limits().nodes, kAlwaysAllowed)) {
     fail_past(&Limits::nodes, "the model, with its ops spelled out,");
   }
+  for (const Type& type : node->types) {
+    scopes_.front().ranges.add_tensor(type.shape);
+  }
   return *scopes_.back().region->nodes.emplace_back(std::move(node));
 }
 
@@ -87,7 +90,8 @@ std::optional<Values> Builder::fold(const Node& node) {
   }
   const Type& type = node.types[0];
   const auto* values = node.as<op::DimValues>();
-  if (const auto dims = values != nullptr ? values->dims : fold_dims(node, folder_)) {
+  const auto dims = values != nullptr ? values->dims : fold_dims(node, folder_);
+  if (dims && scopes_.front().ranges.admit_fold(*this, node, *dims)) {
     const std::vector<int64_t> shape = static_extents(type.shape);
     if (is_static(*dims)) {
       return Values{constant(Array::from_integers(type.dtype, shape, static_extents(*dims)))};
@@ -143,6 +147,7 @@ Value Builder::input(std::string name, Type type) {
       node->symbols.push_back(dim);
     }
   }
+  scopes_.front().ranges.add_tensor(node->types[0].shape);
   return graph_.body.parameters.emplace_back(std::move(node))->result();
 }
 
@@ -237,6 +242,9 @@ std::vector<Dim> Builder::to_dims(Value value, Bounds bounds) {
         std::ranges::all_of(node.inputs, [](Value x) { return is_static(x.shape()); })) {
       pending.insert(pending.end(), node.inputs.rbegin(), node.inputs.rend());
       continue;
+    }
+    for (const Dim& dim : known&& part.dtype() == DType::Int32 ? *known : Shape()) {
+      scopes_.front().ranges.assume_unwrapped(*this, dim);
     }
     known = known ? known : dims_read(part);
     if (!known) {
@@ -385,7 +393,15 @@ void Builder::write_state(int state, Value value) {
     fail("{} is {}, but {} is expected", what, name_of(value.dtype()),
          name_of(target.initial.dtype()));
   }
-  append(op::WriteState{state}, {require_shape(value, to_shape(target.initial.shape()), what)});
+  const Shape shape = to_shape(target.initial.shape());
+  for (size_t axis = 0; axis < shape.size() && shape.size() == value.shape().size(); ++axis) {
+    if (const Dim& extent = value.shape()[axis]; !extent.is_constant()) {
+      assume_all(equal(from_dim(extent, DType::Int64), from_dim(shape[axis], DType::Int64)),
+                 fmt::format("{} has the shape {}, but {} is expected", what,
+                             shape_string(value.shape()), shape_string(shape)));
+    }
+  }
+  append(op::WriteState{state}, {require_shape(value, shape, what)});
 }
 
 }  // namespace kiln

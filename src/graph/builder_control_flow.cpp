@@ -42,14 +42,22 @@ bool counts_up(Value initial, Value current, Value next) {
 
 void Builder::build_region(Region& region, FunctionRef<Values()> build) {
   const std::string name = name_;
+  const auto leave = [&] {
+    scopes_.pop_back();
+    scopes_.front().ranges.leave_region();
+  };
   scopes_.push_back({&region});
+  scopes_.front().ranges.enter_region();
   try {
+    for (const auto& parameter : region.parameters) {
+      scopes_.front().ranges.add_tensor(parameter->types[0].shape);
+    }
     region.results = build();
   } catch (...) {
-    scopes_.pop_back();
+    leave();
     throw;
   }
-  scopes_.pop_back();
+  leave();
   name_ = name;
 }
 

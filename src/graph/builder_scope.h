@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graph/builder.h"
+#include "graph/dim_ranges.h"
 
 namespace kiln {
 
@@ -22,6 +23,8 @@ struct Builder::Scope {
   int64_t constant_bytes = 0;
   /// Constants share memory, as when a function is inlined twice.
   std::unordered_set<const std::byte*> counted_constants;
+  /// The outermost scope's follows the builder into every region.
+  DimRanges ranges;
 };
 
 }  // namespace kiln

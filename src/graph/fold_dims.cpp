@@ -96,13 +96,18 @@ std::optional<Dim> decide(CompareKind kind, const Dim& a, const Dim& b) {
   return decided ? std::optional<Dim>(gap.lower >= least) : std::nullopt;
 }
 
-/// Other formulas, such as a hash of a size, are better left to tensors, whose arithmetic wraps.
+/// Other formulas, such as a hash of a size, are better left to tensors.
 bool could_be_size(const Dim& dim) {
   constexpr size_t kHighestDegree = 8;
   const auto is_modest = [](const Term& term) {
     return term.factors.size() <= kHighestDegree && std::in_range<int32_t>(term.coefficient);
   };
   return dim.terms().size() <= kMostElements && std::ranges::all_of(dim.terms(), is_modest);
+}
+
+/// A constant wraps at once. An open dim wraps when it becomes an element of a tensor.
+Dim wrapped(const Dim& dim, DType dtype) {
+  return dim.is_constant() && dtype == DType::Int32 ? Dim(static_cast<int32_t>(dim.value())) : dim;
 }
 
 std::optional<Dims> fold_elementwise(const Node& node) {
@@ -136,7 +141,7 @@ std::optional<Dims> fold_elementwise(const Node& node) {
     if (!element || !could_be_size(*element)) {
       return std::nullopt;
     }
-    result.push_back(*element);
+    result.push_back(wrapped(*element, node.types[0].dtype));
   }
   return result;
 }
@@ -154,7 +159,7 @@ std::optional<Dims> fold_reduction(const Node& node, Combiner combiner) {
       total = combiner == Combiner::Min ? min(total, dim) : max(total, dim);
     }
   }
-  return Dims{total};
+  return Dims{wrapped(total, node.types[0].dtype)};
 }
 
 }  // namespace

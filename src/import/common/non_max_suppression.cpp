@@ -90,6 +90,12 @@ SelectedBoxes non_max_suppression(Builder& b, Value boxes, Value scores,
   Shape shape = scores.shape();
   for (int axis = 0; axis + 1 < scores.rank(); ++axis) {
     shape[axis] = boxes.dim(axis) == 1 ? 1 : shape[axis];
+    // An open extent may turn out to be 1.
+    if (!boxes.dim(axis).is_constant()) {
+      Shape repeated = boxes.shape();
+      repeated[axis] = shape[axis];
+      boxes = b.broadcast(boxes, repeated);
+    }
   }
   shape.emplace_back(4);
   boxes = b.cast(b.require_shape(boxes, shape, "the tensor of boxes"), DType::Float32);

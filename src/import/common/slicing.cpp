@@ -195,6 +195,15 @@ Values unstack(Builder& b, Value x, int64_t axis, int64_t count) {
 Value squeeze_all(Builder& b, Value x) {
   Shape shape = x.shape();
   std::erase(shape, Dim(1));
+  for (const Dim& extent : shape) {
+    if (!extent.is_constant()) {
+      b.assume_all(b.not_equal(b.from_dim(extent, DType::Int64), b.integer(DType::Int64, 1)),
+                   fmt::format("a squeeze without axes meets an open extent of 1 in {}, which "
+                               "would change the result's rank; fix the shapes of the inputs with "
+                               "--shape, or give the squeeze its axes",
+                               shape_string(x.shape())));
+    }
+  }
   return b.reshape(x, shape);
 }
 

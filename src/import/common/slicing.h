@@ -40,7 +40,7 @@ Values split(Builder& b, Value x, int64_t axis, Value sizes);
 /// The `count` slices along `axis`, without that axis.
 Values unstack(Builder& b, Value x, int64_t axis, int64_t count);
 
-/// Drops every axis whose extent is the constant 1.
+/// Drops every axis whose extent is the constant 1. A run in which an open one is 1 fails.
 Value squeeze_all(Builder& b, Value x);
 Value flatten(Builder& b, Value x);
 

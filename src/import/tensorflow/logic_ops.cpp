@@ -40,12 +40,32 @@ bool can_broadcast(Value x, Value y) {
   return true;
 }
 
+/// Where open extents do not broadcast the answer is a scalar, but a result has only one rank.
+void assume_broadcast(Builder& b, Value x, Value y) {
+  for (int axis = -std::min(x.rank(), y.rank()); axis < 0; ++axis) {
+    if (x.dim(axis) == y.dim(axis) || x.dim(axis) == 1 || y.dim(axis) == 1) {
+      continue;
+    }
+    const Value left = b.from_dim(x.dim(axis), DType::Int64);
+    const Value right = b.from_dim(y.dim(axis), DType::Int64);
+    const Value one = b.integer(DType::Int64, 1);
+    b.assume_all(
+        b.logical_or(b.equal(left, right), b.logical_or(b.equal(left, one), b.equal(right, one))),
+        fmt::format("the shapes {} and {} do not broadcast, and incompatible_shape_error=False "
+                    "would change the result's rank; fix the shapes of the inputs with --shape",
+                    shape_string(x.shape()), shape_string(y.shape())));
+  }
+}
+
 template <CompareKind Kind>
 Value equality(Builder& b, const SourceNode& node) {
   const Value x = node.input(0);
   const Value y = node.input(1);
-  if (!node.flag("incompatible_shape_error", true) && !can_broadcast(x, y)) {
-    return b.scalar(DType::Bool, Kind == CompareKind::Equal ? 0 : 1);
+  if (!node.flag("incompatible_shape_error", true)) {
+    if (!can_broadcast(x, y)) {
+      return b.scalar(DType::Bool, Kind == CompareKind::Equal ? 0 : 1);
+    }
+    assume_broadcast(b, x, y);
   }
   if (!is_complex(x)) {
     return b.compare(Kind, x, y);
