@@ -154,7 +154,7 @@ def test_fused_activations(model, activation):
         for op in ["ADD", "SUB", "MUL"]:
             model.op(op, x, y, out=kind_of(kind, 20), **fused)
     model.op("DIV", model.input(40), model.input(40), **fused)
-    model.check()
+    model.check(default_mode=activation != "TANH")
 
 
 @pytest.mark.parametrize("kind", QUANTIZED)

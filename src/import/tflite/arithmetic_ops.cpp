@@ -61,7 +61,12 @@ template <BinaryKind kKind>
 Value quantized_sum(Builder& b, const SourceOp& source, Value x, Value y) {
   const Encoding output = source.output_encoding();
   const bool is_wide = x.dtype() == DType::Int16;
-  if (is_wide && source.options().power_of_two) {
+  // Shifts treat a scale that is only near a power of two as one.
+  const auto is_power = [](float scale) { return std::ldexp(1.0F, std::ilogb(scale)) == scale; };
+  const bool may_shift =
+      source.repeats_faults() ||
+      (is_power(encoding_of(x).scale) && is_power(encoding_of(y).scale) && is_power(output.scale));
+  if (is_wide && source.options().power_of_two && may_shift) {
     if (const Value sum = shifted_sum(b, kKind, x, y, output)) {
       return sum;
     }
@@ -132,7 +137,7 @@ Value import_arithmetic(Builder& b, const SourceOp& source) {
     return apply_quantized(b, source, kForm);
   }
   const Value result = arithmetic(b, kKind, source.input(0), source.input(1));
-  return clamp_to(b, result, source.options().activation);
+  return activate(b, result, source.activation());
 }
 
 Value import_div(Builder& b, const SourceOp& source) {
@@ -140,7 +145,12 @@ Value import_div(Builder& b, const SourceOp& source) {
   if (is_quantized(source.input(0))) {
     return quantized_quotient(b, source, source.input(0), source.input(1));
   }
-  return clamp_to(b, b.div(source.input(0), source.input(1)), source.options().activation);
+  if (!is_float(source.output_dtype()) && is_float(source.input(1).dtype())) {
+    // A quantised output has no infinity.
+    b.assert_all(b.not_equal(source.input(1), b.scalar_like(source.input(1), 0)),
+                 "division by zero");
+  }
+  return activate(b, b.div(source.input(0), source.input(1)), source.activation());
 }
 
 Value import_squared_difference(Builder& b, const SourceOp& source) {
@@ -183,8 +193,7 @@ Value import_add_n(Builder& b, const SourceOp& source) {
 }
 
 /// TFLite compares quantised 8-bit numbers as real ones with eight fractional bits. At a scale of
-/// 1 or more its kernel shifts by a negative count, which leaves only the sign. Models are tuned
-/// and checked against that kernel, so the same is done here.
+/// 1 or more its kernel shifts by a negative count, which leaves only the sign.
 Value comparable(Builder& b, Value x) {
   if (!is_quantized(x) || size_of(x.dtype()) != 1) {
     return x;

@@ -1,14 +1,28 @@
 // Ops that call subgraphs, and those on resource variables.
 
+#include <algorithm>
+
 #include "import/tensorflow/control_flow.h"
 #include "import/tflite/importer.h"
 #include "import/tflite/op_table.h"
+#include "import/tflite/real_form.h"
 
 namespace kiln::tflite {
 namespace {
 
-Items import_composite(Builder& /*b*/, const SourceOp& source) {
-  return source.importer().call(source.callee(0), source.items());
+/// One item for each of the op's outputs, in that output's encoding. TFLite copies the bytes.
+Items as_outputs(Builder& b, const SourceOp& source, Items items) {
+  const size_t count = source.repeats_faults() ? 0 : source.output_count();
+  for (size_t i = 0; i < std::min(items.size(), count); ++i) {
+    if (const auto* value = std::get_if<Value>(&items[i]); value && is_quantized(*value)) {
+      items[i] = reencoded(b, items[i], source.output_tensor(i));
+    }
+  }
+  return items;
+}
+
+Items import_composite(Builder& b, const SourceOp& source) {
+  return as_outputs(b, source, source.importer().call(source.callee(0), source.items()));
 }
 
 Items import_if(Builder& b, const SourceOp& source) {
@@ -19,7 +33,7 @@ Items import_if(Builder& b, const SourceOp& source) {
     if (std::ssize(results) != source.output_count()) {
       fail("a branch gives {} results, not {}", results.size(), source.output_count());
     }
-    return without_quantization(b, std::move(results));
+    return without_quantization(b, as_outputs(b, source, std::move(results)));
   };
   return tf::build_if(b, condition, [&] { return branch(0); }, [&] { return branch(1); });
 }
@@ -43,7 +57,7 @@ std::vector<size_t> changed_positions(const Subgraph& body, size_t count) {
 
 Items import_while(Builder& b, const SourceOp& source) {
   Importer& importer = source.importer();
-  const Items& initial = source.items();
+  const Items initial = as_outputs(b, source, source.items());
   const std::vector<size_t> changed =
       changed_positions(importer.model().subgraphs[source.callee(1)], initial.size());
   const auto carried_of = [&](const Items& all) {
@@ -57,6 +71,11 @@ Items import_while(Builder& b, const SourceOp& source) {
     Items all = initial;
     for (size_t i = 0; i < changed.size(); ++i) {
       all[changed[i]] = carried[i];
+      const auto* first = std::get_if<Value>(&initial[changed[i]]);
+      const auto* value = std::get_if<Value>(&carried[i]);
+      if (first != nullptr && value != nullptr && is_quantized(*first)) {
+        all[changed[i]] = b.with_quantization(*value, first->type().quantization);
+      }
     }
     return all;
   };
@@ -68,7 +87,7 @@ Items import_while(Builder& b, const SourceOp& source) {
     return tf::to_tensor(results[0], "the condition");
   };
   const auto body = [&](const Items& carried) {
-    return carried_of(importer.call(source.callee(1), all_of(carried)));
+    return carried_of(as_outputs(b, source, importer.call(source.callee(1), all_of(carried))));
   };
   return all_of(tf::build_while(b, carried_of(initial), condition, body));
 }

@@ -18,10 +18,11 @@ Value import_dequantize(Builder& b, const SourceOp& source) {
   return dequantize(b, source.input(0));
 }
 
-Value quantize_per_axis(Builder& b, Value x, const Quantization& quantization, DType dtype) {
+Value quantize_per_axis(Builder& b, Value x, const Quantization& quantization,
+                        const Encoding& range) {
   const Value steps = b.unary(UnaryKind::RoundAway, b.div(x, scales_of(b, quantization, x.rank())));
   const Value zero_points = b.cast(zero_points_of(b, quantization, x.rank()), x.dtype());
-  return store_real_steps(b, b.add(steps, zero_points), Encoding::plain(dtype));
+  return store_real_steps(b, b.add(steps, zero_points), range);
 }
 
 Value import_quantize(Builder& b, const SourceOp& source) {
@@ -36,7 +37,7 @@ Value import_quantize(Builder& b, const SourceOp& source) {
   const Value real = b.cast(x, DType::Float32);
   if (const auto quantization = quantization_of(source.output_tensor());
       quantization && quantization->per_axis()) {
-    return quantize_per_axis(b, real, *quantization, source.output_dtype());
+    return quantize_per_axis(b, real, *quantization, plain_encoding(source.output_tensor()));
   }
   const Encoding output = source.output_encoding();
   return source.exact()

@@ -22,7 +22,7 @@ Value finish(Builder& b, const SourceOp& source, Value sums, Value x, const Weig
     return finish_quantized(b, source, sums, x, filter, bias,
                             is_legacy ? ScaleProduct::Float32 : ScaleProduct::Float64);
   }
-  return clamp_to(b, add_bias(b, sums, bias), source.options().activation);
+  return activate(b, add_bias(b, sums, bias), source.activation());
 }
 
 Value hybrid_conv(Builder& b, Value x, const Weights& filter, Window window, int64_t groups,

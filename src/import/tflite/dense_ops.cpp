@@ -47,7 +47,12 @@ Value import_batch_matmul(Builder& b, const SourceOp& source) {
     return b.matmul(left, right, options.transpose_a, options.transpose_b);
   };
   if (x.dtype() == DType::Int8 && source.output_dtype() == DType::Int32) {
-    return multiply(with_zero_point(b, x, 0), with_zero_point(b, y, 0));
+    // TFLite ignores the zero points here.
+    const auto operand = [&](Value stored) {
+      const bool is_centered = is_quantized(stored) && !source.repeats_faults();
+      return with_zero_point(b, stored, is_centered ? encoding_of(stored).zero_point : 0);
+    };
+    return multiply(operand(x), operand(y));
   }
   const Weights weights = weights_for(b, x, y, options.transpose_b ? -2 : -1);
   if (is_quantized(x)) {

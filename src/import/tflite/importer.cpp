@@ -5,6 +5,7 @@
 #include "import/common/inlining.h"
 #include "import/common/interface.h"
 #include "import/tflite/op_table.h"
+#include "import/tflite/real_form.h"
 #include "import/tflite/tensors.h"
 #include "reference/fold.h"
 #include "reference/interpreter.h"
@@ -19,6 +20,16 @@ Item as_declared(Builder& b, const Item& item, const Tensor& tensor) {
     return item;
   }
   return b.with_quantization(*value, quantization_of(tensor));
+}
+
+/// An int4 input arrives as Int8, and may have been quantised to that type's range.
+Item saturated(Builder& b, const Item& item, const Tensor& tensor) {
+  const auto* value = std::get_if<Value>(&item);
+  if (value == nullptr || tensor.type != ElementType::Int4) {
+    return item;
+  }
+  const Encoding range = plain_encoding(tensor);
+  return b.clamp(*value, range.lowest, range.highest);
 }
 
 std::string tensor_name(const Subgraph& subgraph, int32_t index) {
@@ -43,7 +54,10 @@ Items Importer::import(const Part& part, const Items& inputs) {
               .scope = scope_};
   for (size_t i = 0; i < inputs.size(); ++i) {
     const int32_t tensor = part.inputs[i];
-    frame.values[tensor] = as_declared(builder_, inputs[i], subgraph.tensors[tensor]);
+    const Tensor& declared = subgraph.tensors[tensor];
+    const Item input =
+        fidelity_.repeats_faults ? inputs[i] : reencoded(builder_, inputs[i], declared);
+    frame.values[tensor] = as_declared(builder_, saturated(builder_, input, declared), declared);
     frame.is_input[tensor] = true;
   }
   for (const int32_t position : part.operators) {
@@ -98,7 +112,7 @@ void Importer::initialize(int32_t subgraph) {
 
   Graph graph;
   Builder builder(graph, reference::fold);
-  Importer once(model_, builder, exact_);
+  Importer once(model_, builder, fidelity_);
   once.initializers_ = initializers_;
   once.depth_ = depth_;
   once.operator_count_ = operator_count_;
@@ -159,7 +173,9 @@ void Importer::import_operator(Frame& frame, const Operator& source) {
   if (row == nullptr) {
     fail("Tensorkiln does not support this op");
   }
-  const Items results = row->import(builder_, SourceOp(*this, frame.subgraph, source, inputs));
+  const SourceOp operation(*this, frame.subgraph, source, inputs);
+  const Items results = needs_real_form(operation) ? import_real_form(builder_, *row, operation)
+                                                   : row->import(builder_, operation);
 
   for (size_t i = 0; i < std::min(results.size(), source.outputs.size()); ++i) {
     const int32_t tensor = source.outputs[i];

@@ -6,6 +6,7 @@
 #include "import/common/trace.h"
 #include "import/tflite/items.h"
 #include "import/tflite/pruning.h"
+#include "import/tflite/source_op.h"
 #include "import/tflite/variables.h"
 
 namespace kiln::tflite {
@@ -13,8 +14,8 @@ namespace kiln::tflite {
 /// Turns the subgraphs of one model into nodes of one graph.
 class Importer {
  public:
-  Importer(const Model& model, Builder& builder, bool exact)
-      : model_(model), builder_(builder), exact_(exact), variables_(model, builder) {}
+  Importer(const Model& model, Builder& builder, Fidelity fidelity)
+      : model_(model), builder_(builder), fidelity_(fidelity), variables_(model, builder) {}
 
   /// Starts the trace, unless it is null, and adds all that is imported from now on.
   void trace_into(Trace* trace);
@@ -33,7 +34,7 @@ class Importer {
   void initialize_as_signatures_do();
 
   const Model& model() const { return model_; }
-  bool exact() const { return exact_; }
+  Fidelity fidelity() const { return fidelity_; }
   Variables& variables() { return variables_; }
 
  private:
@@ -53,7 +54,7 @@ class Importer {
 
   const Model& model_;
   Builder& builder_;
-  bool exact_;
+  Fidelity fidelity_;
   Variables variables_;
   std::map<int32_t, Part> callees_;
   std::vector<int32_t> initializers_;

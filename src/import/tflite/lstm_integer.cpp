@@ -136,18 +136,25 @@ class IntegerLstm {
     return b_.cast(sum, DType::Int16);
   }
 
-  /// The limit counts in stored values, from a stored zero.
+  /// TFLite counts the limit from a stored zero, whatever the zero point.
   Value clip(Value x, float limit, const Encoding& encoding) const {
+    if (limit > 0 && encoding.zero_point != 0 && !source_.repeats_faults()) {
+      const Encoding limited = encoding.limited_to(-limit, limit);
+      return b_.clamp(x, limited.lowest, limited.highest);
+    }
     const double steps = std::floor(std::fmin(limit / encoding.scale, encoding.highest));
     return limit > 0 && steps > 0 ? b_.clamp(x, -steps, steps) : x;
   }
 
   /// From the Int32 product of the output gate and the cell's tanh.
   Value project(Value product) const {
-    const Encoding declared = source_.intermediate_encoding(kHidden);
+    // TFLite negates the zero point before a projection, and without one ignores the output's.
+    const bool is_faulty = source_.repeats_faults();
+    const Encoding declared =
+        lstm_.projection || is_faulty ? source_.intermediate_encoding(kHidden) : output_;
     const auto multiplier = static_cast<float>(std::ldexp(1.0 / declared.scale, -30));
     Encoding hidden = output_;
-    hidden.zero_point = lstm_.projection ? -declared.zero_point : declared.zero_point;
+    hidden.zero_point = lstm_.projection && is_faulty ? -declared.zero_point : declared.zero_point;
     const Value stored = store_steps(b_, rescale(b_, product, multiplier), hidden);
     if (!lstm_.projection) {
       return stored;
@@ -175,6 +182,11 @@ SequenceResult run_integer_lstm(Builder& b, const SourceOp& source, const Lstm& 
   if (x.dtype() != DType::Int8 || source.intermediate_count() != kHidden + 1) {
     fail("an integer LSTM must have an int8 input and {} intermediate tensors, not {} and {}",
          kHidden + 1, name_of(x.dtype()), source.intermediate_count());
+  }
+  if (source.options().activation != Activation::Tanh && !source.repeats_faults()) {
+    fail(
+        "an integer LSTM must have the activation TANH\n"
+        "hint: --exact uses TANH whatever the model says, as TFLite does");
   }
   const IntegerLstm integer(b, source, lstm);
   const Values state{b.with_quantization(lstm.output_state, nullptr),

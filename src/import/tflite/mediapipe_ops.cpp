@@ -57,7 +57,7 @@ Values import_max_pool_with_argmax(Builder& b, const SourceOp& source) {
     largest = b.select(is_larger, taps[tap], largest);
     index = b.select(is_larger, b.scalar_like(x, static_cast<float>(tap) + 0.1F), index);
   }
-  return {clamp_to(b, largest, options.activation), index};
+  return {activate(b, largest, source.activation()), index};
 }
 
 /// Puts each value at the tap that its index names, and zeros at the others.

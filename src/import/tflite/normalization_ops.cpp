@@ -89,7 +89,8 @@ Value softmax_int16(Builder& b, Value x, float beta) {
   const Value values =
       look_up(b.add(exponents, 32767), 10, 32767, [](double v) { return std::exp(v); });
 
-  const Value sums = row_sum(b, values);
+  // More than 65,536 near-equal values overflow 32 bits.
+  const Value sums = narrow(b, row_sum(b, b.cast(values, DType::Int64)), DType::Int32);
   const Value zeros = b.unary(UnaryKind::CountLeadingZeros, sums);
   const Value normal =
       scale_by_power(b, b.binary(BinaryKind::ShiftLeft, sums, b.sub(zeros, 1)), -14);
@@ -140,7 +141,7 @@ Value import_log_softmax(Builder& b, const SourceOp& source) {
 Value import_l2_normalization(Builder& b, const SourceOp& source) {
   const Value x = source.input(0);
   if (!is_quantized(x)) {
-    return l2_normalize(b, x, 1e-6);
+    return activate(b, l2_normalize(b, x, 1e-6), source.activation());
   }
   if (size_of(x.dtype()) != 1) {
     fail("a quantised input must have 8 bits, but is {}", x.type().to_string());

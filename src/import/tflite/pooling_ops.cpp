@@ -47,14 +47,14 @@ Value import_average_pool(Builder& b, const SourceOp& source) {
   if (is_quantized(x)) {
     return quantized_mean(b, x, window, source.output_encoding());
   }
-  return clamp_to(b, b.pool(Combiner::Mean, x, window), source.options().activation);
+  return activate(b, b.pool(Combiner::Mean, x, window), source.activation());
 }
 
 Value import_max_pool(Builder& b, const SourceOp& source) {
   const Value x = source.input(0, 4);
   const Value largest = b.pool(Combiner::Max, x, trimmed_window(source, x));
   if (!is_quantized(x) || source.options().activation == Activation::None) {
-    return clamp_to(b, largest, source.options().activation);
+    return activate(b, largest, source.activation());
   }
   const Encoding output = source.output_encoding();
   return b.clamp(largest, output.lowest, output.highest);
@@ -63,7 +63,7 @@ Value import_max_pool(Builder& b, const SourceOp& source) {
 Value import_l2_pool(Builder& b, const SourceOp& source) {
   const Value x = require_plain(source.input(0, 4));
   const Value mean = b.pool(Combiner::Mean, b.mul(x, x), trimmed_window(source, x));
-  return clamp_to(b, b.unary(UnaryKind::Sqrt, mean), source.options().activation);
+  return activate(b, b.unary(UnaryKind::Sqrt, mean), source.activation());
 }
 
 /// (input, initial value, window, strides, dilations), over all axes and without padding.

@@ -64,6 +64,12 @@ Encoding Encoding::limited_to(float lower, float upper) const {
   return limited;
 }
 
+bool Encoding::agrees_with(const Encoding& other) const {
+  const int32_t farthest = std::max(highest - zero_point, zero_point - lowest);
+  return dtype == other.dtype && zero_point == other.zero_point &&
+         std::abs(double{scale} - other.scale) * farthest <= other.scale / 2.0;
+}
+
 Encoding encoding_of(const Type& type) {
   Encoding encoding = Encoding::plain(type.dtype);
   if (!type.quantization || type.quantization->per_axis()) {
@@ -145,40 +151,45 @@ Value zero_points_of(Builder& b, const Quantization& quantization, int rank) {
                                          quantization.zero_points));
 }
 
-Value dequantize(Builder& b, Value x) {
+Value dequantize(Builder& b, Value x, DType real) {
   if (is_float(x.dtype())) {
-    return b.cast(x, DType::Float32);
+    return b.cast(x, real);
   }
   const std::shared_ptr<const Quantization> quantization = x.type().quantization;
   if (!quantization) {
     fail("{} has no scale to dequantise by", x.type().to_string());
   }
-  Value steps = b.cast(x, DType::Float32);
+  Value steps = b.cast(x, real);
   if (std::ranges::any_of(quantization->zero_points, [](int64_t point) { return point != 0; })) {
-    steps = b.sub(steps, b.cast(zero_points_of(b, *quantization, x.rank()), DType::Float32));
+    steps = b.sub(steps, b.cast(zero_points_of(b, *quantization, x.rank()), real));
   }
-  return b.mul(steps, scales_of(b, *quantization, x.rank()));
+  return b.mul(steps, b.cast(scales_of(b, *quantization, x.rank()), real));
 }
 
-Value clamp_to(Builder& b, Value x, Activation activation) {
+Value store_real(Builder& b, Value x, const Encoding& encoding) {
+  return store_real_steps(b, b.div(x, encoding.scale), encoding, UnaryKind::RoundAway);
+}
+
+bool is_clamp(Activation activation) {
+  return activation != Activation::Tanh && activation != Activation::SignBit;
+}
+
+Value activate(Builder& b, Value x, Activation activation) {
+  if (activation == Activation::Tanh) {
+    if (!is_float(x.dtype())) {
+      fail("a fused TANH needs real numbers, not {}", x.type().to_string());
+    }
+    return b.unary(UnaryKind::Tanh, x);
+  }
+  if (activation == Activation::SignBit) {
+    const Value bits = b.bitcast(b.cast(x, DType::Float32), DType::Int32);
+    return b.cast(b.less(bits, b.scalar_like(bits, 0)), x.dtype());
+  }
   const auto [lower, upper] = range_of(activation);
   if (lower > -kInfinity && !is_unsigned_integer(x.dtype())) {
     x = b.max(x, lower);
   }
   return upper < kInfinity ? b.min(x, upper) : x;
-}
-
-Value activate(Builder& b, Value x, Activation activation) {
-  switch (activation) {
-    case Activation::Tanh:
-      return b.unary(UnaryKind::Tanh, x);
-    case Activation::SignBit: {
-      const Value bits = b.bitcast(x, DType::Int32);
-      return b.cast(b.less(bits, b.scalar_like(bits, 0)), x.dtype());
-    }
-    default:
-      return clamp_to(b, x, activation);
-  }
 }
 
 }  // namespace kiln::tflite

@@ -24,6 +24,9 @@ struct Encoding {
   /// The same, within the activation's range.
   Encoding limited_by(Activation activation) const;
   Encoding limited_to(float lower, float upper) const;
+
+  /// Whether each stored value stands for the same in both, to within half a step.
+  bool agrees_with(const Encoding& other) const;
 };
 
 /// Throws Error unless the type has 8 or 16 bits, or is Int32, and has exactly one scale.
@@ -66,13 +69,16 @@ Value requantize(Builder& b, Value sums, double multiplier, const Encoding& enco
 Value scales_of(Builder& b, const Quantization& quantization, int rank);
 Value zero_points_of(Builder& b, const Quantization& quantization, int rank);
 
-/// The numbers that `x` stands for, as Float32. A float `x` is only converted.
-Value dequantize(Builder& b, Value x);
+/// The numbers that `x` stands for, in the type `real`. A float `x` is only converted.
+Value dequantize(Builder& b, Value x, DType real = DType::Float32);
 
-/// Clamps plain numbers to the activation's range. As in TFLite, Tanh and SignBit do nothing.
-Value clamp_to(Builder& b, Value x, Activation activation);
+/// Stores real numbers, with ties rounded away from zero.
+Value store_real(Builder& b, Value x, const Encoding& encoding);
 
-/// Applies any activation, as TFLite's recurrent and hybrid dense layers do.
+/// Whether the activation only limits the range, and so can be part of an encoding.
+bool is_clamp(Activation activation);
+
+/// Applies any activation to plain numbers.
 Value activate(Builder& b, Value x, Activation activation);
 
 }  // namespace kiln::tflite

@@ -44,7 +44,8 @@ Values import_bidirectional_rnn(Builder& b, const SourceOp& source) {
 }
 
 /// Appends the newest features to the state, and sums them by `time_weights` and then by rank.
-Value filter_history(Builder& b, const SourceOp& source, Value features, Value time_weights) {
+Value filter_history(Builder& b, const SourceOp& source, Value features, Value time_weights,
+                     int32_t zero_point = 0) {
   const Dim& batch = features.dim(0);
   const Dim& filters = features.dim(1);
   const Dim& memory = time_weights.dim(1);
@@ -57,7 +58,8 @@ Value filter_history(Builder& b, const SourceOp& source, Value features, Value t
   const Value history =
       b.concat({b.slice_axis(old, 2, 1, memory - 1), b.expand_dims(features, 2)}, 2);
   source.update(4, history);
-  const Value terms = b.mul(b.cast(history, time_weights.dtype()), time_weights);
+  const Value values = b.cast(history, time_weights.dtype());
+  const Value terms = b.mul(zero_point == 0 ? values : b.sub(values, zero_point), time_weights);
   const Value grouped = b.reshape(terms, {batch, floor_div(filters, rank), memory * rank});
   return add_bias(b, b.reduce(Combiner::Sum, grouped, {2}, false), source.optional_input(3));
 }
@@ -76,15 +78,24 @@ Value import_svdf(Builder& b, const SourceOp& source) {
     return activate(b, filter_history(b, source, features, time_weights),
                     source.options().activation);
   }
-  // TFLite's integer form applies no activation beyond the output's own range.
   const Encoding state = encoding_of(source.input(4));
   const Encoding output = source.declared_encoding();
   const Value features =
       requantize(b, b.matmul(x, weights.values, false, true),
                  encoding_of(x).scale * weights.scales[0] / state.scale, state, true);
-  const Value sums = filter_history(b, source, features, b.cast(time_weights, DType::Int32));
-  return requantize(b, sums, state.scale * encoding_of(time_weights).scale / output.scale, output,
-                    source.exact());
+  const float scale = state.scale * encoding_of(time_weights).scale;
+  if (source.repeats_faults()) {
+    // TFLite's integer form ignores the activation, and the zero point of the state.
+    const Value sums = filter_history(b, source, features, b.cast(time_weights, DType::Int32));
+    return requantize(b, sums, scale / output.scale, output, source.exact());
+  }
+  const Value sums =
+      filter_history(b, source, features, centered(b, time_weights), state.zero_point);
+  if (is_clamp(source.activation())) {
+    return requantize(b, sums, scale / output.scale, source.output_encoding(), source.exact());
+  }
+  const Value real = b.mul(b.cast(sums, DType::Float32), scale);
+  return store_real(b, activate(b, real, source.activation()), output);
 }
 
 }  // namespace

@@ -106,7 +106,7 @@ Value import_concatenation(Builder& b, const SourceOp& source) {
   const Value joined =
       source.input(0).rank() == 0 ? b.stack(parts, 0) : b.concat(parts, options.axis);
   if (options.activation == Activation::None || !is_quantized(joined)) {
-    return clamp_to(b, joined, options.activation);
+    return activate(b, joined, source.activation());
   }
   const Encoding output = source.output_encoding();
   return b.clamp(joined, output.lowest, output.highest);

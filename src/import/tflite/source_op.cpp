@@ -6,13 +6,6 @@
 #include "import/tflite/tensors.h"
 
 namespace kiln::tflite {
-namespace {
-
-Encoding stored_encoding(const Tensor& tensor) {
-  return encoding_of(Type{.dtype = dtype_of(tensor), .quantization = quantization_of(tensor)});
-}
-
-}  // namespace
 
 Value SourceOp::input(size_t index) const {
   const Value value = optional_input(index);
@@ -70,8 +63,8 @@ DType SourceOp::output_dtype(size_t index) const {
   return dtype_of(output_tensor(index));
 }
 
-Encoding SourceOp::declared_encoding() const {
-  const Encoding encoding = stored_encoding(output_tensor());
+Encoding SourceOp::declared_encoding(size_t index) const {
+  const Encoding encoding = stored_encoding(output_tensor(index));
   if (encoding.scale == 0) {
     fail("the output has a scale of zero");
   }
@@ -93,7 +86,16 @@ Encoding SourceOp::intermediate_encoding(size_t index) const {
 }
 
 bool SourceOp::exact() const {
-  return importer_->exact();
+  return importer_->fidelity().exact;
+}
+
+bool SourceOp::repeats_faults() const {
+  return importer_->fidelity().repeats_faults;
+}
+
+Activation SourceOp::activation() const {
+  return is_clamp(options().activation) || !repeats_faults() ? options().activation
+                                                             : Activation::None;
 }
 
 void SourceOp::update(size_t input, Value value) const {

@@ -148,6 +148,24 @@ std::shared_ptr<const Quantization> quantization_of(const Tensor& tensor) {
   return std::make_shared<const Quantization>(std::move(quantization));
 }
 
+Encoding plain_encoding(const Tensor& tensor) {
+  Encoding encoding = Encoding::plain(dtype_of(tensor));
+  if (tensor.type == ElementType::Int4) {
+    encoding.lowest = -8;
+    encoding.highest = 7;
+  }
+  return encoding;
+}
+
+Encoding stored_encoding(const Tensor& tensor) {
+  const Encoding scaled =
+      encoding_of(Type{.dtype = dtype_of(tensor), .quantization = quantization_of(tensor)});
+  Encoding encoding = plain_encoding(tensor);
+  encoding.scale = scaled.scale;
+  encoding.zero_point = scaled.zero_point;
+  return encoding;
+}
+
 bool is_constant(const Tensor& tensor) {
   return !tensor.data.empty() || !tensor.sparsity.levels.empty() ||
          std::ranges::find(tensor.shape, 0) != tensor.shape.end();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "import/tflite/model.h"
+#include "import/tflite/quantized.h"
 #include "kiln/array.h"
 #include "kiln/quantization.h"
 
@@ -21,6 +22,11 @@ std::vector<int64_t> stored_shape(const Tensor& tensor);
 
 /// Null unless the tensor holds integers and has scales.
 std::shared_ptr<const Quantization> quantization_of(const Tensor& tensor);
+
+/// Every value that an integer tensor can hold, standing for itself. Int4 is kept in an Int8.
+Encoding plain_encoding(const Tensor& tensor);
+/// The same with the tensor's scale. Throws Error unless it has exactly one.
+Encoding stored_encoding(const Tensor& tensor);
 
 /// Whether the file gives the tensor's elements, of which there may be none.
 bool is_constant(const Tensor& tensor);

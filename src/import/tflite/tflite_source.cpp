@@ -77,7 +77,8 @@ class TfliteSource : public Source {
       const Value value = maker.make(input);
       inputs.push_back(value ? Item(value) : Item());
     }
-    Importer importer(model_, builder, options.exact);
+    Importer importer(model_, builder,
+                      {.exact = options.exact, .repeats_faults = options.repeats_faults});
     importer.trace_into(options.trace);
     const Items outputs = importer.import(entry.part, inputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
