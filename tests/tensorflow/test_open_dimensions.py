@@ -122,7 +122,9 @@ def test_equality_of_shapes_that_may_not_broadcast(tmp_path, backend, op):
         assert_matches_tensorflow(compare, *arrays, shapes=shapes)
     for other in [(4, 2), (3, 3)]:
         with pytest.raises(tensorkiln.Error, match="incompatible_shape_error"):
-            run_open(tmp_path, compare, random(3, 2), random(*other), shapes=shapes, backend=backend)
+            run_open(
+                tmp_path, compare, random(3, 2), random(*other), shapes=shapes, backend=backend
+            )
 
 
 @pytest.mark.parametrize("lists", [1, 3])
@@ -134,3 +136,12 @@ def test_classes_may_share_boxes_under_an_open_extent(lists):
     boxes = np.concatenate([corners, corners + 0.4], -1)
     scores = random(2, 9, 3, low=0, high=1)
     assert_matches_tensorflow(suppress, boxes, scores, shapes=[(2, 9, None, 4), (2, 9, 3)])
+
+
+@pytest.mark.parametrize("wanted", [[2, 3], [3, 2], [6], [2, 3, 1]])
+def test_reshaping_a_sparse_tensor_of_open_rank(wanted):
+    def reshape(indices, shape, wanted):
+        return tf.raw_ops.SparseReshape(input_indices=indices, input_shape=shape, new_shape=wanted)
+
+    arrays = np.int64([[0, 4], [1, 2]]), np.int64([2, 3]), np.int64(wanted)
+    assert_matches_tensorflow(reshape, *arrays, shapes=[(None, None), (None,), (None,)])

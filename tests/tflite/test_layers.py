@@ -140,9 +140,11 @@ def test_batch_matmul(model, kind):
         x = model.input(2, 1, *[(5, 9), (9, 5)][adj_x], kind=kind)
         y = model.input(3, *[(9, 4), (4, 9)][adj_y], kind=kind)
         model.op("BATCH_MATMUL", x, y, out=kind_of(kind, 20), adjX=adj_x, adjY=adj_y)
-    if kind == "qint8":
-        model.op("BATCH_MATMUL", x, y, out="int32", adjX=adj_x, adjY=adj_y)
     model.check()
+    if kind == "qint8":
+        # TFLite ignores the zero points.
+        model.op("BATCH_MATMUL", x, y, out="int32", adjX=adj_x, adjY=adj_y)
+        model.check(default_mode=False)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -222,7 +222,9 @@ def test_an_open_mean_rounds_as_a_fixed_one(model):
     x = model.input(1, 2, 2, 200, kind="qint8", open_axes=[1, 2])
     model.op("MEAN", x, [1, 2])
     fixed = tensorkiln.load(model.save())(x.feeds[0])
-    assert_close(tensorkiln.load(model.path, shapes={x.name: [1, None, None, 200]})(x.feeds[0]), fixed)
+    assert_close(
+        tensorkiln.load(model.path, shapes={x.name: [1, None, None, 200]})(x.feeds[0]), fixed
+    )
 
 
 def test_weights_and_biases_keep_their_own_encodings(model, meanings):

@@ -1,4 +1,4 @@
-"""Random quantised layers equal TFLite's reference kernels bit for bit under `exact`."""
+"""Random quantised layers equal TFLite 2.19's reference kernels bit for bit under `exact`."""
 
 import tempfile
 from dataclasses import replace

@@ -1,7 +1,8 @@
+import numpy as np
 import pytest
 
 import tensorkiln
-from checks import assert_close
+from checks import assert_close, reseed
 from flat_model import ACTIVATIONS, Kind
 
 BATCH, TIME, FEATURES, CELLS = 2, 4, 5, 6
@@ -138,6 +139,38 @@ def test_integer_lstm(stateful, cell_power):
     stateful.check(default_mode=False)
 
 
+def add_integer_lstm(model, parts, output, hidden, **options):
+    def bias(size):
+        return model.weights(size, kind=Kind("int32", 1e-4), low=-5000, high=5000)
+
+    tensors, outputs = lstm_weights(model, "symmetric", parts, peephole=bias, bias=bias)
+    state = [model.variable(BATCH, outputs, kind=output)]
+    state.append(model.variable(BATCH, CELLS, kind=Kind("int16", 2**-11)))
+    x = model.input(BATCH, FEATURES, kind=Kind("int8", 0.02))
+    settings = {"out": output, "intermediates": [*[Kind("int16", 2e-4)] * 4, hidden], **options}
+    return model.op("LSTM", x, *tensors, *state, *[None] * 4, **settings)
+
+
+@pytest.mark.parametrize("parts", ["", "projection"])
+def test_an_integer_lstm_follows_its_zero_points(model, backend, parts):
+    centered, offset = Kind("int8", 1 / 64), Kind("int8", 1 / 64, 40)
+    results = []
+    for output, hidden in [(centered, centered), (offset, centered), (centered, offset)]:
+        reseed()
+        results.append(add_integer_lstm(model, parts, output, hidden, projClip=0.5, **TANH))
+    got = tensorkiln.load(model.save(), backend=backend).run(model.feeds())
+    for y in results[1:]:
+        assert_close(got[y.name] - np.int8(y.kind.zero_point), got[results[0].name])
+
+
+def test_an_integer_lstm_with_another_activation_is_refused_unless_exact(model):
+    kind = Kind("int8", 1 / 128)
+    add_integer_lstm(model, "", kind, kind, fusedActivationFunction=ACTIVATIONS.RELU)
+    model.check(default_mode=False)
+    with pytest.raises(tensorkiln.Error, match="must have the activation TANH"):
+        tensorkiln.load(model.path).run(model.feeds())
+
+
 @pytest.mark.parametrize("weights", WEIGHTS)
 def test_bidirectional_lstm(stateful, weights):
     for time_major, merge, parts in [(0, 0, ""), (1, 1, "peephole projection"), (1, 0, "coupled")]:
@@ -176,7 +209,8 @@ def test_svdf(stateful, weights):
     filters = units * rank
     features = matrix(stateful, weights, filters, FEATURES)
     if weights == "integer":
-        x, out = stateful.input(BATCH, FEATURES, kind="qint8"), "qint8"
+        # TFLite leaves the ReLU to the output's range.
+        x, out = stateful.input(BATCH, FEATURES, kind="qint8"), Kind("int8", 0.015, -128)
         time = stateful.weights(filters, memory, kind=Kind("int16", 1e-4), low=-9000, high=9000)
         bias = stateful.weights(units, kind=Kind("int32", 5e-8), low=-(10**6), high=10**6)
         state = stateful.variable(BATCH, filters * memory, kind=Kind("int16", 5e-4))

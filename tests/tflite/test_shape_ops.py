@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import tensorkiln
 from flat_model import QUANTIZED, Kind, kind_of, schema
 
 COMMON = ("float32", "int32", "int64", *QUANTIZED)
@@ -138,6 +139,24 @@ def test_searching(model):
     model.check()
 
 
+def test_arithmetic_on_an_open_extent_wraps(model):
+    extents = model.op("SHAPE", model.input(5000, 3, open_axes=[0]), out="int32", outType=2)
+    mixed = model.op("MUL", extents, 1664525)
+    model.op("FLOOR_MOD", mixed, 97)
+    model.op("LESS", mixed, 0, out="bool")
+    model.op("CAST", mixed, out="int64")
+    model.check()
+
+
+def test_squeeze_without_axes_refuses_an_open_extent_of_one(model, backend):
+    x = model.input(2, 1, 3, open_axes=[0])
+    model.op("SQUEEZE", x)
+    model.check()
+    loaded = tensorkiln.load(model.path, backend=backend, shapes={x.name: [None, 1, 3]})
+    with pytest.raises(tensorkiln.Error, match="squeeze without axes"):
+        loaded(x.feeds[0][:1])
+
+
 def test_diagonals_and_sequences(model):
     for kind in ["float32", "int32", "int64", "qint8", "quint8"]:
         diagonal = model.input(2, 3, kind=kind)
@@ -146,7 +165,8 @@ def test_diagonals_and_sequences(model):
     for kind in ["float32", "int16", "int32", "int64", "uint8"]:
         x = model.input(5, 3, 2, kind=kind)
         model.op("REVERSE_SEQUENCE", x, model.feed([5, 0, 3]), seqDim=0, batchDim=1)
-    model.check()
+    # TFLite fills a diagonal matrix with a stored zero.
+    model.check(default_mode=False)
 
 
 def test_embedding_lookup(model):

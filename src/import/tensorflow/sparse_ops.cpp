@@ -2,6 +2,7 @@
 
 #include "import/common/complex.h"
 #include "import/common/indexing.h"
+#include "import/common/non_max_suppression.h"
 #include "import/common/segments.h"
 #include "import/tensorflow/op_table.h"
 
@@ -89,12 +90,19 @@ Values reshape(Builder& b, const SourceNode& node) {
   const Value positions = b.expand_dims(flat_positions(b, node.input(0), node.input(1)), 1);
   const Value quotients = b.div(positions, b.max(strides_of(b, shape), 1));
   const Value indices = b.binary(BinaryKind::Rem, quotients, b.max(shape, 1));
-  if (shape.shape() != node.input(1).shape()) {
+  const Dim& rank = shape.dim(0);
+  const Dim& old_rank = node.input(1).dim(0);
+  if (rank.is_constant() && old_rank.is_constant() && rank != old_rank) {
     return {indices, shape};
   }
   // Under an unchanged shape TensorFlow passes the indices on, even those that lie outside it.
-  const Value is_same = b.reduce_all(Combiner::Min, b.equal(shape, node.input(1)));
-  return {b.select(is_same, node.input(0), indices), shape};
+  const auto with_rank = [&](Value x) {
+    return b.slice_axis(pad_last_axis(b, x, rank, b.integer(kIndex, 0)), -1, 0, rank);
+  };
+  const Value is_same =
+      b.logical_and(b.equal(b.from_dim(rank, kIndex), b.from_dim(old_rank, kIndex)),
+                    b.reduce_all(Combiner::Min, b.equal(shape, with_rank(node.input(1)))));
+  return {b.select(is_same, with_rank(node.input(0)), indices), shape};
 }
 
 /// The indices and the values in row-major order.

@@ -1,6 +1,6 @@
 #pragma once
 
-// The fixed-point arithmetic of TFLite's reference kernels, bit for bit, as nodes of the graph.
+// The fixed-point arithmetic of TFLite 2.19's reference kernels, bit for bit, as graph nodes.
 // A number with `integer_bits` has that many bits before its point, not counting the sign.
 
 #include <span>

@@ -139,7 +139,7 @@ Value import_reverse_sequence(Builder& b, const SourceOp& source) {
                           source.options().batch_axis);
 }
 
-/// TFLite fills with a stored zero, whatever the zero point.
+/// TFLite fills with a stored zero, whatever the zero point; see real_form.h.
 Value import_matrix_diag(Builder& b, const SourceOp& source) {
   return matrix_diag(b, b.with_quantization(source.input(0), nullptr));
 }
