@@ -4,14 +4,17 @@
 //     for each panel of columns
 //       for each point: multiply inputs by the packed filter  -> sums[point][tile][column]
 //       transform the sums back, apply the epilogue and store
+//       in floats, sum the rows that fail WinogradCheck directly, and store them again
 
 #include "plan/winograd.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "kernels/formula.h"
 #include "kernels/generators.h"
 #include "kernels/multiply_tile.h"
+#include "kernels/winograd_check.h"
 #include "support/integers.h"
 
 namespace kiln::kernels {
@@ -99,9 +102,11 @@ class Winograd {
         b_(frame.b),
         tiling_(kernel.tiling),
         shape_(kernel.outputs[0].shape),
+        window_(kernel.anchor->as<op::Conv>()->window),
         matrices_(plan::winograd_matrices(tiling_.edge)),
         image_(frame.bind(kernel.inputs[0])),
         filter_(frame.bind(kernel.inputs[1])),
+        taps_(is_float(filter_.dtype) ? frame.bind(kernel.inputs[2]) : Tensor{}),
         sink_(frame, kernel),
         lanes_(frame.lanes_of(kernel.anchor->types[0].dtype)),
         side_(tiling_.edge + 2),
@@ -130,7 +135,7 @@ class Winograd {
           const auto finish = [&](int64_t width) {
             multiply(count, column, ceil_div(width, lanes_));
             for_each_tile(first, count, [&](Expr slot, const Exprs& at) {
-              transform_output(slot, at, column, width);
+              finish_tile(slot, at, column, width);
             });
           };
           const int64_t rest = columns % panel;
@@ -162,17 +167,28 @@ class Winograd {
   }
 
   /// Whether tiles overhang the output along `axis`, far enough to lose their pixel `i`.
-  bool may_overhang(int axis, int i) const {
+  bool may_overhang(int axis, int64_t i) const {
     const Dim rest = floor_mod(shape_[axis], tiling_.edge);
     return i > 0 && rest != 0 && (!rest.is_constant() || i >= rest.value());
   }
 
+  /// Whether pixel `i` along `axis` of the tile at `corner` is part of the output.
+  Expr is_inside(const Exprs& corner, int axis, Expr i) const {
+    return may_overhang(axis, i.constant().value_or(tiling_.edge))
+               ? corner[axis] + i < sink_.shape()[axis]
+               : b_.boolean(true);
+  }
+
+  /// How far from the corner a tile's input `i` is read. The last pixel is repeated where the tile
+  /// overhangs, for outputs that are dropped, and for the third tap of a window that has only two.
+  Expr distance(const Exprs& corner, int axis, int i) const {
+    const int reach = static_cast<int>(window_[axis - 1].size) - 1;
+    i = std::min(i, tiling_.edge - 1 + reach);
+    return may_overhang(axis, i - reach) ? minimum(i, image_.shape[axis] - 1 - corner[axis])
+                                         : b_.index(i);
+  }
+
   void transform_input(Expr slot, const Exprs& corner) {
-    // An overhanging tile repeats the last pixel, which affects only outputs that are dropped.
-    const auto distance = [&](int axis, int i) {
-      return may_overhang(axis, i - 2) ? minimum(i, image_.shape[axis] - 1 - corner[axis])
-                                       : b_.index(i);
-    };
     const Tensor patch = image_.from(corner);
     const Expr zero = b_.index(0);
     frame_.for_each_vector(zero, b_.index(channels_), frame_.lanes_of(image_.dtype),
@@ -182,7 +198,8 @@ class Winograd {
                              transform_square(
                                  matrices_.input,
                                  [&](int y, int x) {
-                                   return from.load({zero, distance(1, y), distance(2, x)}, lanes);
+                                   const Expr row = distance(corner, 1, y);
+                                   return from.load({zero, row, distance(corner, 2, x)}, lanes);
                                  },
                                  [&](int y, const Exprs& row) {
                                    for (int x = 0; x < side_; ++x) {
@@ -227,22 +244,52 @@ class Winograd {
     });
   }
 
-  void transform_output(Expr slot, const Exprs& corner, Expr column, int64_t width) {
+  void finish_tile(Expr slot, const Exprs& corner, Expr column, int64_t width) {
+    if (!is_float(sums_.dtype)) {
+      transform_output(slot, corner, column, width, nullptr);
+      return;
+    }
+    const Expr rows = may_overhang(1, tiling_.edge)
+                          ? minimum(sink_.shape()[1] - corner[1], tiling_.edge)
+                          : b_.index(tiling_.edge);
+    WinogradCheck check(b_, matrices_, lanes_, rows);
+    transform_output(slot, corner, column, width, &check);
+    check.for_each_doubtful_row([&](Expr y) {
+      const Expr zero = b_.index(0);
+      const Exprs start{corner[0], corner[1] + y, corner[2]};
+      const Tensor panel = packed_panel(column, width);
+      frame_.for_each_vector(zero, b_.index(width), lanes_, [&](Expr i, const Lanes& lanes) {
+        sum_row_directly(start, column + i, panel.from({zero, zero, i}), lanes);
+      });
+    });
+  }
+
+  void transform_output(Expr slot, const Exprs& corner, Expr column, int64_t width,
+                        WinogradCheck* check) {
     const Expr zero = b_.index(0);
-    const Expr always = b_.boolean(true);
     frame_.for_each_vector(zero, b_.index(width), lanes_, [&](Expr i, const Lanes& lanes) {
       const Tensor from = sums_.from({zero, slot, i});
       const Sink sink = sink_.from(joined(corner, {column + i}));
+      const auto load_sum = [&](int y, int x) {
+        const Expr sum = from.load({b_.index((y * side_) + x)}, {lanes.count});
+        if (check != nullptr) {
+          check->take_sum(y, x, sum);
+        }
+        return sum;
+      };
       std::vector<Exprs> pixels;
-      transform_square(
-          matrices_.output,
-          [&](int y, int x) { return from.load({b_.index((y * side_) + x)}, {lanes.count}); },
-          [&](int, const Exprs& row) { pixels.push_back(row); });
+      transform_square(matrices_.output, load_sum,
+                       [&](int, const Exprs& row) { pixels.push_back(row); });
+      if (check != nullptr) {
+        check->end_sums();
+      }
       sink.finish_tile(pixels, [&](Expr y, const Exprs& row) {
-        const bool is_checked = may_overhang(1, y.constant().value_or(tiling_.edge));
-        b_.when(is_checked ? corner[1] + y < sink.shape()[1] : always, [&] {
+        b_.when(is_inside(corner, 1, y), [&] {
+          if (check != nullptr) {
+            check->take_least(y, least_of(corner, row));
+          }
           for (int x = 0; x < tiling_.edge; ++x) {
-            b_.when(may_overhang(2, x) ? corner[2] + x < sink.shape()[2] : always,
+            b_.when(is_inside(corner, 2, b_.index(x)),
                     [&] { sink.store({zero, y, b_.index(x)}, lanes, unscaled(row[x])); });
           }
         });
@@ -250,13 +297,93 @@ class Winograd {
     });
   }
 
+  /// The least absolute value among those pixels of a tile's row that are part of the output.
+  Expr least_of(const Exprs& corner, const Exprs& row) const {
+    const loops::Variable least = b_.variable(abs(row[0]));
+    for (int x = 1; x < tiling_.edge; ++x) {
+      b_.when(is_inside(corner, 2, b_.index(x)),
+              [&] { least.set(minimum(least.get(), abs(row[x]))); });
+    }
+    return least.get();
+  }
+
+  /// The float filter's panel that starts at `column`, as [point, channel, column].
+  Tensor packed_panel(Expr column, int64_t width) const {
+    const int64_t bytes = size_of(filter_.dtype);
+    const int64_t row = round_up(width, lanes_) * bytes;
+    return {offset(filter_.base, column * (channels_ * side_ * side_ * bytes)),
+            filter_.dtype,
+            {},
+            {b_.index(channels_ * row), b_.index(row), b_.index(bytes)}};
+  }
+
+  /// One channel's weights as the model has them, by row and column of the window.
+  std::vector<Exprs> load_taps(Expr channel, Expr column, const Tensor& packed,
+                               const Lanes& lanes) const {
+    const auto point = [&](int tap) { return tap == 0 ? 0 : side_ - 1; };
+    std::vector<Exprs> weights(window_[0].size);
+    int stored = 0;
+    for (int y = 0; y < window_[0].size; ++y) {
+      for (int x = 0; x < window_[1].size; ++x) {
+        if (plan::is_corner_tap(y, x)) {
+          const double factor = matrices_.filter[point(y)][y] * matrices_.filter[point(x)][x];
+          const Expr place = b_.index((point(y) * side_) + point(x));
+          weights[y].push_back(packed.load({place, channel}, lanes) * (1 / factor));
+        } else {
+          weights[y].push_back(taps_.load({b_.index(stored++), channel, column}, lanes));
+        }
+      }
+    }
+    return weights;
+  }
+
+  /// Computes and stores one vector of columns for the row of a tile that begins at `start`.
+  void sum_row_directly(const Exprs& start, Expr column, const Tensor& packed, const Lanes& lanes) {
+    const Expr zero = b_.index(0);
+    const Tensor patch = image_.from(start);
+    // A sum for each row of the window as well, so that no addition waits for the one before.
+    std::vector<std::vector<loops::Variable>> sums(tiling_.edge);
+    for (auto& pixel : sums) {
+      for (int y = 0; y < window_[0].size; ++y) {
+        pixel.push_back(b_.variable(b_.make({sums_.dtype, lanes.count}, 0)));
+      }
+    }
+    b_.loop(channels_, [&](Expr channel) {
+      const std::vector<Exprs> weights = load_taps(channel, column, packed, lanes);
+      for (int y = 0; y < window_[0].size; ++y) {
+        for (int x = 0; x < window_[1].size; ++x) {
+          for (int pixel = 0; pixel < tiling_.edge; ++pixel) {
+            const Expr input =
+                patch.load({zero, b_.index(y), distance(start, 2, pixel + x), channel});
+            sums[pixel][y].set(multiply_add(input, weights[y][x], sums[pixel][y].get()));
+          }
+        }
+      }
+    });
+    std::vector<Exprs> pixels;
+    for (const auto& parts : sums) {
+      Expr total;
+      for (const loops::Variable& part : parts) {
+        total = total ? total + part.get() : part.get();
+      }
+      pixels.push_back({total});
+    }
+    const Sink sink = sink_.from(joined(start, {column}));
+    sink.finish_tile(pixels, [&](Expr x, const Exprs& values) {
+      b_.when(is_inside(start, 2, x), [&] { sink.store({zero, zero, x}, lanes, values[0]); });
+    });
+  }
+
   Frame& frame_;
   loops::Builder& b_;
   const plan::Tiling& tiling_;
   const Shape& shape_;
+  const Window& window_;
   plan::WinogradMatrices matrices_;
   Tensor image_;
   Tensor filter_;
+  /// Those that are not in a corner.
+  Tensor taps_;
   Sink sink_;
   int lanes_;
   int side_;

@@ -20,6 +20,7 @@ struct Layer {
   /// The multiplications along the channels, each of which takes four bytes of a pixel.
   int64_t steps;
   int64_t column_vectors;
+  int64_t taps;
 };
 
 struct Candidate {
@@ -34,8 +35,8 @@ double overlapped(double multiplying, double weight_bytes) {
 }
 
 double direct_cycles(const Layer& layer, const Options& options) {
-  const Product product{
-      1, layer.images * layer.height * layer.width, 0, layer.column_vectors, 9 * layer.steps, 7};
+  const int64_t pixels = layer.images * layer.height * layer.width;
+  const Product product{1, pixels, 0, layer.column_vectors, layer.taps * layer.steps, 7};
   const int64_t weight_bytes = product.steps * layer.column_vectors * options.target.vector_bytes;
   return overlapped(choose_register_tile(product, options).cycles, weight_bytes);
 }
@@ -90,6 +91,7 @@ Array transform_filter(const Array& filter, const Tiling& tiling, int64_t lanes)
   const Matrix g = winograd_matrices(tiling.edge).filter;
   const auto side = static_cast<int64_t>(g.size());
   const int64_t dot = tiling.dot_width;
+  const int64_t line = filter.shape()[1];
   const int64_t channels = filter.shape()[2];
   const int64_t columns = filter.shape()[3];
   const Element* taps = filter.values<Element>().data();
@@ -103,8 +105,8 @@ Array transform_filter(const Array& filter, const Tiling& tiling, int64_t lanes)
     for (int64_t point = 0; point < side * side; ++point) {
       for (int64_t channel = 0; channel < channels; ++channel) {
         std::ranges::fill(sums, 0);
-        for (int64_t tap = 0; tap < 9; ++tap) {
-          const double factor = kScale * g[point / side][tap / 3] * g[point % side][tap % 3];
+        for (int64_t tap = 0; tap < filter.shape()[0] * line; ++tap) {
+          const double factor = kScale * g[point / side][tap / line] * g[point % side][tap % line];
           const Element* from = taps + (((tap * channels) + channel) * columns) + first;
           for (int64_t column = 0; factor != 0 && column < count; ++column) {
             sums[column] += factor * from[column];
@@ -119,6 +121,23 @@ Array transform_filter(const Array& filter, const Tiling& tiling, int64_t lanes)
     }
   }
   return packed;
+}
+
+Array taps_between_corners(const Array& filter) {
+  const std::vector<int64_t>& shape = filter.shape();
+  std::vector<int64_t> kept;
+  for (int64_t tap = 0; tap < shape[0] * shape[1]; ++tap) {
+    if (!is_corner_tap(tap / shape[1], tap % shape[1])) {
+      kept.push_back(tap);
+    }
+  }
+  Array taps(filter.dtype(), {std::ssize(kept), shape[2], shape[3]});
+  const int64_t size = shape[2] * shape[3];
+  float* to = taps.values<float>().data();
+  for (const int64_t tap : kept) {
+    to = std::copy_n(filter.values<float>().data() + (tap * size), size, to);
+  }
+  return taps;
 }
 
 /// Whether no input can make a scaled result overflow. Sums on the way to it may wrap.
@@ -175,10 +194,11 @@ WinogradMatrices winograd_matrices(int edge) {
 bool is_winograd_eligible(const Kernel& kernel) {
   const auto* conv = kernel.anchor->as<op::Conv>();
   const auto is_plain = [](const WindowAxis& axis) {
-    return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
+    return axis.size <= 3 && axis.stride == 1 && axis.dilation == 1;
   };
   return conv != nullptr && conv->groups == 1 && conv->window.size() == 2 &&
          std::ranges::all_of(conv->window, is_plain) &&
+         conv->window[0].size * conv->window[1].size >= 6 &&
          kernel.anchor->inputs[1].constant() != nullptr &&
          (kernel.inputs[1].dtype == DType::Float32 || kernel.inputs[1].dtype == DType::Int16) &&
          kernel.inputs[1].size() != 0 && kernel.outputs[0].size() != 0;
@@ -197,8 +217,12 @@ bool try_winograd(Kernel& kernel, Plan& plan, const Options& options) {
   const int dot_width = 4 / size_of(filter.dtype());
   const Shape& result = kernel.outputs[0].shape;
   const int64_t lanes = options.target.vector_bytes / 4;
-  const Layer layer{estimate(result[0]), estimate(result[1]), estimate(result[2]),
-                    ceil_div(filter.shape()[2], dot_width), ceil_div(result[3].value(), lanes)};
+  const Layer layer{estimate(result[0]),
+                    estimate(result[1]),
+                    estimate(result[2]),
+                    ceil_div(filter.shape()[2], dot_width),
+                    ceil_div(result[3].value(), lanes),
+                    filter.shape()[0] * filter.shape()[1]};
   Candidate best{{}, forced ? HUGE_VAL : direct_cycles(layer, options)};
   for (const int edge : {2, 4}) {
     if (forced.value_or(edge) == edge && (edge == 2 || !is_exact)) {
@@ -214,6 +238,9 @@ bool try_winograd(Kernel& kernel, Plan& plan, const Options& options) {
   kernel.tiling.dot_width = dot_width;
   const auto transform = is_exact ? transform_filter<int16_t> : transform_filter<float>;
   kernel.inputs[1] = plan.add_weights(transform(filter, kernel.tiling, lanes));
+  if (!is_exact) {
+    kernel.inputs.push_back(plan.add_weights(taps_between_corners(filter)));
+  }
   return true;
 }
 
