@@ -51,6 +51,9 @@ std::optional<Unpadded> unpad(const Rewriter& rewriter, Value input, Window wind
 }
 
 Value fold_into_conv(const Rewriter& rewriter, const Node& node, const op::Conv& conv) {
+  if (is_float(node.inputs[0].dtype()) && rewriter.use_count(node.inputs[0]) > 1) {
+    return {};
+  }
   const auto& quantization = node.inputs[0].type().quantization;
   const bool is_quantized = node.types[0].dtype != node.inputs[0].dtype();
   const double zero = is_quantized ? static_cast<double>(quantization->zero_points.at(0)) : 0;

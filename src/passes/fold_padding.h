@@ -9,7 +9,8 @@ namespace kiln {
 ///     conv(pad(x, p), padding = q)                 =>  conv(x, padding = p + q)
 ///     max_pool(pad(max(x, 0), p), padding = q)     =>  max_pool(max(x, 0), padding = p + q)
 ///
-/// For a quantised convolution, zero is the zero point.
+/// For a quantised convolution, zero is the zero point. A float convolution leaves a Pad that has
+/// other readers, since it would need a padded copy of its own.
 bool fold_padding(Graph& graph);
 
 }  // namespace kiln

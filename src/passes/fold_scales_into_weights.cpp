@@ -1,8 +1,7 @@
 #include "passes/fold_scales_into_weights.h"
 
-#include <cmath>
-
 #include "passes/match.h"
+#include "support/finite.h"
 
 namespace kiln {
 namespace {
@@ -16,15 +15,6 @@ struct Step {
   Value constant;
   bool scales;
 };
-
-bool is_finite(const Array& array) {
-  for (int64_t i = 0; i < array.size(); ++i) {
-    if (!std::isfinite(array.double_at(i))) {
-      return false;
-    }
-  }
-  return true;
-}
 
 bool is_weighted_sum(Value value) {
   const auto* matmul = value.node->as<op::MatMul>();
@@ -73,7 +63,12 @@ Value scale_weights(const Rewriter& rewriter, const Node& contraction, Value sca
   }
   Builder& b = rewriter.builder();
   b.set_name(contraction.name);
-  return b.append(contraction.op, {contraction.inputs[0], b.mul(weights, scales)})[0];
+  const Value scaled = b.mul(weights, scales);
+  // A weight that overflows would make NaN of every zero in the input.
+  if (scaled.constant() == nullptr || !is_finite(*scaled.constant())) {
+    return {};
+  }
+  return b.append(contraction.op, {contraction.inputs[0], scaled})[0];
 }
 
 Value fold_step(Rewriter& rewriter, const Node& node) {

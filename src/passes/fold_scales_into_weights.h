@@ -9,7 +9,8 @@ namespace kiln {
 ///
 ///     (conv(x, w) + b) * s + t  =>  conv(x, w * s) + (b * s + t)
 ///
-/// Leaves constants that are not finite, and intermediate results with other readers.
+/// Leaves constants and weights that are or would become NaN or infinite, and intermediate results
+/// with other readers.
 bool fold_scales_into_weights(Graph& graph);
 
 }  // namespace kiln

@@ -17,6 +17,7 @@
 #include "passes/remove_dead_code.h"
 #include "passes/simplify_arithmetic.h"
 #include "passes/simplify_movement.h"
+#include "passes/sum_transposed_taps.h"
 
 namespace kiln {
 namespace {
@@ -25,6 +26,7 @@ namespace {
 constexpr std::array kPasses = {
     &fold_constants,
     &merge_duplicates,
+    &sum_transposed_taps,
     &lower_conv_transpose,
     // These two look for transposes that simplify_movement may turn into reshapes.
     &recognize_dilation,

@@ -4,6 +4,7 @@
 #include "reference/evaluate.h"
 #include "reference/wide.h"
 #include "reference/window.h"
+#include "support/finite.h"
 
 namespace kiln::reference {
 namespace {
@@ -103,9 +104,15 @@ Array compute(const op::MatMul& op, const Call& call) {
 
 Array compute(const op::Conv& op, const Call& call) {
   return contract(call, [&]<typename Sum>(Sum* sums, const Extents& shape) {
-    const std::vector<Sum> input = load_operand<Sum>(call, 0);
+    std::vector<Sum> input = load_operand<Sum>(call, 0);
     const std::vector<Sum> filter = load_operand<Sum>(call, 1);
     const int64_t channels = call.inputs[0].shape().back();
+    // The padding is zeros, which make a difference only to weights that are not finite.
+    std::optional<int64_t> padding_pixel;
+    if (!is_finite(call.inputs[1])) {
+      padding_pixel = std::ssize(input) / channels;
+      input.resize(input.size() + channels);
+    }
     const int64_t outputs = shape.back();
     const int64_t group_channels = channels / op.groups;
     const int64_t group_outputs = outputs / op.groups;
@@ -124,7 +131,7 @@ Array compute(const op::Conv& op, const Call& call) {
                     weights + (group * group_outputs), group_channels, group_outputs, outputs);
       }
     };
-    for_each_tap(op.window, call.symbols, shape, call.inputs[0].shape(), add_tap);
+    for_each_tap(op.window, call.symbols, shape, call.inputs[0].shape(), add_tap, padding_pixel);
   });
 }
 

@@ -5,7 +5,8 @@
 namespace kiln::reference {
 
 void for_each_tap(const Window& window, const Symbols& symbols, const Extents& placed,
-                  const Extents& covered, FunctionRef<void(int64_t, int64_t, int64_t)> visit) {
+                  const Extents& covered, FunctionRef<void(int64_t, int64_t, int64_t)> visit,
+                  std::optional<int64_t> padding_pixel) {
   const Extents pixels(placed.begin(), placed.end() - 1);
   if (element_count(pixels) == 0) {
     return;
@@ -33,6 +34,8 @@ void for_each_tap(const Window& window, const Symbols& symbols, const Extents& p
       }
       if (inside) {
         visit(tap_number, pixel_number, under);
+      } else if (padding_pixel) {
+        visit(tap_number, pixel_number, *padding_pixel);
       }
       ++pixel_number;
     } while (advance(pixel, pixels));

@@ -3,6 +3,7 @@
 #include "import/common/slicing.h"
 #include "import/tensorflow/op_table.h"
 #include "import/tensorflow/spatial_layout.h"
+#include "support/finite.h"
 
 namespace kiln::tf {
 namespace {
@@ -89,8 +90,21 @@ Value spread_out(Builder& b, Value x, int axis, int64_t stride) {
   return b.reshape(b.pad(b.expand_dims(x, axis + 1), before, after), shape);
 }
 
-/// The IR's transposed convolution has no groups, so this convolves the spread-out input with the
-/// mirrored filter. `window` is that of the forward convolution over `extents`.
+/// `filter` and `window` are those of the forward convolution over `extents`.
+Value transposed_conv_by_group(Builder& b, Value x, Value filter, const Window& window,
+                               const Shape& extents, int64_t groups) {
+  const Dim width = floor_div(filter.dim(-1), groups);
+  Values parts;
+  for (int64_t group = 0; group < groups; ++group) {
+    const auto own = [&](Value all) { return b.slice_axis(all, -1, width * group, width); };
+    const Value taps = b.move_axis(own(filter), -1, -2);
+    parts.push_back(b.conv_transpose(own(x), taps, window, extents));
+  }
+  return b.concat(parts, -1);
+}
+
+/// The same for all groups at once. The IR's transposed convolution has no groups, so this
+/// convolves the spread-out input with the mirrored filter.
 Value grouped_transposed_conv(Builder& b, Value x, Value filter, const Window& window,
                               const Shape& extents, int64_t groups) {
   const Dim& inputs = filter.dim(-2);
@@ -140,9 +154,11 @@ Value backpropagate(Builder& b, const SourceNode& node, Value filter) {
   const int64_t groups = node.op().starts_with("Depthwise") ? node.input(1).dim(-2).value()
                                                             : group_count(shape.back(), filter);
   b.require_equal(filter.dim(-2) * groups, shape.back(), "the filter's and the result's channels");
-  return layout.from_channels_last(
-      b, groups == 1 ? b.conv_transpose(x, b.move_axis(filter, -1, -2), window, extents)
-                     : grouped_transposed_conv(b, x, filter, window, extents, groups));
+  // The zeros in a spread-out input would make NaN of a weight that is not finite.
+  const bool can_spread = filter.constant() == nullptr || is_finite(*filter.constant());
+  const auto transpose =
+      groups > 1 && can_spread ? grouped_transposed_conv : transposed_conv_by_group;
+  return layout.from_channels_last(b, transpose(b, x, filter, window, extents, groups));
 }
 
 Value conv_backprop_input(Builder& b, const SourceNode& node) {

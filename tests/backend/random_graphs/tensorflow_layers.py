@@ -12,7 +12,7 @@ ACTIVATIONS = [tf.identity, tf.nn.relu, tf.nn.relu6, tf.nn.silu, tf.nn.gelu, tf.
 
 
 def is_finite(x):
-    """Products promise nothing for other values."""
+    """TensorFlow's own pools and activations keep NaN on some processors and drop it on others."""
     return x.dtype == np.float32 and x.array.size > 0 and np.isfinite(x.array).all()
 
 
@@ -79,7 +79,7 @@ def resize(graph, dice):
 
 def transposed_conv(graph, dice):
     x = graph.latest(is_image)
-    size, columns = dice.between(2, 4), dice.pick(CHANNELS)
+    size, columns = dice.between(1, 5), dice.pick(CHANNELS)
     taps = weights(dice, size, size, x.shape[3], columns).transpose(0, 1, 3, 2)
     finish = epilogue(dice, columns)
 

@@ -53,6 +53,11 @@ TEST_F(Padding, JoinsAOneDimensionalConvolutionSpelledInTwo) {
             "pad reshape conv => reshape conv");
 }
 
+TEST_F(Padding, WithOtherReadersStays) {
+  const Value x = pad(image());
+  EXPECT_EQ(rewrite(fold_padding, {conv(x), conv(x)}), "pad conv conv => pad conv conv");
+}
+
 TEST_F(Padding, OfChannelsStays) {
   const Value x = b.pad(input(random({1, 4, 4, 2})), {0, 1, 1, 0}, {0, 0, 0, 1});
   EXPECT_EQ(rewrite(fold_padding, {conv(x)}), "pad conv => pad conv");
@@ -100,6 +105,23 @@ TEST_F(Shuffles, FollowTheActivationOfATransposedConvolution) {
   const Value x = b.conv_transpose(image(), weights({4, 4, 3, 5}), window, {12, 12});
   EXPECT_EQ(rewrite(optimize, {relu(b.add(b.mul(x, weights({5})), weights({5})))}),
             "conv_transpose mul add max => conv add max reshape transpose reshape slice");
+}
+
+TEST_F(Shuffles, OfATransposedConvolutionMultiplyOnlyByItsOwnTaps) {
+  Array pixels = random({1, 5, 5, 2});
+  pixels.set_double(24, std::numeric_limits<double>::infinity());
+  const Value x = input(pixels);
+  Values results;
+  for (const int64_t size : {1, 2, 3, 5}) {
+    for (const int64_t stride : {1, 2, 3, 4}) {
+      for (const int64_t dilation : {1, 2, 3}) {
+        const Window window{{size, stride, dilation, 1}, {3, 2}};
+        results.push_back(b.conv_transpose(x, weights({size, 3, 2, 3}), window, {14, 11}));
+      }
+    }
+  }
+  const std::string ops = rewrite(optimize, results);
+  EXPECT_EQ(ops.find("conv_transpose", ops.find("=>")), std::string::npos);
 }
 
 TEST_F(Shuffles, AroundAConvolutionBecomeItsDilation) {
