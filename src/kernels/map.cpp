@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "kernels/arithmetic.h"
 #include "kernels/formula.h"
 #include "kernels/generators.h"
 #include "loops/math.h"
@@ -87,10 +88,10 @@ class Anchor {
   Expr arg_reduce(const op::ArgReduce& op, Exprs index, const Lanes& lanes) const {
     loops::Builder& b = frame_.b;
     const Tensor& data = inputs_[0];
-    index[op.axis] = b.index(0);
-    const loops::Variable best = b.variable(data.load(index, lanes));
+    const loops::Variable best =
+        b.variable(make_constant(b, identity_of(op.combiner, data.dtype), lanes.count));
     const loops::Variable where = b.variable(b.make({DType::Int64, lanes.count}, 0));
-    b.loop(1, data.shape[op.axis], 1, [&](Expr i) {
+    b.loop(data.shape[op.axis], [&](Expr i) {
       index[op.axis] = i;
       const Expr value = data.load(index, lanes);
       const Expr is_better = op.combiner == Combiner::Max ? value > best.get() : value < best.get();

@@ -99,15 +99,18 @@ Array compute(const op::ArgReduce& op, const Call& call) {
   Array result = call.new_result();
   with_wide_type(input.dtype(), [&]<typename Wide>(Wide) {
     std::vector<Wide> values(input.shape()[op.axis]);
+    const Wide worst = identity<Wide>(op.combiner, input.dtype());
     for_each_line(input.shape(), op.axis, [&](int64_t line, Run run) {
       load(input, run, values.data());
-      int64_t best = 0;
-      for (int64_t i = 1; i < run.count; ++i) {
-        if (op.combiner == Combiner::Min ? values[i] < values[best] : values[i] > values[best]) {
-          best = i;
+      Wide best = worst;
+      int64_t where = 0;
+      for (int64_t i = 0; i < run.count; ++i) {
+        if (op.combiner == Combiner::Min ? values[i] < best : values[i] > best) {
+          best = values[i];
+          where = i;
         }
       }
-      result.values<int64_t>()[line] = best;
+      result.values<int64_t>()[line] = where;
     });
   });
   return result;

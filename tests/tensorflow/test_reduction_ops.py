@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -89,3 +91,13 @@ def test_in_top_k():
 
     scores = np.float32([[1, 2, 3], [1, 2, 3], [2, 2, 2], [np.nan, 1, 2], [1, 2, 3]])
     assert_matches_tensorflow(function, scores, np.int32([1, 0, 2, 2, 3]))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_searches_pass_over_nan(dtype):
+    x = np.array(list(itertools.product([np.nan, -np.inf, np.inf, 1, 2], repeat=3)), dtype)
+
+    def function(rows, columns):
+        return [(search(rows, 1), search(columns, 0)) for search in (tf.argmax, tf.argmin)]
+
+    assert_matches_tensorflow(function, x, x.T.copy())

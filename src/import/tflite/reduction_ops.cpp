@@ -113,7 +113,14 @@ Value import_reduce(Builder& b, const SourceOp& source) {
 template <Combiner kCombiner>
 Value import_arg_reduce(Builder& b, const SourceOp& source) {
   const int64_t axis = b.require_integer(source.input(1), "the axis");
-  return b.cast(b.arg_reduce(kCombiner, source.input(0), axis), source.output_dtype());
+  const Value x = source.input(0);
+  Value position = b.arg_reduce(kCombiner, x, axis);
+  if (source.exact() && is_float(x.dtype())) {
+    // TFLite 2.19 starts from the first element, and no comparison with NaN is true.
+    const Value first = b.squeeze(b.slice_axis(x, axis, 0, 1), {axis});
+    position = b.select(b.equal(first, first), position, b.scalar_like(position, 0));
+  }
+  return b.cast(position, source.output_dtype());
 }
 
 Value import_cumsum(Builder& b, const SourceOp& source) {
