@@ -78,3 +78,15 @@ def test_data_format_maps():
         ),
         np.int32([3, -4, 1, 2]),
     )
+
+
+@pytest.mark.parametrize(
+    ("logits", "labels"), [((3, 1), (3, 4)), ((1, 4), (3, 4)), ((3, 4), (3, 1)), ((1,), (3, 4))]
+)
+def test_cross_entropy_broadcasts_both_operands(logits, labels):
+    assert_matches_tensorflow(
+        lambda x, y: list(tf.raw_ops.SoftmaxCrossEntropyWithLogits(features=x, labels=y)),
+        random(*logits),
+        random(*labels),
+        shapes=[[None] * len(logits), [None, None]],
+    )

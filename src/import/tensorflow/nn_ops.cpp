@@ -83,8 +83,9 @@ Value global_batch_norm(Builder& b, const SourceNode& node) {
 }
 
 Values cross_entropy(Builder& b, const SourceNode& node) {
-  const Value logits = node.input(0);
   const Value labels = node.input(1);
+  // Only the shape of this sum is used. One logit may stand for all classes.
+  const Value logits = b.broadcast(node.input(0), b.add(node.input(0), labels).shape());
   const Value surprise = b.unary(UnaryKind::Neg, b.softmax(logits, true));
   return {b.reduce(Combiner::Sum, b.mul(labels, surprise), {-1}, false),
           b.sub(b.softmax(logits), labels)};
