@@ -6,6 +6,8 @@
 #include <complex>
 #include <numbers>
 
+#include "import/common/indexing.h"
+
 namespace kiln {
 namespace {
 
@@ -194,6 +196,12 @@ Value inverse_real_fft(Builder& b, Value z, const std::vector<int64_t>& lengths)
   for (int axis = 1; axis < lengths.size(); ++axis) {
     z = transform_axis(b, fit(b, z, -2 - axis, lengths.rbegin()[axis]), axis, true);
   }
+  // The imaginary parts of frequency zero and of half the length take no part, whatever they hold.
+  const Value doubled = b.mul(iota_column(b, DType::Int64, distinct, 1), 2);
+  const Value turns = b.binary(BinaryKind::Rem, doubled,
+                               b.integer(DType::Int64, std::max<int64_t>(lengths.back(), 1)));
+  const Value is_real_part = b.logical_not(b.cast(b.iota(DType::Int64, 2), DType::Bool));
+  z = b.select(b.logical_or(is_real_part, b.cast(turns, DType::Bool)), z, b.scalar_like(z, 0));
   // The frequencies that were left out mirror those that were kept.
   const int64_t missing = lengths.back() - distinct;
   const Value mirrored = conjugate_pairs(b, b.slice_axis(z, -2, missing, missing, -1));

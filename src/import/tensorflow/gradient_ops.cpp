@@ -25,7 +25,8 @@ Value softplus_gradient(Builder& b, const SourceNode& node) {
 
 /// Takes the incoming gradient, then the forward op's result.
 Value elu_gradient(Builder& b, const SourceNode& node) {
-  return b.mul(node.input(0), b.add(b.min(node.input(1), 0), 1));
+  const Value y = node.input(1);
+  return b.select(b.less(y, b.scalar_like(y, 0)), b.mul(node.input(0), b.add(y, 1)), node.input(0));
 }
 
 // Slopes in terms of the forward op's result.

@@ -35,6 +35,8 @@ Value resize(Builder& b, const SourceNode& node) {
 struct Taps {
   Value positions;
   Value weights;
+  /// If set, which taps there are. A weight of zero would not keep NaN and infinity out.
+  Value exists;
 };
 
 /// `taps` gets the axis and its extent in the result.
@@ -47,7 +49,10 @@ Value resample(Builder& b, const SourceNode& node, FunctionRef<Taps(int, const D
     const Value indices = b.max(b.min(b.cast(found.positions, DType::Int32), last), 0);
     Shape column = found.weights.shape();
     column.resize(5 - axis, 1);
-    const Value terms = b.mul(b.gather(x, indices, axis), b.reshape(found.weights, column));
+    Value terms = b.mul(b.gather(x, indices, axis), b.reshape(found.weights, column));
+    if (found.exists) {
+      terms = b.select(b.reshape(found.exists, column), terms, b.scalar(kReal, 0));
+    }
     x = b.reduce(Combiner::Sum, terms, {axis + 1}, false);
   }
   return x;
@@ -111,7 +116,7 @@ Value resize_area(Builder& b, const SourceNode& node) {
     const Dim most = ceil_div(input, max(output - 1, 1)) + 1;
     const Value positions = b.add(b.unary(UnaryKind::Floor, begin), b.iota(kReal, most));
     const Value overlap = b.sub(b.min(b.add(positions, 1), end), b.max(positions, begin));
-    return Taps{positions, b.div(b.max(overlap, 0), step)};
+    return Taps{positions, b.min(b.div(overlap, step), 1), b.less(positions, end)};
   });
 }
 
@@ -185,12 +190,14 @@ Value scale_and_translate(Builder& b, const SourceNode& node) {
 
     const Value centre = b.sub(b.mul(b.add(iota_column(b, kReal, output, 1), 0.5), step),
                                b.mul(step, shifts[axis - 1]));
-    const Value first = b.max(b.unary(UnaryKind::Ceil, b.sub(b.sub(centre, reach), 0.5)), 0);
-    const Value positions = b.add(first, b.iota(kReal, count));
-    const Value offset = b.mul(b.sub(b.add(positions, 0.5), centre), b.div(one, stretch));
     const Value visible = b.logical_and(b.less_equal(zero, centre), b.less_equal(centre, extent));
+    const Value first = b.unary(UnaryKind::Ceil, b.sub(b.sub(centre, reach), 0.5));
+    const Value positions = b.add(b.max(first, 0), b.iota(kReal, count));
+    const Value offset = b.mul(b.sub(b.add(positions, 0.5), centre), b.div(one, stretch));
     const Value weights = kernel.weight(b, b.unary(UnaryKind::Abs, offset));
-    return normalized(b, {positions, b.select(visible, weights, zero)}, input);
+    Taps taps = normalized(b, {positions, weights}, input);
+    taps.exists = b.logical_and(visible, b.less(positions, extent));
+    return taps;
   });
 }
 
