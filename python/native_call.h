@@ -11,8 +11,8 @@ namespace kiln::python {
 /// Releases the GIL for its lifetime, and makes a fork wait for its end. So a forked child never
 /// inherits a held lock, or a session or a compilation that is half done.
 ///
-/// A model's loops run Python's signal handlers now and then. If one raises an exception, that
-/// stays set, and the run ends with Interrupted.
+/// A compilation and a model's loops run Python's signal handlers now and then. If one raises an
+/// exception, that stays set, and the work ends with Interrupted.
 class NativeCall : private InterruptWatch {
  public:
   NativeCall();

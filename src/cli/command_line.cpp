@@ -9,6 +9,7 @@
 #include "cli/arguments.h"
 #include "kiln/error.h"
 #include "support/limits.h"
+#include "support/termination.h"
 
 namespace kiln::cli {
 namespace {
@@ -37,6 +38,7 @@ int report(const char* message) {
 
 int run_command_line(int count, const char* const* words) {
   std::signal(SIGXFSZ, SIG_IGN);  // Passing the limit on a file's size then fails like a full disk.
+  const CleanTermination termination;
   try {
     return dispatch(count, words);
   } catch (const std::bad_alloc&) {

@@ -38,6 +38,16 @@ std::string_view environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
+uint64_t cache_limit() {
+  const std::string_view text = environment("KILN_CACHE_BYTES");
+  const std::optional<uint64_t> limit = text.empty() ? kDefaultLimit : try_parse<uint64_t>(text);
+  if (!limit) {
+    fail("KILN_CACHE_BYTES is '{}'; expected a whole number of bytes, or 0 to turn the cache off",
+         text);
+  }
+  return *limit;
+}
+
 fs::path cache_root() {
   if (const std::string_view chosen = environment("KILN_CACHE_DIR"); !chosen.empty()) {
     return chosen;
@@ -92,8 +102,7 @@ void CacheKey::add(std::string_view piece) {
   text_ = hash_of(text_ + hash_of(piece));
 }
 
-Cache::Cache()
-    : limit_(try_parse<uint64_t>(environment("KILN_CACHE_BYTES")).value_or(kDefaultLimit)) {
+Cache::Cache() : limit_(cache_limit()) {
   const fs::path root = cache_root();
   const fs::path folder = root / "libraries";
   // A cache that is switched off can still be looked at and cleared.
@@ -113,7 +122,7 @@ std::optional<Cache::Entry> Cache::find(const CacheKey& key) const {
   }
   Entry entry{.path = path_of(key)};
   try {
-    entry.library = read_file(entry.path);
+    entry.library = map_own_file(entry.path);
   } catch (const Error&) {
     return std::nullopt;
   }

@@ -25,7 +25,7 @@ class CacheKey {
 };
 
 /// Compiled libraries on disk, in a folder that only this user can write. Several processes may use
-/// it at once. No method fails: a cache that cannot be used just holds nothing.
+/// it at once. A cache that cannot be used just holds nothing.
 class Cache {
  public:
   struct Entry {
@@ -35,6 +35,7 @@ class Cache {
   };
 
   /// Uses KILN_CACHE_DIR, or else the XDG cache folder, and KILN_CACHE_BYTES as the size limit.
+  /// Throws Error if that is not a number.
   Cache();
 
   /// Nothing if the entry is missing or damaged.

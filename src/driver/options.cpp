@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "support/cpu_quota.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/numbers.h"
@@ -27,22 +28,6 @@ std::string core_of(int cpu) {
     return std::string(read_file(path).view);
   } catch (const Error&) {
     return std::to_string(cpu);
-  }
-}
-
-/// The whole CPUs that a container's quota amounts to, rounded up.
-std::optional<int64_t> cpu_quota() {
-  try {
-    const Bytes file = read_file("/sys/fs/cgroup/cpu.max");
-    const std::string_view line = file.view.substr(0, file.view.find('\n'));
-    const std::optional<int64_t> quota = try_parse<int64_t>(line.substr(0, line.find(' ')));
-    const std::optional<int64_t> period = try_parse<int64_t>(line.substr(line.find(' ') + 1));
-    if (quota && period && *period > 0) {
-      return (*quota + *period - 1) / *period;
-    }
-    return std::nullopt;
-  } catch (const Error&) {
-    return std::nullopt;
   }
 }
 

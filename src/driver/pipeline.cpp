@@ -20,7 +20,7 @@ void dump(const Options& options, const std::string& file, FunctionRef<std::stri
   // The user has not named this file, and it may be an input.
   const std::string mark = "# Tensorkiln IR\n";
   const std::string path = options.dump_ir + "/" + file;
-  if (is_regular_file(path) && !read_file(path).view.starts_with(mark)) {
+  if (is_regular_file(path) && read_start(path, mark.size()) != mark) {
     fail("dumping the IR would overwrite '{}', which holds something else; choose another folder",
          path);
   }

@@ -49,7 +49,7 @@ class ReferenceProgram : public Program {
     }
     for (const auto& [name, initial, kind] : graph_.states) {
       variables_.push_back({name, initial.type_string(), static_cast<int64_t>(initial.byte_size()),
-                            std::ssize(variables_)});
+                            std::ssize(variables_), kind});
     }
   }
 

@@ -9,7 +9,9 @@ namespace kiln {
 
 std::string build_c(std::string_view source) {
   // As in a makefile, the shell splits the two variables into words.
-  constexpr const char* kCommand = R"(exec ${CC:-cc} -O1 -fPIC -shared $CFLAGS "$1" -o "$2" -lm)";
+  // The compiler's own temporary files go with the folder, however it ends.
+  constexpr const char* kCommand =
+      R"(export TMPDIR="${1%/*}"; exec ${CC:-cc} -O1 -fPIC -shared $CFLAGS "$1" -o "$2" -lm)";
   const WorkFolder folder;
   const std::string output = folder.path("library.so");
   try {
@@ -18,7 +20,7 @@ std::string build_c(std::string_view source) {
   } catch (const Error& error) {
     fail("the C compiler failed ({})\nhint: set CC to the command of a C99 compiler", error.what());
   }
-  return std::string(read_file(output).view);
+  return std::string(map_own_file(output).view);
 }
 
 }  // namespace kiln

@@ -13,7 +13,7 @@
 namespace kiln {
 namespace {
 
-constexpr int64_t kSessionBytes = 288;
+constexpr int64_t kSessionBytes = 304;
 constexpr int64_t kSlotBytes = 16;
 
 constexpr std::string_view kOpening = R"(

@@ -1,5 +1,6 @@
 #include "library/child_process.h"
 
+#include <poll.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -8,11 +9,13 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <system_error>
 #include <utility>
 
 #include "support/error.h"
+#include "support/interrupt.h"
 
 namespace kiln {
 
@@ -76,7 +79,24 @@ void ChildProcess::receive(void* data, size_t bytes) {
   }
 }
 
+void ChildProcess::await_output() {
+  constexpr int kMillisecondsBetweenChecks = 50;
+  pollfd output{.fd = channel_, .events = POLLIN};
+  for (bool is_ready = false; !is_ready;) {
+    is_ready = poll(&output, 1, kMillisecondsBetweenChecks) > 0;
+    if (is_interrupted()) {
+      kill(id_, SIGTERM);
+      reap();
+      throw Interrupted();
+    }
+  }
+}
+
 void ChildProcess::finish() {
+  shutdown(channel_, SHUT_WR);
+  do {
+    await_output();
+  } while (drop_output());
   if (const std::string failure = wait(); !failure.empty()) {
     fail("'{}' ended{}", name_, failure);
   }
@@ -91,10 +111,18 @@ std::string ChildProcess::wait() {
     return "";
   }
   shutdown(channel_, SHUT_WR);
-  // What it still prints is dropped, so that it cannot block.
-  std::array<char, 4096> ignored{};
-  while (read(channel_, ignored.data(), ignored.size()) > 0) {
+  while (drop_output()) {
   }
+  return reap();
+}
+
+bool ChildProcess::drop_output() const {
+  // Or a full channel would block it.
+  std::array<char, 4096> ignored{};
+  return read(channel_, ignored.data(), ignored.size()) > 0;
+}
+
+std::string ChildProcess::reap() {
   close(std::exchange(channel_, -1));
   int status = 0;
   while (waitpid(id_, &status, 0) < 0 && errno == EINTR) {

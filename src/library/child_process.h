@@ -19,12 +19,19 @@ class ChildProcess {
   void send(const void* data, size_t bytes);
   void receive(void* data, size_t bytes);
 
-  /// Ends its input and waits for it. Throws Error unless it succeeds.
+  /// Waits until it has something to say. An interrupt ends it, and throws Interrupted.
+  void await_output();
+
+  /// Ends its input and waits for it, or for an interrupt. Throws Error unless it succeeds.
   void finish();
 
  private:
   /// How the program failed, or nothing.
   std::string wait();
+  /// The same, without waiting for the end of its output.
+  std::string reap();
+  /// Returns false at the end of its output.
+  bool drop_output() const;
   [[noreturn]] void fail_as_ended();
 
   std::string name_;

@@ -1,6 +1,7 @@
 #include "library/compile.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "emit/llvm/link.h"
 #include "emit/llvm/object.h"
@@ -10,6 +11,7 @@
 #include "library/c_source.h"
 #include "library/data.h"
 #include "library/header.h"
+#include "library/memory_limits.h"
 #include "library/plan_within_budget.h"
 #include "library/pool_weights.h"
 #include "library/share_state.h"
@@ -41,6 +43,10 @@ Level plan_level(const std::vector<SignatureGraph>& signatures, const Target& ta
       try {
         level.plans.push_back(
             plan_within_budget(graph, target, options, is_alone ? nullptr : &layouts));
+        // A budget would mean nothing if tensors could go to the heap instead.
+        if (options.no_heap || options.max_arena_bytes) {
+          require_bounded_memory(level.plans.back(), signatures);
+        }
       } catch (const Error&) {
         rethrow_in_signature(key, signatures.size());
       }
@@ -101,7 +107,7 @@ std::string link_library(const WorkFolder& folder, std::vector<std::string> argu
     arguments.insert(arguments.end(),
                      {folder.write(inputs[0].name, inputs[0].content), "-r", "-o", output});
     emit::link(arguments);
-    return make_archive(std::string(read_file(output).view), options.prefix, exports);
+    return make_archive(std::string(map_own_file(output).view), options.prefix, exports);
   }
   arguments.insert(arguments.end(), {"-shared", "--gc-sections", "--hash-style=both",
                                      "-znoexecstack", "-o", output});
@@ -112,21 +118,24 @@ std::string link_library(const WorkFolder& folder, std::vector<std::string> argu
     arguments.push_back(fmt::format("--defsym={}_{}=kiln_{}", options.prefix, name, name));
   }
   emit::link(arguments);
-  return std::string(read_file(output).view);
+  return std::string(map_own_file(output).view);
 }
 
 void emit_machine_code(const Contents& contents, const LibraryOptions& options,
                        CompiledLibrary& library) {
-  const WorkFolder folder;
   const int count = static_cast<int>(contents.levels.size());
-  const emit::SharedData shared{folder.write("data", make_data(contents)), count};
-  std::vector<std::string> paths;
+  std::vector<emit::Object> objects;
   for (int number = 0; number < count; ++number) {
     const Level& level = contents.levels[number];
-    const emit::Object object =
-        emit::compile_object(level.program.module, level.target(), number,
-                             number == 0 ? std::optional(shared) : std::nullopt);
-    paths.push_back(folder.write(fmt::format("level{}.o", number), object.content));
+    std::ranges::move(emit::compile_code(level.program.module, level.target(), number),
+                      std::back_inserter(objects));
+  }
+  const WorkFolder folder;
+  const std::string data = folder.write("data", make_data(contents));
+  objects.push_back(emit::compile_data(data, count, contents.levels[0].target()));
+  std::vector<std::string> paths;
+  for (const emit::Object& object : std::exchange(objects, {})) {
+    paths.push_back(folder.write(fmt::format("part{}.o", paths.size()), object.content));
     library.code_bytes += object.code_bytes;
   }
   library.binary = link_library(folder, std::move(paths), contents, options);
@@ -147,7 +156,7 @@ CompiledLibrary compile_library(std::vector<SignatureGraph> signatures,
     fail("the signatures together need an arena of {} bytes, but the limit is {}", arena.bytes,
          *options.max_arena_bytes);
   }
-  CompiledLibrary library{.header = make_header(contents, options.prefix, arena),
+  CompiledLibrary library{.header = make_header(contents, options.prefix, arena, is_c),
                           .plan = print_plans(contents),
                           .weight_bytes = contents.weight_bytes,
                           .arena_bytes = arena.bytes,

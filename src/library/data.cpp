@@ -113,7 +113,8 @@ kiln_kernel_info describe(const kernels::TimedKernel& timed, Data& data) {
 }
 
 kiln_variable describe(const Variable& variable, Data& data) {
-  return {data.add(variable.name), data.add(variable.type), variable.place, variable.bytes};
+  return {data.add(variable.name), data.add(variable.type), variable.place, variable.bytes,
+          static_cast<int64_t>(variable.kind)};
 }
 
 int64_t describe(const std::string& message, Data& data) {
@@ -173,8 +174,10 @@ std::string make_data(const Contents& contents, bool is_for_c) {
   description.slot_count = contents.memory.slot_count;
   description.needs_allocator = is_for_c ? 1 : 0;
   description.messages = add_table(contents.messages, data);
+  const std::vector<Variable> variables = list_variables(contents);
+  const auto seed = std::ranges::find(variables, StateKind::RandomSeed, &Variable::kind);
+  description.seed_place = seed != variables.end() ? seed->place : -1;
   if (!is_for_c) {
-    const std::vector<Variable> variables = list_variables(contents);
     description.level_count = std::ssize(contents.levels);
     description.levels = add_table(contents.levels, data);
     description.variable_count = std::ssize(variables);
@@ -191,8 +194,8 @@ std::vector<Variable> list_variables(const Contents& contents) {
   for (const plan::Buffer& buffer : plan.buffers) {
     if (buffer.kind == plan::Buffer::Kind::State) {
       const auto& [name, initial, kind] = plan.graph.states.at(variables.size());
-      variables.push_back(
-          {name, initial.type_string(), static_cast<int64_t>(initial.byte_size()), buffer.place});
+      variables.push_back({name, initial.type_string(), static_cast<int64_t>(initial.byte_size()),
+                           buffer.place, kind});
     }
   }
   return variables;

@@ -26,7 +26,7 @@ extern "C" {
 
 )";
 
-constexpr std::string_view kInterface = R"(
+constexpr std::string_view kTypes = R"(
 #define $_MAX_RANK 8
 
 typedef enum @_status {
@@ -71,9 +71,23 @@ typedef struct @_options {
      count, which is at most `threads`, and return when all those calls have. */
   void (*parallel_for)(void* context, void (*task)(void* job, int32_t index), void* job,
                        int32_t count);
+)";
+
+constexpr std::string_view kSeedOfLibrary =
+    R"(  /* For random ops that have no seed of their own. With 0, each session draws a seed, and so does
+     each reset and the child of each fork. Any other number gives the same numbers each time. */
+)";
+
+constexpr std::string_view kSeedOfSource =
+    R"(  /* For random ops that have no seed of their own. This code has no operating system to draw a
+     seed from, so equal seeds give equal numbers, and 0 is no exception. For numbers that differ,
+     give each session a seed from a source of randomness. */
+)";
+
+constexpr std::string_view kSessions = R"(  uint64_t seed;
 } @_options;
 
-#define $_DEFAULT_OPTIONS {sizeof(@_options), 1, NULL, NULL, NULL, NULL, NULL}
+#define $_DEFAULT_OPTIONS {sizeof(@_options), 1, NULL, NULL, NULL, NULL, NULL, 0}
 
 /* Working memory, state and threads. One thread may use a session at a time. All sessions share
    one copy of the weights. */
@@ -212,7 +226,7 @@ std::string capitals(std::string_view text) {
 }
 
 std::string make_header(const Contents& contents, const std::string& prefix,
-                        const ArenaNeeds& arena) {
+                        const ArenaNeeds& arena, bool is_for_c) {
   std::string text(kOpening);
   text += describe_signatures(contents);
   text += fmt::format("#define $_ARENA_BYTES {}\n#define $_ARENA_ALIGNMENT {}\n", arena.bytes,
@@ -224,7 +238,9 @@ std::string make_header(const Contents& contents, const std::string& prefix,
                         capitals(name_of(static_cast<DType>(code))), code);
   }
   text += "\n} @_dtype;\n";
-  text += kInterface;
+  text += kTypes;
+  text += is_for_c ? kSeedOfSource : kSeedOfLibrary;
+  text += kSessions;
   text += contents.has_several_signatures() ? fmt::format(kSeveralSignatures, kRunning)
                                             : fmt::format(kOneSignature, kRunning);
   text += kClosing;

@@ -4,6 +4,7 @@
 
 #include "plan/live_bytes.h"
 #include "support/error.h"
+#include "support/shell.h"
 
 namespace kiln {
 namespace {
@@ -33,18 +34,51 @@ std::vector<size_t> used_buffers(const plan::Plan& plan, const plan::Timeline& t
   return buffers;
 }
 
+/// The name that the user has given to an open extent, or else a new one. Theirs have no dot.
+std::string name_of(const Dim& extent, int& unnamed) {
+  const Atom* symbol = extent.as_symbol();
+  if (symbol != nullptr && symbol->name.find('.') == std::string::npos) {
+    return symbol->name;
+  }
+  return fmt::format("size{}", ++unnamed);
+}
+
+/// A --shape option for each input that has an open extent without a limit.
+std::string shapes_with_limits(std::span<const SignatureGraph> signatures) {
+  constexpr int64_t kSomeLimit = 64;
+  std::string options;
+  for (const auto& [key, graph] : signatures) {
+    int unnamed = 0;
+    for (const auto& input : graph.body.parameters) {
+      std::string word = (signatures.size() > 1 ? key + ":" : "") + input->name + "=";
+      bool is_bounded = true;
+      for (const Dim& extent : input->types[0].shape) {
+        const Bounds bounds = extent.bounds();
+        is_bounded = is_bounded && bounds.has_upper();
+        word += word.ends_with('=') ? "" : ",";
+        word += extent.is_constant() ? std::to_string(extent.value())
+                                     : fmt::format("{}:{}", name_of(extent, unnamed),
+                                                   bounds.has_upper() ? bounds.upper : kSomeLimit);
+      }
+      options += is_bounded ? "" : " --shape " + shell_word(word);
+    }
+  }
+  return options;
+}
+
 }  // namespace
 
-void require_bounded_memory(plan::Plan& plan) {
+void require_bounded_memory(plan::Plan& plan, std::span<const SignatureGraph> signatures) {
   const plan::Timeline timeline(plan);
   const std::vector<size_t> growing = used_buffers(plan, timeline, Buffer::Kind::Growing);
   if (!growing.empty()) {
     const size_t first =
         std::ranges::min(growing, {}, [&](size_t i) { return timeline.uses[i].start(); });
-    fail(
-        "node '{}' needs a heap, because the size of its result has no bound\n"
-        "hint: fix or limit open dimensions, as in --shape NAME=batch:64,224,224,3",
-        writer_of(timeline, first));
+    const std::string shapes = shapes_with_limits(signatures);
+    fail("node '{}' needs a heap, because the size of its result has no bound\n{}",
+         writer_of(timeline, first),
+         shapes.empty() ? "the values of the inputs decide it, and their shapes are bounded already"
+                        : "hint: fix the open dimensions, or give each a limit, as with" + shapes);
   }
 }
 

@@ -1,15 +1,18 @@
 #pragma once
 
+#include <span>
 #include <string>
 
+#include "graph/signature_graph.h"
 #include "plan/plan.h"
 
 namespace kiln {
 
 // Neither changes the plan.
 
-/// Throws Error, naming the first node whose result has no bound on its size, if there is one.
-void require_bounded_memory(plan::Plan& plan);
+/// Throws Error, naming the first node whose result has no bound on its size, if there is one. The
+/// hint bounds the inputs of all the library's signatures.
+void require_bounded_memory(plan::Plan& plan, std::span<const SignatureGraph> signatures);
 
 /// Names the largest tensors that are live when the arena is fullest.
 std::string describe_peak(plan::Plan& plan);

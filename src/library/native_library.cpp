@@ -64,7 +64,7 @@ struct NativeLibrary::Handle {
   }
 
   void open(const std::string& path) {
-    binary = read_file(path);
+    binary = map_own_file(path);
     library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (library == nullptr) {
       fail("cannot load the compiled library: {}", dlerror());
@@ -154,7 +154,7 @@ std::vector<Variable> NativeLibrary::variables() const {
   for (int64_t i = 0; i < model.variable_count; ++i) {
     const kiln_variable& variable = handle_->at<kiln_variable>(model.variables)[i];
     variables.push_back({handle_->at<char>(variable.name), handle_->at<char>(variable.type),
-                         variable.bytes, variable.place});
+                         variable.bytes, variable.place, static_cast<StateKind>(variable.kind)});
   }
   return variables;
 }

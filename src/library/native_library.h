@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "graph/state_kind.h"
 #include "kiln/array.h"
 #include "kiln/kernel_profile.h"
 #include "runtime/public.h"
@@ -29,6 +30,7 @@ struct Variable {
   int64_t bytes = 0;
   /// Its offset in the arena. For the interpreter, its number.
   int64_t place = 0;
+  StateKind kind = StateKind::Variable;
 };
 
 /// A library of one signature from `compile_library`, loaded into this process.

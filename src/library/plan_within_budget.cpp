@@ -65,10 +65,6 @@ plan::Plan plan_within_budget(const Graph& graph, const Target& target,
   if (options.max_arena_bytes && best.arena_bytes > *options.max_arena_bytes) {
     best = shrink_to(*options.max_arena_bytes, graph, planning, options);
   }
-  // A budget would mean nothing if tensors could go to the heap instead.
-  if (options.no_heap || options.max_arena_bytes) {
-    require_bounded_memory(best.plan);
-  }
   return std::move(best.plan);
 }
 

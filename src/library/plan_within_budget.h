@@ -5,8 +5,8 @@
 
 namespace kiln {
 
-/// The best plan if it meets the options' limits on memory, and otherwise one that gives up as
-/// little speed as it can to meet them. Throws Error if none does.
+/// The best plan if it meets the options' limit on the arena, and otherwise one that gives up as
+/// little speed as it can to meet it. Throws Error if none does.
 plan::Plan plan_within_budget(const Graph& graph, const Target& target,
                               const LibraryOptions& options, plan::WeightLayouts* layouts);
 

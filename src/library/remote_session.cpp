@@ -34,12 +34,14 @@ std::vector<std::string> environment_for(const RemoteLibrary& library) {
 }  // namespace
 
 RemoteSession::RemoteSession(const RemoteLibrary& library, int threads)
-    : library_(library), process_(command_for(library, folder_), environment_for(library)) {
-  const std::string path = folder_.write("library.so", library.binary, /*executable=*/true);
+    : library_(library), process_(command_for(library, *folder_), environment_for(library)) {
+  const std::string path = folder_->write("library.so", library.binary, /*executable=*/true);
   send_number(std::ssize(path));
   process_.send(path.data(), path.size());
   send_number(threads);
+  process_.await_output();
   receive_reply();
+  folder_.reset();
 }
 
 std::vector<Array> RemoteSession::run(const std::vector<Array>& inputs) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -38,7 +39,8 @@ class RemoteSession {
   void receive_reply();
 
   const RemoteLibrary& library_;
-  WorkFolder folder_;
+  /// Holds the program and the library until the process has loaded them.
+  std::unique_ptr<const WorkFolder> folder_ = std::make_unique<WorkFolder>();
   ChildProcess process_;
 };
 

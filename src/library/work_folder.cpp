@@ -1,7 +1,9 @@
 #include "library/work_folder.h"
 
+#include <ftw.h>
+
+#include <cstdio>
 #include <cstdlib>
-#include <filesystem>
 
 #include "support/error.h"
 #include "support/file.h"
@@ -20,8 +22,11 @@ WorkFolder::WorkFolder() {
 }
 
 WorkFolder::~WorkFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
+  // Unlike std::filesystem, this cannot throw when memory has run out.
+  nftw(
+      path_.c_str(),
+      [](const char* path, const struct stat*, int, FTW*) { return std::remove(path); },
+      /*descriptors=*/4, FTW_DEPTH | FTW_PHYS);
 }
 
 std::string WorkFolder::write(const std::string& name, std::string_view content,

@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "support/termination.h"
+
 namespace kiln {
 
 /// A private folder for the files that a linker, a compiler or a runner reads and writes.
@@ -20,6 +22,7 @@ class WorkFolder {
                     bool executable = false) const;
 
  private:
+  TemporaryMark mark_;
   std::string path_;
 };
 

@@ -32,6 +32,7 @@ struct kiln_variable {
   int64_t type;
   int64_t place;  // In the arena.
   int64_t bytes;
+  int64_t kind;  // A StateKind.
 };
 
 struct kiln_kernel_info {
@@ -66,6 +67,7 @@ struct kiln_description {
   int64_t arena_bytes;
   int64_t state_bytes;  // State starts the arena.
   int64_t initial_state;
+  int64_t seed_place;     // That of the session's seed in the state, or -1 if no op needs one.
   int64_t scratch_bytes;  // For each thread.
   int64_t slot_count;
   int64_t uses_threads;

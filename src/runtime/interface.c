@@ -67,10 +67,19 @@ void kiln_release_slots(struct kiln_session* session) {
   }
 }
 
+void kiln_set_seed(struct kiln_session* session) {
+  if (kiln_describe()->seed_place >= 0) {
+    const uint64_t given = session->options.seed;
+    const uint64_t seed = given != 0 ? given : kiln_draw_seed(session);
+    memcpy(session->arena + kiln_describe()->seed_place, &seed, sizeof(seed));
+  }
+}
+
 void kiln_reset(struct kiln_session* session) {
   if (session != NULL) {
     memcpy(session->arena, kiln_data + kiln_describe()->initial_state,
            (size_t)kiln_describe()->state_bytes);
+    kiln_set_seed(session);
   }
 }
 

@@ -43,6 +43,7 @@ struct kiln_options {
   void (*release)(void* context, void* memory);
   void (*parallel_for)(void* context, void (*task)(void* job, int32_t index), void* job,
                        int32_t count);
+  uint64_t seed;
 };
 
 #endif

@@ -36,6 +36,14 @@ void kiln_system_release(void* memory) {
   free(memory);
 }
 
+uint64_t kiln_draw_seed(struct kiln_session* session) {
+  session->process = getpid();
+  // This stays only where a sandbox forbids the call.
+  uint64_t seed = (uint64_t)kiln_nanoseconds() ^ ((uint64_t)session->process << 40);
+  syscall(KILN_SYSCALL_GETRANDOM, &seed, sizeof(seed), 0);
+  return seed;
+}
+
 // A kernel's tasks, as the caller's parallel-for gets them.
 struct shared_job {
   const struct kiln_session* session;
@@ -84,6 +92,10 @@ int32_t kiln_charge_time(struct kiln_session* session, int64_t kernel) {
 
 int32_t kiln_execute(struct kiln_session* session, const struct kiln_tensor* inputs,
                      struct kiln_tensor* outputs) {
+  // The child of a fork must not repeat its parent's numbers. A host sees to that itself.
+  if (session->process != 0 && session->host == NULL && session->process != getpid()) {
+    kiln_set_seed(session);
+  }
   session->kernel_start = session->kernel_times != NULL ? kiln_nanoseconds() : 0;
   const uint64_t mode = kiln_enter_float_mode();
   const int32_t status = kiln_entries[session->level](session, session->arena, session->scratch,

@@ -32,6 +32,7 @@ struct kiln_session {
   struct kiln_team* team;
   struct kiln_kernel_time* kernel_times;
   int64_t kernel_start;
+  int32_t process;  // The one that drew the seed, or 0 if none was drawn.
   int32_t level;
   int32_t signature;             // The one that is running.
   const struct kiln_host* host;  // Null in any other program.
@@ -41,6 +42,7 @@ struct kiln_session {
 
 const struct kiln_description* kiln_describe(void);
 void kiln_reset(struct kiln_session* session);
+void kiln_set_seed(struct kiln_session* session);
 const char* kiln_status_message(enum kiln_status status);
 
 // Fills in the fields that the caller's version of the struct lacks. Gives 0 if one is invalid.
@@ -54,6 +56,7 @@ void kiln_release_slots(struct kiln_session* session);
 // The system's part.
 void* kiln_system_allocate(size_t bytes);
 void kiln_system_release(void* memory);
+uint64_t kiln_draw_seed(struct kiln_session* session);
 int32_t kiln_execute(struct kiln_session* session, const struct kiln_tensor* inputs,
                      struct kiln_tensor* outputs);
 

@@ -7,6 +7,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// A sigset_t: signal n is bit n - 1.
+struct kiln_signals {
+  uint64_t words[16];
+};
+
 void* aligned_alloc(size_t alignment, size_t size);
 void free(void* memory);
 void* memcpy(void* to, const void* from, size_t size);
@@ -15,6 +20,7 @@ int madvise(void* start, size_t size, int advice);
 int pthread_create(unsigned long* thread, const void* attributes, void* (*start)(void*),
                    void* with);
 int pthread_join(unsigned long thread, void** result);
+int pthread_sigmask(int how, const struct kiln_signals* set, struct kiln_signals* old);
 int sched_yield(void);
 int getpid(void);
 long syscall(long number, ...);
@@ -29,12 +35,16 @@ enum {
   KILN_CLOCK_MONOTONIC = 1,
   KILN_ADVISE_HUGE_PAGES = 14,
   KILN_HARDWARE_CAPABILITIES = 16,
+  KILN_BLOCK_SIGNALS = 0,
+  KILN_SET_SIGNAL_MASK = 2,
   KILN_FUTEX_WAIT = 128,
   KILN_FUTEX_WAKE = 129,
 #ifdef __x86_64__
   KILN_SYSCALL_FUTEX = 202,
+  KILN_SYSCALL_GETRANDOM = 318,
 #else
   KILN_SYSCALL_FUTEX = 98,
+  KILN_SYSCALL_GETRANDOM = 278,
 #endif
 };
 

@@ -110,12 +110,19 @@ int64_t kiln_team_bytes(int threads) {
 
 void kiln_team_start(struct kiln_team* team, int threads, char* scratch, int64_t scratch_bytes) {
   *team = (struct kiln_team){.size = threads, .process = getpid()};
+  // Threads inherit the mask. They leave every signal to the program's own threads, except SIGILL,
+  // SIGTRAP, SIGBUS, SIGFPE, SIGSEGV and SIGSYS, which go to the thread that caused them.
+  const uint64_t faults = (1U << 4) | (1U << 5) | (1U << 7) | (1U << 8) | (1U << 11) | (1U << 31);
+  const struct kiln_signals blocked = {{~(faults >> 1)}};
+  struct kiln_signals before;
+  pthread_sigmask(KILN_BLOCK_SIGNALS, &blocked, &before);
   for (int i = 0; i < threads; ++i) {
     struct member* member = &team->members[i];
     *member = (struct member){.team = team};
     member->scratch = scratch + (i * scratch_bytes);
     member->is_started = i > 0 && pthread_create(&member->thread, NULL, serve, member) == 0;
   }
+  pthread_sigmask(KILN_SET_SIGNAL_MASK, &before, NULL);
 }
 
 void kiln_team_stop(struct kiln_team* team) {

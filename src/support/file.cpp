@@ -5,8 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <new>
 #include <system_error>
 
 #include "support/error.h"
@@ -15,25 +17,65 @@
 namespace kiln {
 namespace {
 
-class Descriptor {
+class OpenFile {
  public:
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (number_ >= 0) {
-      close(number_);
+  explicit OpenFile(const std::string& path)
+      : path_(path), descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+    check(descriptor_ >= 0);
+  }
+  OpenFile(const OpenFile&) = delete;
+  OpenFile& operator=(const OpenFile&) = delete;
+  ~OpenFile() { close(descriptor_); }
+
+  int descriptor() const { return descriptor_; }
+
+  struct stat status() const {
+    struct stat result{};
+    check(fstat(descriptor_, &result) == 0);
+    return result;
+  }
+
+  /// Reads fewer than `size` bytes only at the end of the file.
+  size_t fill(char* to, size_t size) const {
+    size_t done = 0;
+    for (ssize_t count = 1; done < size && count != 0; done += std::max<ssize_t>(count, 0)) {
+      count = read(descriptor_, to + done, size - done);
+      check(count >= 0 || errno == EINTR);
+    }
+    return done;
+  }
+
+  void check(bool has_worked) const {
+    if (!has_worked) {
+      const int code = errno;
+      fail("cannot read '{}': {}", path_, std::generic_category().message(code));
     }
   }
-  int get() const { return number_; }
 
  private:
-  int number_;
+  const std::string& path_;
+  int descriptor_;
 };
 
-[[noreturn]] void fail_to_read(const std::string& path) {
-  const int code = errno;
-  fail("cannot read '{}': {}", path, std::generic_category().message(code));
+Bytes own_mapping(void* start, size_t size) {
+  return {{static_cast<const char*>(start), size},
+          std::shared_ptr<void>(start, [size](void* mapped) { munmap(mapped, size); })};
+}
+
+/// For a pipe, a device or a file of /proc, whose size shows only at its end.
+Bytes read_stream(const OpenFile& file, FunctionRef<void(uint64_t)> check_size) {
+  std::string content;
+  std::array<char, 65536> block{};
+  while (const size_t count = file.fill(block.data(), block.size())) {
+    check_size(content.size() + count);
+    content.append(block.data(), count);
+  }
+  return Bytes::from_string(std::move(content));
+}
+
+bool is_same_version(const struct stat& a, const struct stat& b) {
+  return a.st_size == b.st_size && a.st_mtim.tv_sec == b.st_mtim.tv_sec &&
+         a.st_mtim.tv_nsec == b.st_mtim.tv_nsec;
 }
 
 }  // namespace
@@ -44,30 +86,44 @@ Bytes Bytes::from_string(std::string content) {
 }
 
 Bytes read_file(const std::string& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status{};
-  if (file.get() < 0 || fstat(file.get(), &status) != 0) {
-    fail_to_read(path);
+  return read_file(path, [](uint64_t) {});
+}
+
+Bytes read_file(const std::string& path, FunctionRef<void(uint64_t)> check_size) {
+  const OpenFile file(path);
+  const struct stat before = file.status();
+  if (!S_ISREG(before.st_mode) || before.st_size == 0) {
+    return read_stream(file, check_size);
   }
-  std::string content;
-  if (S_ISREG(status.st_mode) && status.st_size > 0) {
-    const auto size = static_cast<size_t>(status.st_size);
-    void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-    if (start != MAP_FAILED) {
-      return {{static_cast<const char*>(start), size},
-              std::shared_ptr<void>(start, [size](void* mapped) { munmap(mapped, size); })};
-    }
-    content.reserve(size);
+  const auto size = static_cast<size_t>(before.st_size);
+  check_size(size);
+  // Pages of its own are aligned for any weights, and huge ones are the quickest to fill.
+  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) {
+    throw std::bad_alloc();
   }
-  std::array<char, 65536> block{};
-  while (const ssize_t count = read(file.get(), block.data(), block.size())) {
-    if (count > 0) {
-      content.append(block.data(), count);
-    } else if (errno != EINTR) {
-      fail_to_read(path);
-    }
+  Bytes bytes = own_mapping(start, size);
+  madvise(start, size, MADV_HUGEPAGE);
+  // A file of /sys is shorter than it says.
+  bytes.view = bytes.view.substr(0, file.fill(static_cast<char*>(start), size));
+  if (!is_same_version(before, file.status())) {
+    fail("'{}' changed while it was being read", path);
   }
-  return Bytes::from_string(std::move(content));
+  return bytes;
+}
+
+std::string read_start(const std::string& path, size_t count) {
+  std::string start(count, '\0');
+  start.resize(OpenFile(path).fill(start.data(), count));
+  return start;
+}
+
+Bytes map_own_file(const std::string& path) {
+  const OpenFile file(path);
+  const auto size = static_cast<size_t>(file.status().st_size);
+  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
+  file.check(start != MAP_FAILED);
+  return own_mapping(start, size);
 }
 
 void write_file(const std::string& path, std::string_view content, bool executable) {

@@ -1,6 +1,7 @@
 #pragma once
 
-// How a run that might never end is stopped. Only loops ask, so other models pay nothing.
+// How a compilation, or a run that might never end, is stopped. In a run only loops ask, so other
+// models pay nothing.
 
 #include <exception>
 
@@ -9,10 +10,10 @@ namespace kiln {
 /// Not an Error, so that code which recovers from a failed run lets it pass.
 class Interrupted : public std::exception {
  public:
-  const char* what() const noexcept override { return "the run was interrupted"; }
+  const char* what() const noexcept override { return "interrupted"; }
 };
 
-/// For its lifetime, decides whether the loops that its thread runs must stop.
+/// For its lifetime, decides whether the work of its thread must stop.
 class InterruptWatch {
  public:
   InterruptWatch();

@@ -67,6 +67,7 @@ StagedFile::StagedFile(std::string path, std::string_view content, bool executab
   target_ = error ? path_ : resolved.string();
   const mode_t fresh = executable ? 0777 : 0666;
   const mode_t mode = exists ? (old.st_mode & 0777) | (fresh & S_IXUSR) : fresh;
+  mark_.emplace();
   const int descriptor = create_beside(target_, mode, temporary_);
   check(descriptor < 0 ? errno : 0, path_);
   if (exists) {

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
+
+#include "support/termination.h"
 
 namespace kiln {
 
@@ -21,6 +24,7 @@ class StagedFile {
   void commit();
 
  private:
+  std::optional<TemporaryMark> mark_;
   std::string path_;
   /// The path with its links resolved.
   std::string target_;

@@ -170,3 +170,11 @@ def test_the_cache_command_shows_and_clears(kiln, scale, folder, monkeypatch):
     assert "the cache is off" in kiln("cache", "show").stderr
     assert kiln("cache", "clear").stdout.startswith("Removed 2 entries")
     assert list(entries(folder)) == ["notes.txt"]
+
+
+@pytest.mark.parametrize("limit", ["2G", "-1", "1e9", "0 "])
+def test_a_limit_that_is_no_number_is_refused(kiln, folder, monkeypatch, limit):
+    monkeypatch.setenv("KILN_CACHE_BYTES", limit)
+    for command in (["cache"], ["bench", DIGITS]):
+        assert f"KILN_CACHE_BYTES is '{limit}'" in kiln(*command, status=1).stderr
+    assert not folder.exists()

@@ -48,7 +48,8 @@ def test_older_stateless_ops_with_a_shape_from_an_input():
     assert_matches_tensorflow(draw, np.int32([2, 5]), np.int32([1, 2]))
 
 
-def test_seeded_ops_follow_tensorflow_from_run_to_run(tmp_path, backend):
+@pytest.mark.parametrize("shapes", [None, {"x0": (None, 5)}], ids=["fixed", "open"])
+def test_seeded_ops_follow_tensorflow_from_run_to_run(tmp_path, backend, shapes):
     def draw(x):
         shape = tf.shape(x)
         return [
@@ -56,15 +57,19 @@ def test_seeded_ops_follow_tensorflow_from_run_to_run(tmp_path, backend):
             ops.RandomStandardNormal(shape=shape, dtype=tf.float32, **SEEDS),
             ops.TruncatedNormal(shape=shape, dtype=tf.float32, **SEEDS),
             ops.RandomUniformInt(shape=shape, minval=-3, maxval=50, **SEEDS),
+            ops.RandomShuffle(value=x, **SEEDS),
+            ops.RandomShuffle(value=tf.reshape(x, [-1]), **SEEDS),
+            ops.RandomShuffle(value=x[:, :0], **SEEDS),
+            ops.Multinomial(logits=x[:3], num_samples=7, **SEEDS),
+            ops.Multinomial(logits=x[:1] - np.inf, num_samples=2, **SEEDS),
         ]
 
-    x = random(3, 5)
-    traced = trace(draw, x, shapes=[(None, 5)])
+    traced = trace(draw, random(3, 5), shapes=[(None, 5)])
     path = traced.save(tmp_path / "model.pb")
-    model = tensorkiln.load(path, outputs=traced.outputs, backend=backend)
+    model = tensorkiln.load(path, outputs=traced.outputs, backend=backend, shapes=shapes)
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
         tf.import_graph_def(traced.graph_def, name="")
-        for _ in range(3):
+        for x in [random(3, 5), random(1, 5), random(400, 5), random(3, 5)]:
             results = model.run({"x0:0": x})
             expected = session.run(traced.outputs, {"x0:0": x})
             for name, wanted in zip(traced.outputs, expected, strict=True):
@@ -75,7 +80,7 @@ def test_seeded_ops_follow_tensorflow_from_run_to_run(tmp_path, backend):
 def run_once(function, x, folder, backend):
     traced = trace(function, x)
     model = tensorkiln.load(
-        traced.save(folder / "model.pb"), outputs=traced.outputs, backend=backend
+        traced.save(folder / "model.pb"), outputs=traced.outputs, backend=backend, seed=1
     )
     return traced, list(model.run({"x0:0": x}).values())
 
@@ -99,12 +104,4 @@ def test_multinomial_draws_by_the_logits(tmp_path, backend):
     shares = np.stack([np.bincount(row, minlength=4) for row in classes]) / 4000
     np.testing.assert_allclose(shares, chances, atol=0.03)
     assert not shares[chances == 0].any()
-    record_ops(traced.graph_def, traced.outputs)
-
-
-def test_shuffle_permutes_whole_rows(tmp_path, backend):
-    rows = np.arange(60, dtype=np.int32).reshape(30, 2)
-    traced, (shuffled,) = run_once(tf.random.shuffle, rows, tmp_path, backend)
-    assert shuffled.tolist() != rows.tolist()
-    assert sorted(shuffled.tolist()) == rows.tolist()
     record_ops(traced.graph_def, traced.outputs)

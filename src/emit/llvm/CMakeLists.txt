@@ -15,6 +15,10 @@ kiln_component(emit_llvm USES kiln_loops
   PRIVATE ${KILN_LLD_ELF} ${KILN_LLD_COMMON} ${llvm_libraries})
 target_include_directories(kiln_emit_llvm SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 
+# See link.cpp.
+target_link_options(kiln_emit_llvm INTERFACE
+  LINKER:--wrap=_ZN4llvm3sys18RemoveFileOnSignalENS_9StringRefEPNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE)
+
 # lld initialises every target that LLVM was built with. Empty initialisers keep the back ends that
 # are never used out of the program.
 set(initialisers "")

@@ -1,15 +1,26 @@
 #include "emit/llvm/link.h"
 
+#include <lld/Common/CommonLinkerContext.h>
 #include <lld/Common/Driver.h>
 #include <llvm/Support/raw_ostream.h>
 
 #include <mutex>
+#include <new>
 
 #include "support/error.h"
 
 LLD_HAS_DRIVER(elf)
 
 namespace kiln::emit {
+
+/// Takes the place of llvm::sys::RemoveFileOnSignal, which would take over a dozen signals of the
+/// program that hosts us, for good. The caller's folder goes with all that lld leaves in it.
+bool leave_signals_alone(llvm::StringRef path, std::string* error) asm(
+    "__wrap__ZN4llvm3sys18RemoveFileOnSignalENS_9StringRefEPNSt7__cxx1112basic_string"
+    "IcSt11char_traitsIcESaIcEEE");
+bool leave_signals_alone(llvm::StringRef /*path*/, std::string* /*error*/) {
+  return false;
+}
 
 void link(const std::vector<std::string>& arguments) {
   std::vector<const char*> words{"ld.lld", "--threads=1"};
@@ -20,8 +31,17 @@ void link(const std::vector<std::string>& arguments) {
   llvm::raw_string_ostream stream(messages);
   static std::mutex mutex;  // lld keeps its state in globals.
   const std::scoped_lock lock(mutex);
-  if (lld::lldMain(words, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
-    fail("cannot link the library: {}", messages);
+  try {
+    if (lld::lldMain(words, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
+      fail("cannot link the library: {}", messages);
+    }
+  } catch (const std::bad_alloc&) {
+    // This clears the globals for the next link. The context may hold half-made objects, so it is
+    // not destroyed.
+    if (lld::hasContext() && lld::errorHandler().cleanupCallback) {
+      lld::errorHandler().cleanupCallback();
+    }
+    throw;
   }
 }
 

@@ -6,13 +6,18 @@
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/Support/ErrorHandling.h>
 
+#include <exception>
 #include <memory>
 #include <mutex>
+#include <new>
 #include <utility>
 
 #include "emit/llvm/translate.h"
 #include "support/error.h"
+#include "support/function_ref.h"
+#include "support/interrupt.h"
 
 // LLVM's C interface is enough to drive it, and compiles in a fraction of the time.
 
@@ -24,14 +29,25 @@ constexpr const char* kPasses =
     "function(mem2reg,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),"
     "early-cse,adce)";
 
+/// About a quarter of a second's work. Setting LLVM up for another lot costs a hundredth of that.
+constexpr size_t kInstructionsInLot = 16'000;
+
+/// LLVM is not written for exceptions, so what one has passed through is left alone, not freed.
 template <typename T>
 auto own(T* pointer, void (*dispose)(T*)) {
-  return std::unique_ptr<T, void (*)(T*)>(pointer, dispose);
+  const auto release = [dispose, thrown = std::uncaught_exceptions()](T* owned) {
+    if (std::uncaught_exceptions() == thrown) {
+      dispose(owned);
+    }
+  };
+  return std::unique_ptr<T, decltype(release)>(pointer, release);
 }
 
 void initialize_llvm() {
   static std::once_flag once;
   std::call_once(once, [] {
+    // By default it aborts the process. This copy of LLVM is Tensorkiln's alone.
+    llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
@@ -53,18 +69,14 @@ void check(bool failed, char*& message) {
   }
 }
 
-std::string entry_name(int number) {
-  return fmt::format("kiln_entry{}", number);
-}
-
-std::string data_assembly(const SharedData& shared) {
+std::string data_assembly(const std::string& path, int module_count) {
   std::string escaped;
-  for (const unsigned char letter : shared.path) {
+  for (const unsigned char letter : path) {
     escaped += fmt::format("\\{:03o}", letter);
   }
   std::string entries;
-  for (int number = 0; number < shared.entry_count; ++number) {
-    entries += fmt::format(".quad {}\n", entry_name(number));
+  for (int number = 0; number < module_count; ++number) {
+    entries += fmt::format(".quad {}\n", entry_symbol(number));
   }
   return fmt::format(
       ".section .rodata.kiln_data,\"a\"\n.balign 64\n.globl kiln_data\n.hidden kiln_data\n"
@@ -91,10 +103,7 @@ int64_t code_size(LLVMMemoryBufferRef buffer) {
   return size;
 }
 
-}  // namespace
-
-Object compile_object(const loops::Module& module, const Target& target, int number,
-                      const std::optional<SharedData>& shared) {
+Object compile(const Target& target, FunctionRef<void(LLVMModuleRef)> fill) {
   initialize_llvm();
   const bool is_x86 = target.architecture == Target::Architecture::X86;
   const char* triple = is_x86 ? "x86_64-unknown-linux-gnu" : "aarch64-unknown-linux-gnu";
@@ -116,17 +125,13 @@ Object compile_object(const loops::Module& module, const Target& target, int num
   LLVMSetTarget(code.get(), triple);
   LLVMSetModuleDataLayout(
       code.get(), own(LLVMCreateTargetDataLayout(machine.get()), LLVMDisposeTargetData).get());
-  translate(module, target, code.get());
-  const std::string entry = entry_name(number);
-  LLVMSetValueName2(LLVMGetNamedFunction(code.get(), "kiln_entry"), entry.data(), entry.size());
+  fill(code.get());
   check(LLVMVerifyModule(code.get(), LLVMReturnStatusAction, &message) != 0, message);
 
   const auto options = own(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
   if (LLVMErrorRef error = LLVMRunPasses(code.get(), kPasses, machine.get(), options.get())) {
     internal_error(own(LLVMGetErrorMessage(error), LLVMDisposeErrorMessage).get());
   }
-  const std::string assembly = shared ? data_assembly(*shared) : "";
-  LLVMSetModuleInlineAsm2(code.get(), assembly.data(), assembly.size());
 
   LLVMMemoryBufferRef buffer = nullptr;
   check(LLVMTargetMachineEmitToMemoryBuffer(machine.get(), code.get(), LLVMObjectFile, &message,
@@ -134,6 +139,28 @@ Object compile_object(const loops::Module& module, const Target& target, int num
         message);
   const auto owned = own(buffer, LLVMDisposeMemoryBuffer);
   return {std::string(LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)), code_size(buffer)};
+}
+
+}  // namespace
+
+std::vector<Object> compile_code(const loops::Module& module, const Target& target, int number) {
+  std::vector<Object> objects;
+  for (Part part; part.end < module.functions.size(); part.first = part.end) {
+    for (size_t size = 0; size < kInstructionsInLot && part.end < module.functions.size();) {
+      size += module.functions[part.end++].instructions.size();
+    }
+    stop_if_interrupted();
+    objects.push_back(compile(
+        target, [&](LLVMModuleRef code) { translate(module, number, part, target, code); }));
+  }
+  return objects;
+}
+
+Object compile_data(const std::string& path, int module_count, const Target& target) {
+  const std::string assembly = data_assembly(path, module_count);
+  return compile(target, [&](LLVMModuleRef code) {
+    LLVMSetModuleInlineAsm2(code, assembly.data(), assembly.size());
+  });
 }
 
 }  // namespace kiln::emit

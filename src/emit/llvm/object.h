@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
+#include <vector>
 
 #include "loops/ir.h"
 #include "support/target.h"
@@ -15,16 +15,14 @@ struct Object {
   int64_t code_bytes = 0;
 };
 
-/// What all the modules of a library share. One of its objects holds it.
-struct SharedData {
-  /// This file's content becomes the read-only `kiln_data`, without passing through LLVM's IR.
-  std::string path;
-  /// The length of `kiln_entries`, which lists the modules' entries by their numbers.
-  int entry_count = 1;
-};
-
 /// Compiles the module that has this number in its library. All its symbols are hidden.
-Object compile_object(const loops::Module& module, const Target& target, int number,
-                      const std::optional<SharedData>& shared);
+///
+/// LLVM cannot be stopped, so it gets a few functions at a time, and each lot gives an object.
+/// Throws Interrupted between two lots.
+std::vector<Object> compile_code(const loops::Module& module, const Target& target, int number);
+
+/// What all the modules of a library share: the read-only `kiln_data`, which is the content of a
+/// file and does not pass through LLVM's IR, and `kiln_entries`, which lists their entries.
+Object compile_data(const std::string& path, int module_count, const Target& target);
 
 }  // namespace kiln::emit

@@ -1,6 +1,9 @@
 #include "emit/llvm/translate.h"
 
+#include <fmt/core.h>
 #include <llvm/IR/Module.h>
+
+#include <map>
 
 #include "emit/llvm/operations.h"
 
@@ -18,26 +21,20 @@ constexpr size_t kTeamParameters = 3;
 /// Structure, variables and calls. The plain operations are in operations.cpp.
 class Translator {
  public:
-  Translator(const Target& target, llvm::Module& module)
-      : target_(target), module_(module), b_(module.getContext()) {
+  Translator(const loops::Module& sources, int number, const Target& target, llvm::Module& module)
+      : sources_(sources.functions),
+        number_(number),
+        target_(target),
+        module_(module),
+        b_(module.getContext()) {
     data_ =
         llvm::cast<llvm::GlobalVariable>(module_.getOrInsertGlobal("kiln_data", b_.getInt8Ty()));
     data_->setVisibility(llvm::GlobalValue::HiddenVisibility);
   }
 
-  void add(const loops::Function& source, bool is_entry) {
-    std::vector<llvm::Type*> types;
-    types.reserve(source.parameters.size());
-    for (const int parameter : source.parameters) {
-      types.push_back(type_of(source.instructions[parameter].type));
-    }
-    function_ = define(is_entry ? "kiln_entry" : source.name, types);
-    if (is_entry) {
-      function_->setLinkage(llvm::GlobalValue::ExternalLinkage);
-      function_->setVisibility(llvm::GlobalValue::HiddenVisibility);
-    }
-    functions_.push_back(function_);
-    thunks_.push_back(nullptr);
+  void add(size_t index) {
+    const loops::Function& source = sources_[index];
+    function_ = function_at(index);
     source_ = &source;
     arguments_ = nullptr;
     values_.assign(source.instructions.size(), nullptr);
@@ -52,6 +49,26 @@ class Translator {
  private:
   llvm::Type* type_of(loops::Type type) const { return llvm_type(module_.getContext(), type); }
   BasicBlock* new_block() { return BasicBlock::Create(module_.getContext(), "", function_); }
+
+  /// Declares the function on first use. Other parts of the library see it, and nothing else does.
+  llvm::Function* function_at(size_t index) {
+    llvm::Function*& function = functions_[index];
+    if (function == nullptr) {
+      const loops::Function& source = sources_.at(index);
+      std::vector<llvm::Type*> types;
+      types.reserve(source.parameters.size());
+      for (const int parameter : source.parameters) {
+        types.push_back(type_of(source.instructions[parameter].type));
+      }
+      const bool is_entry = index + 1 == sources_.size();
+      function = define(
+          is_entry ? entry_symbol(number_) : fmt::format("{}.{}.{}", source.name, number_, index),
+          types);
+      function->setLinkage(llvm::GlobalValue::ExternalLinkage);
+      function->setVisibility(llvm::GlobalValue::HiddenVisibility);
+    }
+    return function;
+  }
 
   llvm::Function* define(const std::string& name, const std::vector<llvm::Type*>& parameters) {
     auto* function =
@@ -128,7 +145,7 @@ class Translator {
         b_.SetInsertPoint(new_block());
         return nullptr;
       case Opcode::Call:
-        return b_.CreateCall(functions_.at(instruction.immediate), operands);
+        return b_.CreateCall(function_at(instruction.immediate), operands);
       case Opcode::External:
         return call_external(instruction.symbol, type_of(instruction.type), operands);
       case Opcode::Parallel:
@@ -216,8 +233,8 @@ class Translator {
   }
 
   Value* call_parallel(int64_t callee, const std::vector<Value*>& operands) {
-    if (thunks_.at(callee) == nullptr) {
-      thunks_[callee] = thunk_for(functions_[callee]);
+    if (thunks_[callee] == nullptr) {
+      thunks_[callee] = thunk_for(function_at(callee));
     }
     // All calls share one array of arguments, which is as long as the longest needs.
     const size_t count = operands.size() - 2;
@@ -233,12 +250,14 @@ class Translator {
                          {operands[0], thunks_[callee], arguments_, operands[1]});
   }
 
+  const std::vector<loops::Function>& sources_;
+  int number_;
   const Target& target_;
   llvm::Module& module_;
   llvm::IRBuilder<> b_;
   llvm::GlobalVariable* data_;
-  std::vector<llvm::Function*> functions_;
-  std::vector<llvm::Function*> thunks_;
+  std::map<size_t, llvm::Function*> functions_;
+  std::map<size_t, llvm::Function*> thunks_;
 
   // The function under way.
   const loops::Function* source_ = nullptr;
@@ -249,10 +268,15 @@ class Translator {
 
 }  // namespace
 
-void translate(const loops::Module& module, const Target& target, LLVMModuleRef destination) {
-  Translator translator(target, *llvm::unwrap(destination));
-  for (const loops::Function& function : module.functions) {
-    translator.add(function, &function == &module.functions.back());
+std::string entry_symbol(int number) {
+  return fmt::format("kiln_entry{}", number);
+}
+
+void translate(const loops::Module& module, int number, Part part, const Target& target,
+               LLVMModuleRef destination) {
+  Translator translator(module, number, target, *llvm::unwrap(destination));
+  for (size_t index = part.first; index < part.end; ++index) {
+    translator.add(index);
   }
 }
 

@@ -2,12 +2,24 @@
 
 #include <llvm-c/Types.h>
 
+#include <string>
+
 #include "loops/ir.h"
 #include "support/target.h"
 
 namespace kiln::emit {
 
-/// Adds the module's functions to an LLVM module.
-void translate(const loops::Module& module, const Target& target, LLVMModuleRef destination);
+/// The functions of a module from `first` up to `end`.
+struct Part {
+  size_t first = 0;
+  size_t end = 0;
+};
+
+/// The symbol of the entry of the module that has this number in its library.
+std::string entry_symbol(int number);
+
+/// Adds a part of the module to an LLVM module, with declarations of the functions that it calls.
+void translate(const loops::Module& module, int number, Part part, const Target& target,
+               LLVMModuleRef destination);
 
 }  // namespace kiln::emit

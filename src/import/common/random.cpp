@@ -1,5 +1,6 @@
 #include "import/common/random.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
@@ -112,15 +113,70 @@ Values to_normal(Builder& b, const Words& words, DType dtype) {
   return values;
 }
 
+/// All ops without seeds share one state, in every signature, so no two draws have the same key.
+RandomStream unseeded_stream(Builder& b) {
+  // Odd, so that the keys never repeat, and 2^64 over the golden ratio, so that those of nearby
+  // seeds do not meet.
+  constexpr auto kStep = static_cast<int64_t>(0x9E3779B97F4A7C15);
+  const std::vector<State>& states = b.graph().states;
+  const auto found = std::ranges::find(states, StateKind::RandomSeed, &State::kind);
+  const int state = found != states.end() ? static_cast<int>(found - states.begin())
+                                          : b.add_state("<random seed>", Array(DType::UInt64, {}),
+                                                        StateKind::RandomSeed);
+  const Value key = b.read_state(state);
+  b.write_state(state, b.add(key, wide_integer(b, kStep)));
+  return {key, wide_integer(b, 0), wide_integer(b, 0)};
+}
+
+/// The order that results if step i swaps the rows i and partners[i], which is at least i.
+///
+/// Step i leaves in row i, for good, what its partner's row holds. That is the row's own content,
+/// unless an earlier step had the same partner and left there what its own row held by then.
+Value order_after_swaps(Builder& b, Value partners) {
+  const Dim count = partners.dim(0);
+  const Value steps = b.iota(DType::Int32, count);
+  const Value none = b.integer(DType::Int32, -1);
+  const auto scatter = [&](Combiner combiner, Value base, Value places, Value values) {
+    return b.scatter_nd(combiner, base, b.expand_dims(places, 1), values);
+  };
+  // What each row holds at its own step: follow the last swaps into it back to their start.
+  const Value last_into = scatter(Combiner::Max, b.broadcast(none, {count}), partners,
+                                  b.select(b.equal(partners, steps), none, steps));
+  const Value held = b.while_loop(
+      {b.select(b.equal(last_into, none), steps, last_into)},
+      [&](const Values& from) {
+        return b.reduce_all(Combiner::Max, b.not_equal(from[0], b.gather(from[0], from[0])));
+      },
+      [&](const Values& from) { return Values{b.gather(from[0], from[0])}; })[0];
+  // A stable sort puts each step right after the previous one with its partner.
+  const Values sorted = b.top_k(partners, count);
+  const Value before = b.max(b.sub(steps, 1), 0);
+  const Value follows =
+      b.logical_and(b.less(before, steps), b.equal(sorted[0], b.gather(sorted[0], before)));
+  const Value taken = b.select(follows, b.gather(held, b.gather(sorted[1], before)), sorted[0]);
+  return scatter(Combiner::Replace, steps, sorted[1], taken);
+}
+
 }  // namespace
 
-RandomStream session_stream(Builder& b, int64_t seed, int64_t seed2, const Dim& count) {
+RandomStream session_stream(Builder& b, int64_t seed, int64_t seed2, const Dim& blocks) {
+  if (seed == 0 && seed2 == 0) {
+    return unseeded_stream(b);
+  }
   const int state =
       b.add_state(b.name() + "/random_counter", Array(DType::UInt64, {}), StateKind::RandomCounter);
   const Value counter = b.read_state(state);
-  b.write_state(state, b.add(counter, b.from_dim(count * kReserved, DType::UInt64)));
-  const bool is_seeded = seed != 0 || seed2 != 0;
-  return {wide_integer(b, seed), counter, wide_integer(b, is_seeded ? seed2 : -1 - state)};
+  b.write_state(state, b.add(counter, b.from_dim(blocks, DType::UInt64)));
+  return {wide_integer(b, seed), counter, wide_integer(b, seed2)};
+}
+
+Dim reserved_for_values(const Dim& count) {
+  return count * kReserved;
+}
+
+Dim reserved_for_classes(const Dim& batch, const Dim& samples) {
+  // Rounded up to four samples, each of two words.
+  return reserved_for_values(batch * ceil_div(samples, 4) * 8);
 }
 
 RandomStream stateless_stream(Builder& b, Value seeds) {
@@ -196,8 +252,9 @@ Value random_classes(Builder& b, const RandomStream& stream, Value logits, const
   logits = b.cast(logits, DType::Float64);
   const Value infinity = b.scalar_like(logits, std::numeric_limits<double>::infinity());
   logits = b.select(b.less(logits, infinity), logits, b.unary(UnaryKind::Neg, infinity));
-  const Value weights =
-      b.unary(UnaryKind::Exp, b.sub(logits, b.reduce(Combiner::Max, logits, {1}, true)));
+  const Value largest =
+      b.max(b.reduce(Combiner::Max, logits, {1}, true), std::numeric_limits<double>::lowest());
+  const Value weights = b.unary(UnaryKind::Exp, b.sub(logits, largest));
   const Value totals = b.expand_dims(b.scan(Combiner::Sum, weights, 1), 1);
   const Value targets =
       b.mul(random_uniform(b, stream, DType::Float64, {logits.dim(0), samples, 1}),
@@ -209,8 +266,11 @@ Value random_shuffle(Builder& b, const RandomStream& stream, Value x) {
   if (x.rank() == 0) {
     return x;
   }
-  const Value keys = random_bits(b, stream, DType::Int64, {x.dim(0)});
-  return b.gather(x, b.top_k(keys, x.dim(0))[1]);
+  const Dim count = x.dim(0);
+  const Value steps = b.iota(DType::UInt32, count);
+  const Value offsets = b.binary(BinaryKind::Rem, random_bits(b, stream, DType::UInt32, {count}),
+                                 b.sub(b.from_dim(count, DType::UInt32), steps));
+  return b.gather(x, order_after_swaps(b, b.cast(b.add(steps, offsets), DType::Int32)));
 }
 
 }  // namespace kiln

@@ -14,9 +14,15 @@ struct RandomStream {
   Value counter_high;
 };
 
-/// A stream that moves on by `count` values each time that it is reached, and starts afresh with
-/// each session. Without seeds, each call gives another stream.
-RandomStream session_stream(Builder& b, int64_t seed, int64_t seed2, const Dim& count);
+/// The stream of an op that keeps state. With seeds, it starts afresh with each session, and moves
+/// on by `blocks` of 128 bits each time that it is reached. With two zeros, it is a new stream each
+/// time, and follows from the session's own seed.
+RandomStream session_stream(Builder& b, int64_t seed, int64_t seed2, const Dim& blocks);
+
+/// The blocks that TensorFlow sets aside for drawing this many values.
+Dim reserved_for_values(const Dim& count);
+/// The blocks that TensorFlow and TFLite set aside for `random_classes`.
+Dim reserved_for_classes(const Dim& batch, const Dim& samples);
 
 /// The stream that a stateless op derives from its vector of two integer seeds.
 RandomStream stateless_stream(Builder& b, Value seeds);
@@ -35,11 +41,11 @@ Value random_truncated_normal(Builder& b, const RandomStream& stream, DType dtyp
                               const Shape& shape);
 
 /// [batch, samples] classes, drawn by softmax(logits[batch, classes]). A class whose logit is not
-/// finite is never drawn.
+/// finite is never drawn, and a row that has only such gives the number of classes.
 Value random_classes(Builder& b, const RandomStream& stream, Value logits, const Dim& samples,
                      DType dtype);
 
-/// `x` with its first axis in random order.
+/// `x` with its first axis in random order. It takes a word for each row but the last.
 Value random_shuffle(Builder& b, const RandomStream& stream, Value x);
 
 }  // namespace kiln

@@ -14,15 +14,15 @@ Shape shape_operand(Builder& b, const SourceNode& node) {
 
 // The three ways in which an op gets its stream.
 
-RandomStream from_session(Builder& b, const SourceNode& node, const Dim& count) {
-  return session_stream(b, node.integer("seed", 0), node.integer("seed2", 0), count);
+RandomStream from_session(Builder& b, const SourceNode& node, const Dim& blocks) {
+  return session_stream(b, node.integer("seed", 0), node.integer("seed2", 0), blocks);
 }
 
-RandomStream from_seeds(Builder& b, const SourceNode& node, const Dim& /*count*/) {
+RandomStream from_seeds(Builder& b, const SourceNode& node, const Dim& /*blocks*/) {
   return stateless_stream(b, node.input(1));
 }
 
-RandomStream from_key(Builder& b, const SourceNode& node, const Dim& /*count*/) {
+RandomStream from_key(Builder& b, const SourceNode& node, const Dim& /*blocks*/) {
   const int64_t algorithm = b.require_integer(node.input(3), "the random algorithm");
   if (algorithm != kPhilox && algorithm != kAutomatic) {
     fail("of the random algorithms only Philox is supported, not number {}", algorithm);
@@ -36,24 +36,29 @@ RandomStream from_key(Builder& b, const SourceNode& node, const Dim& /*count*/) 
 template <auto stream, auto distribution, DType fallback = DType::Float32>
 Value draw(Builder& b, const SourceNode& node) {
   const Shape shape = shape_operand(b, node);
-  return distribution(b, stream(b, node, product(shape)), node.dtype("dtype", fallback), shape);
+  return distribution(b, stream(b, node, reserved_for_values(product(shape))),
+                      node.dtype("dtype", fallback), shape);
 }
 
 template <auto stream>
 Value draw_integers(Builder& b, const SourceNode& node) {
   const Shape shape = shape_operand(b, node);
-  return random_integers(b, stream(b, node, product(shape)), node.input(-2), node.input(-1), shape);
+  return random_integers(b, stream(b, node, reserved_for_values(product(shape))), node.input(-2),
+                         node.input(-1), shape);
 }
 
 Value multinomial(Builder& b, const SourceNode& node) {
   const Value logits = node.input(0);
   const Dim samples = b.to_dim(node.input(1), {.lower = 0});
-  return random_classes(b, from_session(b, node, logits.dim(0) * samples), logits, samples,
-                        node.dtype("output_dtype", DType::Int64));
+  return random_classes(b, from_session(b, node, reserved_for_classes(logits.dim(0), samples)),
+                        logits, samples, node.dtype("output_dtype", DType::Int64));
 }
 
 Value shuffle(Builder& b, const SourceNode& node) {
-  return random_shuffle(b, from_session(b, node, node.input(0).type().size()), node.input(0));
+  const Value x = node.input(0);
+  // With at most one row or one element, TensorFlow draws nothing.
+  const Dim words = x.rank() == 0 ? 0 : is_less(1, x.type().size()) * (x.dim(0) - 1);
+  return random_shuffle(b, from_session(b, node, ceil_div(words, 4)), x);
 }
 
 Value algorithm(Builder& b, const SourceNode& /*node*/) {

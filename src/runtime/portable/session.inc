@@ -45,6 +45,12 @@ void kiln_system_release(void* memory) {
 
 #endif
 
+// There is nothing to draw one from.
+uint64_t kiln_draw_seed(struct kiln_session* session) {
+  (void)session;
+  return 0;
+}
+
 // A tensor as the entry addresses it, whatever the size of a pointer.
 struct kiln_wide_tensor {
   union {
