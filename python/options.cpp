@@ -55,6 +55,7 @@ void define_options(nb::module_& module) {
       .def_rw("max_arena_bytes", &Options::max_arena_bytes)
       .def_rw("exact", &Options::exact)
       .def_rw("threads", &Options::threads)
+      .def_rw("seed", &Options::seed)
       .def_rw("dump_ir", &Options::dump_ir)
       .def_rw("choices", &Options::choices)
       .def("set_shape", &set_shape)

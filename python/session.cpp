@@ -1,19 +1,19 @@
 #include "session.h"
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
 #include <array>
-#include <atomic>
 #include <memory>
 #include <mutex>
-#include <thread>
 
 #include "arrays.h"
-#include "driver/session_state.h"
+#include "driver/loaded_model.h"
+#include "driver/session_access.h"
 #include "errors.h"
-#include "kiln/error.h"
 #include "kiln/session.h"
 #include "native_call.h"
+#include "support/turns.h"
 #include "text.h"
 
 namespace kiln::python {
@@ -21,37 +21,19 @@ namespace {
 
 namespace nb = nanobind;
 
-/// A lock that refuses its own thread, which a signal handler can bring back in mid-run.
-class Turns {
- public:
-  void lock() {
-    if (holder_.load(std::memory_order_relaxed) == std::this_thread::get_id()) {
-      throw Error("a signal handler cannot use the model whose run it interrupts");
-    }
-    mutex_.lock();
-    holder_.store(std::this_thread::get_id(), std::memory_order_relaxed);
-  }
-
-  void unlock() {
-    holder_.store({}, std::memory_order_relaxed);
-    mutex_.unlock();
-  }
-
- private:
-  std::mutex mutex_;
-  std::atomic<std::thread::id> holder_;
-};
-
 /// A session that Python's threads take turns at, with the GIL released.
 class SharedSession {
  public:
-  explicit SharedSession(const Model& model) : turns_(std::make_shared<Turns>()), session_(model) {}
+  explicit SharedSession(const Model& model)
+      : turns_(std::make_shared<Turns>()), session_(model), model_(model) {}
 
   /// Shares the variables of `other`, and so takes turns with it too.
   SharedSession(SharedSession& other, const std::string& signature)
       : turns_(other.turns_),
-        session_(
-            other.in_turn([&](Session& session) { return session.for_signature(signature); })) {}
+        session_(other.in_turn([&](Session& session) { return session.for_signature(signature); })),
+        model_(without_gil([&] { return other.model_.for_signature(signature); })) {}
+
+  const Model& model() const { return model_; }
 
   template <typename Work>
   std::invoke_result_t<Work, Session&> in_turn(const Work& work) {
@@ -78,6 +60,7 @@ class SharedSession {
  private:
   std::shared_ptr<Turns> turns_;
   Session session_;
+  Model model_;
 };
 
 /// Leaves whatever is not a dense array to the subclass, and keeps the result in `held`.
@@ -90,14 +73,18 @@ Array view_input(nb::handle self, nb::handle value, Key key, std::vector<nb::obj
 }
 
 nb::object run_in_order(nb::handle self, const nb::tuple& values) {
+  SharedSession& shared = *nb::inst_ptr<SharedSession>(self);
   std::vector<nb::object> held;
   std::vector<Array> inputs;
   inputs.reserve(values.size());
   for (const nb::handle value : values) {
     inputs.push_back(view_input(self, value, inputs.size(), held));
   }
-  std::vector<Array> outputs = nb::inst_ptr<SharedSession>(self)->run(
-      1, [&](Session& session) { return session.run(std::move(inputs)); });
+  if (held.size() > 1 && !loaded(shared.model()).main_cut()->is_order_stated) {
+    self.attr("_require_telling_types")(values);
+  }
+  std::vector<Array> outputs =
+      shared.run(1, [&](Session& session) { return session.run(std::move(inputs)); });
   if (outputs.size() == 1) {
     return to_numpy(std::move(outputs.front()));
   }
@@ -108,14 +95,20 @@ nb::object run_in_order(nb::handle self, const nb::tuple& values) {
   return nb::tuple(results);
 }
 
+const std::string& why_names_are_needed(const SharedSession& self) {
+  return self.model().info().why_names_are_needed;
+}
+
 PyObject* call(PyObject* self, PyObject* values, PyObject* keywords) {
-  if (keywords != nullptr && PyDict_Size(keywords) > 0) {
-    return PyErr_Format(PyExc_TypeError, "a call takes inputs in order; use run() to name them");
-  }
   if (!nb::inst_ready(self)) {
     return PyErr_Format(PyExc_TypeError, "the model is not initialised");
   }
   try {
+    const bool has_names = keywords != nullptr && PyDict_Size(keywords) > 0;
+    if (has_names || !why_names_are_needed(*nb::inst_ptr<SharedSession>(self)).empty()) {
+      const nb::dict named = has_names ? nb::borrow<nb::dict>(keywords) : nb::dict();
+      return nb::handle(self).attr("_call_by_name")(nb::handle(values), named).release().ptr();
+    }
     return run_in_order(self, nb::borrow<nb::tuple>(values)).release().ptr();
   } catch (...) {
     set_python_error();
@@ -152,8 +145,8 @@ void run_on_table(SharedSession& self, nb::dict table, const nb::tuple& sources,
   for (const nb::handle key : sources) {
     inputs.push_back(view_array(held.emplace_back(table[key])));
   }
-  std::vector<Array> outputs =
-      self.run(2, [&](Session& session) { return session.run(std::move(inputs)); });
+  std::vector<Array> outputs = self.run(
+      2, [&](Session& session) { return SessionAccess::run_arranged(session, std::move(inputs)); });
   size_t position = 0;
   for (const nb::handle key : targets) {
     table[key] = to_numpy(std::move(outputs.at(position++)));
@@ -164,11 +157,15 @@ void reset(SharedSession& self) {
   self.in_turn([](Session& session) { session.reset(); });
 }
 
+void reset_recurrent_state(SharedSession& self) {
+  self.in_turn(&SessionAccess::reset_recurrent_state);
+}
+
 /// For each variable that has been used, its name, its type and its bytes.
 nb::list save_state(SharedSession& self) {
   nb::list variables;
   for (const auto& [name, value] :
-       self.in_turn([](Session& session) { return state_of(session).save(); })) {
+       self.in_turn([](Session& session) { return SessionAccess::state(session).save(); })) {
     variables.append(nb::make_tuple(to_bytes(name), to_bytes(value.type),
                                     nb::bytes(value.bytes.data(), value.bytes.size())));
   }
@@ -180,7 +177,8 @@ void restore_variable(SharedSession& self, const nb::bytes& name, const nb::byte
   const std::string key = from_bytes(name);
   const auto* bytes = static_cast<const std::byte*>(value.data());
   SessionState::Stored stored{from_bytes(type), {bytes, bytes + value.size()}};
-  self.in_turn([&](Session& session) { state_of(session).restore(key, std::move(stored)); });
+  self.in_turn(
+      [&](Session& session) { SessionAccess::state(session).restore(key, std::move(stored)); });
 }
 
 }  // namespace
@@ -192,7 +190,14 @@ void define_session(nb::module_& module) {
       .def(nb::init<SharedSession&, const std::string&>())
       .def("_run_named", &run_named)
       .def("_run_on_table", &run_on_table)
+      .def("_why_names_are_needed",
+           [](const SharedSession& self) { return to_text(why_names_are_needed(self)); })
+      .def("_find_input",
+           [](const SharedSession& self, const std::string& name) {
+             return self.model().info().find_input(name);
+           })
       .def("_reset", &reset)
+      .def("_reset_recurrent_state", &reset_recurrent_state)
       .def("_save_state", &save_state)
       .def("_restore_variable", &restore_variable);
 }

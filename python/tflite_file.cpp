@@ -2,8 +2,6 @@
 
 #include <nanobind/stl/vector.h>
 
-#include <algorithm>
-
 #include "arrays.h"
 #include "driver/loaded_model.h"
 #include "driver/tensors.h"
@@ -150,13 +148,6 @@ class TfliteFile {
                                : to_numpy(own_copy(tflite::constant_value(file_, tensor)));
   }
 
-  /// Whether any op keeps its state in a variable tensor, as opposed to a resource variable.
-  bool has_variable_tensors() const {
-    return std::ranges::any_of(file_.subgraphs, [](const tflite::Subgraph& subgraph) {
-      return std::ranges::any_of(subgraph.tensors, &tflite::Tensor::is_variable);
-    });
-  }
-
   /// The indices of the inputs and of the outputs of a model of this file, in the model's order.
   nb::tuple ports(const Model& model) const {
     const tflite::Part part =
@@ -182,7 +173,6 @@ void define_tflite_file(nb::module_& module) {
       .def("operators", &TfliteFile::operators)
       .def("details", &TfliteFile::details)
       .def("constant", &TfliteFile::constant)
-      .def("has_variable_tensors", &TfliteFile::has_variable_tensors)
       .def("ports", &TfliteFile::ports);
 }
 

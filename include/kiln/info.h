@@ -51,6 +51,10 @@ struct ModelInfo {
   /// Empty if the inputs may be given by position. Otherwise it says why their order would be a
   /// guess, and they must be named.
   std::string why_names_are_needed;
+
+  /// The position of the input that has this name or alias. "node" and "node:0" are the same, but
+  /// the same spelling is preferred.
+  std::optional<size_t> find_input(std::string_view name) const;
 };
 
 /// What importing a model shows.

@@ -10,8 +10,6 @@
 
 namespace kiln {
 
-class SessionState;
-
 /// The state, working memory and threads for running a model. One thread may use it at a time.
 ///
 /// The first run with each set of shapes compiles the model for them, or finds it in the cache.
@@ -25,7 +23,8 @@ class Session {
   Session& operator=(Session&& other) noexcept;
   ~Session();
 
-  /// Takes the inputs of `Model::info` in order, and returns its outputs in order.
+  /// Takes the inputs of `Model::info` in order, and returns its outputs in order. Throws Error if
+  /// that order would be a guess; see `ModelInfo::why_names_are_needed`.
   std::vector<Array> run(std::vector<Array> inputs);
 
   /// Takes inputs by name. Any tensor may be fed; one that the outputs do not need is ignored.
@@ -35,7 +34,8 @@ class Session {
   /// this one's variables. Only one thread at a time may use the sessions that share them.
   Session for_signature(const std::string& key);
 
-  /// Returns all state to its initial value, for every session that shares it.
+  /// Returns all state to its initial value, for every session that shares it. Without
+  /// `Options::seed`, it draws a new seed.
   void reset();
 
   /// Remarks for the user since the last call, such as that an input was converted. A session
@@ -46,7 +46,7 @@ class Session {
   std::vector<KernelProfile> profile() const;
 
  private:
-  friend SessionState& state_of(Session& session);
+  friend struct SessionAccess;
   class Implementation;
   explicit Session(std::unique_ptr<Implementation> implementation);
 

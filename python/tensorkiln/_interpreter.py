@@ -18,7 +18,7 @@ from ._subgraph import Subgraph
 
 
 class OpResolverType(enum.Enum):
-    """TFLite's sets of kernels. BUILTIN_REF makes quantised arithmetic exact; the rest agree."""
+    """TFLite's sets of kernels. BUILTIN_REF is as `exact=True`; the rest agree."""
 
     AUTO = 0
     BUILTIN = 1
@@ -40,7 +40,7 @@ class Interpreter:
         experimental_preserve_all_tensors: Lets `get_tensor` read the result of every op, at the
             cost of fusion.
 
-    The other arguments tune delegates, and have no effect.
+    The other arguments tune delegates or how TFLite stores a model, and have no effect.
     """
 
     def __init__(
@@ -53,6 +53,9 @@ class Interpreter:
         experimental_preserve_all_tensors: bool = False,
         experimental_disable_delegate_clustering: bool = False,
         experimental_default_delegate_latest_features: bool = False,
+        experimental_compress_quantization_zero_points: bool = False,
+        experimental_disable_delegate_node_fusion: bool = False,
+        experimental_force_delegate_node_profiling: bool = False,
     ) -> None:
         resolver = getattr(experimental_op_resolver_type, "name", None)
         if resolver not in OpResolverType.__members__:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -10,10 +11,11 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from numpy.typing import NDArray
 
 from . import _native
+from ._calls import refuse_positions, require_telling_types
 from ._live import Order
 from ._options import Keywords, Names, choose, make_options, snapshot
 from ._sources import Source, open_in_order, reopen
-from ._tensors import TensorInfo, describe, index_inputs, to_array
+from ._tensors import TensorInfo, describe, to_array
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -32,18 +34,22 @@ class Recipe:
     exact: bool
     backend: str
     keywords: Keywords
+    seed: int | None = None
 
     def options(self) -> _native.Options:
         options = make_options(self.signature, self.outputs, self.exact, self.keywords)
         options.threads = self.threads
         options.backend = choose(_native.Backend, self.backend)
+        if self.seed is not None:
+            options.seed = operator.index(self.seed)
         return options
 
 
 class Model(_native.Session):
     """A model from `load`, with the state and memory of one session.
 
-    Call it with its inputs in order: one output comes back bare, and several as a tuple.
+    Call it with its inputs by name, as in `model(user=u, item=i)`, or in order where that is no
+    guess. One output comes back bare, and several as a tuple.
 
     The first run with each set of shapes compiles the model for them, or finds it in the cache.
     Any thread may call it: runs release the GIL and take turns. For runs in parallel, give each
@@ -62,7 +68,7 @@ class Model(_native.Session):
         self._origin = origin
         self._inputs = tuple(map(describe, model.inputs()))
         self._outputs = tuple(map(describe, model.outputs()))
-        self._inputs_by_key = index_inputs(self._inputs)
+        self._declared = self._inputs
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
@@ -123,23 +129,50 @@ class Model(_native.Session):
 
     def _to_array(self, value: object, key: int | str) -> NDArray[Any]:
         """The session calls this for an input, by position or name, that is not a dense array."""
-        return to_array(value, self._inputs_by_key.get(key))
+        place = key if isinstance(key, int) else self._find_input(key)
+        if place is None or place >= len(self._declared):
+            return to_array(value)
+        return to_array(value, self._declared[place])
+
+    def _require_telling_types(self, values: Sequence[object]) -> None:
+        """The session calls this if no order is recorded, and several inputs are not arrays."""
+        require_telling_types(values, self._inputs)
+
+    def _call_by_name(self, values: Sequence[object], named: dict[str, object]) -> Any:
+        """The session leaves to this a call that has keywords, or that needs them."""
+        results = self._run_named(self._name(values, named) | named if values else named)
+        arrays = tuple(results[output.name] for output in self._outputs)
+        return arrays[0] if len(arrays) == 1 else arrays
+
+    def _name(self, values: Sequence[object], named: dict[str, object]) -> dict[str, object]:
+        """Gives the values, in order, to the inputs that are not among the named ones."""
+        taken = {self._declared[i].name for i in map(self._find_input, named) if i is not None}
+        free = [info for info in self._inputs if info.name not in taken]
+        if len(values) > len(free):
+            raise _native.Error(
+                f"got {len(values) + len(taken)} input(s), but the model takes {len(self._inputs)}"
+            )
+        if len(free) > 1:
+            if reason := self._why_names_are_needed():
+                raise refuse_positions(reason, self._inputs)
+            if free[: len(values)] != list(self._inputs[: len(values)]):
+                raise refuse_positions("inputs by position must come before named ones", free)
+        return {info.name: value for info, value in zip(free, values, strict=False)}
 
 
 class _ReorderedModel(Model):
-    """A live model whose inputs or outputs are not in the alphabetical order of a SavedModel's."""
+    """A live model whose inputs and outputs keep an order that a SavedModel may lose."""
 
     def __init__(self, model: _native.Model, recipe: Recipe, order: Order) -> None:
         super().__init__(model, recipe)
         self._inputs = _in_order(self._inputs, order.inputs)
         self._outputs = _in_order(self._outputs, order.outputs)
 
-    def __call__(self, *inputs: object) -> Any:
-        if len(inputs) != len(self._inputs):
-            return super().__call__(*inputs)  # The session says what it takes.
-        results = self._run_named({i.name: x for i, x in zip(self._inputs, inputs, strict=True)})
-        arrays = tuple(results[output.name] for output in self._outputs)
-        return arrays[0] if len(arrays) == 1 else arrays
+    def __call__(self, /, *inputs: object, **named: object) -> Any:
+        return self._call_by_name(inputs, named)
+
+    def _why_names_are_needed(self) -> str:
+        return ""
 
     def _order(self) -> Order:
         return Order([x.name for x in self._inputs], [x.name for x in self._outputs])
@@ -153,6 +186,7 @@ def load(
     exact: bool = False,
     *,
     backend: Literal["native", "reference", "c"] = "native",
+    seed: int | None = None,
     **keywords: Unpack[Keywords],
 ) -> Model:
     """Opens a TFLite file, a GraphDef or a SavedModel. Raises `Error` if it is refused.
@@ -163,9 +197,11 @@ def load(
         threads: How many threads a run uses.
         signature: Default: `serving_default`, or the only one.
         outputs: The tensors to compute, inner ones included. Default: the model's own.
-        exact: Quantised arithmetic bit for bit as in TFLite's reference kernels.
+        exact: Quantised arithmetic bit for bit as in TFLite 2.19's reference kernels.
         backend: "reference" interprets the model with plain loops, and "c" builds the
             generated C with the system's compiler.
+        seed: Makes random ops that have no seed of their own repeat. Without it, each model,
+            clone, unpickled copy and child of a fork draws its own.
         inputs: Inner tensors that will be fed. The graph is cut there.
         tags: The SavedModel's tags. Default: `serve`.
         shapes: For example {"x": (1, 224, 224, 3)}. None, "batch" or "batch:64" keeps a dimension
@@ -178,7 +214,11 @@ def load(
         max_arena: Refuse a model whose arena cannot be brought down to this many bytes.
         dump_ir: A folder that receives the IR after each stage.
     """
-    recipe = Recipe(threads, signature, copy.copy(outputs), exact, backend, snapshot(keywords))
+    if seed is not None and not 0 <= operator.index(seed) < 2**64:
+        raise ValueError(f"seed must be from 0 to 2**64 - 1, not {seed}")
+    recipe = Recipe(
+        threads, signature, copy.copy(outputs), exact, backend, snapshot(keywords), seed
+    )
     model, order = open_in_order(path, recipe.options())
     if order is not None and outputs:
         order = Order(order.inputs, [])
@@ -192,8 +232,11 @@ def _unpickle(form: str, files: list[bytes], recipe: Recipe, order: Order | None
 
 
 def _make(model: _native.Model, recipe: Recipe, order: Order | None) -> Model:
-    if order is None or all(names == sorted(names) for names in order):
-        return Model(model, recipe)
+    plain = Model(model, recipe)
+    if order is None or (
+        len(plain.inputs) < 2 and plain.outputs == _in_order(plain.outputs, order.outputs)
+    ):
+        return plain
     return _ReorderedModel(model, recipe, order)
 
 

@@ -32,7 +32,7 @@ def open_in_order(
         return _native.load(os.fsencode(source), options), None
     if isinstance(source, bytes | bytearray | memoryview):
         return _native.load_bytes(bytes(source), options), None
-    # An open model has all its files mapped, so it outlives the folder.
+    # An open model has read all its files, so it outlives the folder.
     with tempfile.TemporaryDirectory(prefix="tensorkiln-") as folder:
         order = _live.export(source, folder)
         return _native.load(os.fsencode(folder), options), order

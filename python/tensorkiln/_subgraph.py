@@ -33,6 +33,8 @@ class Subgraph:
         self.arrays: dict[int, NDArray[Any]] = {}
         """Empty until it is allocated. Each run replaces the outputs."""
         self._shapes = {i: tuple(file.details(index, i)["shape"].tolist()) for i in self.inputs}
+        self._asked: dict[int, tuple[int, ...]] = {}
+        """The shapes given to tensors other than inputs, which hold until it is allocated."""
         self._is_resized = False
         self._is_allocated = False
         self._inferred: dict[int, list[int] | None] = {}
@@ -71,11 +73,15 @@ class Subgraph:
         return details
 
     def resize(self, index: int, shape: tuple[int, ...], strict: bool = False) -> None:
-        if index not in self._shapes:
-            raise RuntimeError(f"Cannot resize tensor {index}: the inputs are {self.inputs}.")
-        if shape == self._shapes[index]:
+        """As in TFLite, any tensor may be resized, but allocating infers all except the inputs."""
+        if not 0 <= index < self.size:
+            raise RuntimeError(f"Cannot resize tensor {index}: there are {self.size} tensors.")
+        is_input = index in self._shapes
+        if shape == (self._shapes[index] if is_input else tuple(self.details(index)["shape"])):
             return
         self.require_no_views()
+        if not is_input and self._file.constant(self._index, index) is not None:
+            raise RuntimeError(f"Cannot resize tensor {index}: it is a constant.")
         if min(shape, default=0) < 0:
             raise RuntimeError(f"Cannot resize tensor {index} to the shape {list(shape)}.")
         if strict:
@@ -88,7 +94,7 @@ class Subgraph:
                     "ResizeInputTensorStrict only allows mutating unknown dimensions identified "
                     "by -1."
                 )
-        self._shapes[index] = shape
+        (self._shapes if is_input else self._asked)[index] = shape
         self._is_resized, self._is_allocated = True, False
         self.arrays.clear()
         self._inferred.clear()
@@ -104,12 +110,13 @@ class Subgraph:
             self.arrays[i] = np.zeros(shape, self._file.details(self._index, i)["dtype"])
         if self._is_resized:
             self.reset_variable_tensors()
+        self._asked.clear()
         self._is_allocated = True
 
     def reset_variable_tensors(self) -> None:
         """TFLite never resets resource variables."""
-        if self.is_attached and self._file.has_variable_tensors():
-            self._session._reset()
+        if self.is_attached:
+            self._session._reset_recurrent_state()
 
     def invoke(self) -> None:
         if self._loans or not self._is_allocated:
@@ -183,6 +190,8 @@ class Subgraph:
         """None where the file's is the best that is known."""
         if index in self._shapes:
             return self._shapes[index]
+        if index in self._asked:
+            return self._asked[index]
         if index in self.arrays:
             return tuple(self.arrays[index].shape)
         if self._model is not None and self._is_allocated and index not in self._inferred:

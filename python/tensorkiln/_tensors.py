@@ -45,17 +45,21 @@ def describe(tensor: _native.Tensor) -> TensorInfo:
     return TensorInfo(name, dtype, shape, quantization)
 
 
-def index_inputs(inputs: Sequence[TensorInfo]) -> dict[int | str, TensorInfo]:
-    """Each input under its position, and under its name with and without a final ":0"."""
-    known: dict[int | str, TensorInfo] = dict(enumerate(inputs))
-    known |= {info.name.removesuffix(":0"): info for info in inputs}
+def index_inputs(inputs: Sequence[TensorInfo]) -> dict[str, TensorInfo]:
+    """Each input under its name, with and without a final ":0"."""
+    known = {info.name.removesuffix(":0"): info for info in inputs}
     return known | {info.name: info for info in inputs}
+
+
+def lacks_type(value: object) -> bool:
+    """Whether it is one of Python's own numbers or lists."""
+    return not hasattr(value, "dtype") and not hasattr(value, "__dlpack__")
 
 
 def to_array(value: object, info: TensorInfo | None = None) -> NDArray[Any]:
     """Copies only what is not contiguous. Python's own numbers take the type of their input."""
     array = to_numpy(value)
-    if info is not None and not hasattr(value, "dtype") and not hasattr(value, "__dlpack__"):
+    if info is not None and lacks_type(value):
         array = _give_type(array, info)
     array = np.asarray(array, array.dtype.newbyteorder("="), order="C")
     if array.dtype not in _PLAIN_TYPES and array.dtype.name != "bfloat16":

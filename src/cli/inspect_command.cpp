@@ -138,13 +138,10 @@ void print_inspection(const Inspection& inspection) {
   }
 }
 
-}  // namespace
-
-int inspect_command(const Arguments& arguments) {
-  Options options = read_options(arguments);
-  Model model = open_model(arguments, options);
+void show_signature(Model model, const Arguments& arguments) {
   const std::vector<std::string> optional = optional_inputs(model);
   if (!optional.empty()) {
+    Options options = read_options(arguments);
     options.inputs = optional;
     model = open_model(arguments, options);
   }
@@ -166,6 +163,28 @@ int inspect_command(const Arguments& arguments) {
     fmt::print("{}\n", to_json(inspection));
   } else {
     print_inspection(inspection);
+  }
+}
+
+}  // namespace
+
+int inspect_command(const Arguments& arguments) {
+  const Model model = open_model(arguments, read_options(arguments));
+  std::vector<std::string> keys = model.info().signatures;
+  if (!arguments.options.signature.empty() || keys.size() < 2 ||
+      model.info().signature == "serving_default") {
+    show_signature(model, arguments);
+    return kSuccess;
+  }
+  // JSON, a picture and a dump each describe one.
+  if (arguments.json || !arguments.destination.empty() || !arguments.options.dump_ir.empty()) {
+    keys = {model.info().signature};
+  }
+  for (const std::string& key : keys) {
+    Arguments for_one = arguments;
+    for_one.options.signature = key;
+    fmt::print("{}", key == keys.front() ? "" : "\n\n");
+    show_signature(model.for_signature(key), for_one);
   }
   return kSuccess;
 }

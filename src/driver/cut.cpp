@@ -1,7 +1,9 @@
 #include "driver/cut.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "driver/input_order.h"
 #include "driver/tensors.h"
 #include "support/error.h"
 
@@ -18,11 +20,15 @@ std::vector<std::string> keys_of(const Map& map) {
   return keys;
 }
 
+/// For each input, its entry in `map`, or null.
 template <typename Map>
-const typename Map::mapped_type* find_option(const Map& map, const std::string& name) {
+auto entries_by_input(const ModelInfo& info, const Map& map) {
   const std::vector<std::string> keys = keys_of(map);
-  const std::optional<size_t> index = find_tensor(keys, name);
-  return index ? &map.at(keys[*index]) : nullptr;
+  std::vector<const typename Map::mapped_type*> entries;
+  for (const std::optional<size_t> index : match_inputs(info, keys)) {
+    entries.push_back(index ? &map.at(keys[*index]) : nullptr);
+  }
+  return entries;
 }
 
 Selection make_selection(const Options& options, const std::vector<std::string>& fed) {
@@ -66,6 +72,30 @@ void apply_shape(const std::vector<Dimension>& shape, TensorInfo& input, ImportO
   input.shape = std::move(sizes);
 }
 
+void apply_shapes_and_bindings(const Options& options, Cut& cut) {
+  const auto shapes = entries_by_input(cut.info, options.shapes);
+  const auto bindings = entries_by_input(cut.info, options.bindings);
+  std::vector<TensorInfo> inputs = std::exchange(cut.info.inputs, {});
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    TensorInfo& input = inputs[i];
+    if (shapes[i] != nullptr) {
+      apply_shape(*shapes[i], input, cut.request);
+    }
+    if (bindings[i] != nullptr) {
+      cut.request.bindings[input.name] = convert_binding(*bindings[i], input);
+      cut.request.shapes.erase(input.name);
+    } else {
+      cut.info.inputs.push_back(std::move(input));
+    }
+  }
+}
+
+/// "node" for "node:0", and the other way round.
+std::string other_spelling(std::string_view name) {
+  return name.ends_with(":0") ? std::string(name.substr(0, name.size() - 2))
+                              : std::string(name) + ":0";
+}
+
 }  // namespace
 
 Cut make_cut(const Source& source, const Options& options, const std::vector<std::string>& fed) {
@@ -78,18 +108,11 @@ Cut make_cut(const Source& source, const Options& options, const std::vector<std
   cut.info.format = std::move(summary.format);
   cut.info.signatures = std::move(summary.signatures);
   cut.info.signature = std::move(summary.signature);
-  for (const DeclaredTensor& declared : summary.inputs) {
-    TensorInfo input = describe(declared);
-    if (const auto* shape = find_option(options.shapes, input.name)) {
-      apply_shape(*shape, input, cut.request);
-    }
-    if (const Array* value = find_option(options.bindings, input.name)) {
-      cut.request.bindings[input.name] = convert_binding(*value, input);
-      cut.request.shapes.erase(input.name);
-    } else {
-      cut.info.inputs.push_back(std::move(input));
-    }
-  }
+  std::ranges::transform(summary.inputs, std::back_inserter(cut.info.inputs), &describe);
+  apply_shapes_and_bindings(options, cut);
+  InputOrder order = judge_order(cut.info, summary.recorded_order, options.inputs);
+  cut.is_order_stated = order.is_stated;
+  cut.info.why_names_are_needed = std::move(order.why_names_are_needed);
   for (const DeclaredTensor& declared : summary.outputs) {
     cut.info.outputs.push_back(describe(declared));
   }
@@ -102,10 +125,37 @@ Cut make_cut(const Source& source, const Options& options, const std::vector<std
 std::optional<size_t> find_tensor(const std::vector<std::string>& names, const std::string& name) {
   auto found = std::ranges::find(names, name);
   if (found == names.end()) {
-    found = std::ranges::find(names,
-                              name.ends_with(":0") ? name.substr(0, name.size() - 2) : name + ":0");
+    found = std::ranges::find(names, other_spelling(name));
   }
   return found != names.end() ? std::optional<size_t>(found - names.begin()) : std::nullopt;
+}
+
+std::optional<size_t> ModelInfo::find_input(std::string_view name) const {
+  for (const std::string& word : {std::string(name), other_spelling(name)}) {
+    auto found = std::ranges::find(inputs, word, &TensorInfo::name);
+    if (found == inputs.end()) {
+      found = std::ranges::find_if(inputs, [&](const TensorInfo& input) {
+        return std::ranges::count(input.aliases, word) > 0;
+      });
+    }
+    if (found != inputs.end()) {
+      return found - inputs.begin();
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<std::optional<size_t>> match_inputs(const ModelInfo& info,
+                                                const std::vector<std::string>& names) {
+  std::vector<std::optional<size_t>> places(info.inputs.size());
+  for (size_t i = 0; i < names.size(); ++i) {
+    const std::optional<size_t> input = info.find_input(names[i]);
+    if (const std::optional<size_t> earlier = input ? std::exchange(places[*input], i) : input) {
+      fail("the input '{}' is given twice{}", names[*earlier],
+           names[*earlier] == names[i] ? "" : fmt::format(", also as '{}'", names[i]));
+    }
+  }
+  return places;
 }
 
 }  // namespace kiln

@@ -6,7 +6,7 @@
 #include "driver/compare.h"
 #include "driver/loaded_model.h"
 #include "driver/probed_source.h"
-#include "kiln/session.h"
+#include "driver/session_access.h"
 
 namespace kiln {
 namespace {
@@ -30,7 +30,7 @@ class Search {
     const auto source = std::make_shared<ProbedSource>(model, std::nullopt);
     Session session(interpreted(probed(model, source)));
     for (const Arrays& inputs : runs) {
-      expected_.push_back(session.run(inputs));
+      expected_.push_back(SessionAccess::run_arranged(session, inputs));
     }
     probes_ = source->probes();
   }
@@ -83,7 +83,7 @@ class Search {
     }
     Session session(probed(model_, std::make_shared<ProbedSource>(model_, probes)));
     for (int run = 0; run < std::ssize(runs_); ++run) {
-      const Arrays results = session.run(runs_[run]);
+      const Arrays results = SessionAccess::run_arranged(session, runs_[run]);
       for (size_t i = 0; i < probes.size(); ++i) {
         const Probe& probe = probes[i];
         Comparison comparison = compare(probe.tensor, results[i], expected_[run][chosen[i]],
@@ -114,7 +114,8 @@ std::optional<Departure> find_departure(const Model& model, std::span<const Arra
 std::optional<Divergence> first_wrong_output(const Model& model, const Arrays& inputs,
                                              const std::vector<Comparison>& outputs) {
   const auto source = std::make_shared<ProbedSource>(model, std::nullopt);
-  Session(interpreted(probed(model, source))).run(inputs);
+  Session session(interpreted(probed(model, source)));
+  SessionAccess::run_arranged(session, inputs);
   for (const Probe& probe : source->probes()) {
     for (const size_t output : probe.outputs) {
       if (!outputs.at(output).agrees) {

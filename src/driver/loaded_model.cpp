@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "driver/signatures.h"
+#include "driver/tensors.h"
 #include "support/error.h"
 
 namespace kiln {
@@ -13,13 +14,21 @@ constexpr size_t kSpecializationsKept = 16;
 
 constexpr int kMaxThreads = 1024;
 
+/// The caller may write to its arrays before another cut or signature reads them.
+Options with_own_bindings(Options options) {
+  for (auto& [name, value] : options.bindings) {
+    value = own_copy(value);
+  }
+  return options;
+}
+
 }  // namespace
 
 LoadedModel::LoadedModel(std::string path, std::shared_ptr<const Source> source, Options options)
     : path_(std::move(path)),
       source_(std::move(source)),
-      family_(std::make_shared<Family>(options)),
-      options_(std::move(options)),
+      family_(std::make_shared<Family>(with_own_bindings(std::move(options)))),
+      options_(family_->options),
       builder_(*source_, options_) {
   if (!options_.more_signatures.empty()) {
     signatures_ = chosen_signatures(*source_, options_);
@@ -66,9 +75,8 @@ std::shared_ptr<LoadedModel> LoadedModel::for_signature(const std::string& key) 
 }
 
 std::shared_ptr<const Cut> LoadedModel::cut_at(std::vector<std::string> fed) {
-  const std::vector<std::string> inputs = names_of(main_cut_->info.inputs);
   const auto is_known = [&](const std::string& name) {
-    return find_tensor(inputs, name) || find_tensor(main_cut_->request.selection.fed, name);
+    return main_cut_->info.find_input(name) || find_tensor(main_cut_->request.selection.fed, name);
   };
   if (std::ranges::all_of(fed, is_known)) {
     return main_cut_;

@@ -11,6 +11,7 @@
 #include "driver/specialization.h"
 #include "kiln/model.h"
 #include "library/compile.h"
+#include "support/turns.h"
 
 namespace kiln {
 
@@ -67,7 +68,7 @@ class LoadedModel : public std::enable_shared_from_this<LoadedModel> {
   Options options_;
   std::shared_ptr<const Cut> main_cut_;
 
-  std::mutex mutex_;
+  Turns mutex_;
   ProgramBuilder builder_;
   std::map<std::vector<std::string>, std::shared_ptr<const Cut>> other_cuts_;
   /// The newest first.

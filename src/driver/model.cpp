@@ -12,6 +12,7 @@
 #include "support/ascii.h"
 #include "support/error.h"
 #include "support/paths.h"
+#include "support/shell.h"
 #include "support/staged_file.h"
 
 namespace kiln {
@@ -42,7 +43,7 @@ Graph import_or_hint(const LoadedModel& model, const ImportOptions& request) {
   } catch (const NeedsInputValues& needs) {
     std::string example;
     for (const std::string& name : needs.inputs) {
-      example += fmt::format(" --bind {}=VALUE", name);
+      example += " --bind " + shell_word(name + "=VALUE");
     }
     fail("{}\nhint: fix the value when compiling, with{}", needs.what(), example);
   }

@@ -5,6 +5,7 @@
 #include "kiln/verify.h"
 #include "support/error.h"
 #include "support/limits.h"
+#include "support/shell.h"
 
 namespace kiln {
 namespace {
@@ -14,8 +15,8 @@ Array seeded_array(const TensorInfo& input, std::mt19937_64& generator) {
     fail("input '{}' has an element type that Tensorkiln does not support", input.name);
   }
   if (!input.shape) {
-    fail("the input '{0}' has no known rank\nhint: give its shape, as in --shape {0}=1,224,224,3",
-         input.name);
+    fail("the input '{}' has no known rank\nhint: give its shape, as in --shape {}", input.name,
+         shell_word(input.name + "=1,224,224,3"));
   }
   std::vector<int64_t> shape = *input.shape;
   std::ranges::replace(shape, -1, 1);
@@ -40,8 +41,9 @@ NamedArrays with_seeded_inputs(const Model& model, NamedArrays given, uint64_t s
   const LimitScope limits(loaded(model).options().limits);
   std::mt19937_64 generator(seed);
   const std::shared_ptr<const Cut> cut = loaded(model).cut_at(names);
-  for (const TensorInfo& input : cut->info.inputs) {
-    if (!find_tensor(names, input.name)) {
+  const std::vector<std::optional<size_t>> places = match_inputs(cut->info, names);
+  for (size_t i = 0; i < places.size(); ++i) {
+    if (const TensorInfo& input = cut->info.inputs[i]; !places[i]) {
       given.push_back({input.name, seeded_array(input, generator)});
     }
   }

@@ -1,5 +1,6 @@
 #include "kiln/session.h"
 
+#include <fmt/format.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -7,7 +8,7 @@
 #include <utility>
 
 #include "driver/loaded_model.h"
-#include "driver/session_state.h"
+#include "driver/session_access.h"
 #include "driver/tensors.h"
 #include "support/error.h"
 #include "support/limits.h"
@@ -42,20 +43,16 @@ struct Routing {
 };
 
 Routing route(LoadedModel& model, const NamedArrays& arrays) {
-  Routing routing;
-  for (const NamedArray& array : arrays) {
-    if (std::ranges::find(routing.names, array.name) != routing.names.end()) {
-      fail("the input '{}' is given twice", array.name);
-    }
-    routing.names.push_back(array.name);
-  }
+  Routing routing{.names = names_of(arrays)};
   routing.cut = model.cut_at(routing.names);
+  const ModelInfo& info = routing.cut->info;
+  const std::vector<std::optional<size_t>> positions = match_inputs(info, routing.names);
   std::vector<TensorInfo> missing;
-  for (const TensorInfo& input : routing.cut->info.inputs) {
-    if (const std::optional<size_t> position = find_tensor(routing.names, input.name)) {
+  for (size_t i = 0; i < positions.size(); ++i) {
+    if (const std::optional<size_t> position = positions[i]) {
       routing.positions.push_back(*position);
     } else {
-      missing.push_back(input);
+      missing.push_back(info.inputs[i]);
     }
   }
   if (std::ranges::any_of(missing, [](const TensorInfo& input) { return !input.dtype; })) {
@@ -81,6 +78,19 @@ class Session::Implementation {
   }
 
   std::vector<Array> run(std::vector<Array> inputs) {
+    const ModelInfo& info = model_->main_cut()->info;
+    if (!info.why_names_are_needed.empty()) {
+      std::string example;
+      for (const TensorInfo& input : info.inputs) {
+        example += fmt::format("{}{{{:?}, ...}}", example.empty() ? "" : ", ", input.name);
+      }
+      fail("{}\nhint: give them by name, as in session.run_named({{{}}})",
+           info.why_names_are_needed, example);
+    }
+    return run_arranged(std::move(inputs));
+  }
+
+  std::vector<Array> run_arranged(std::vector<Array> inputs) {
     const std::vector<TensorInfo>& expected = model_->main_cut()->info.inputs;
     if (inputs.size() != expected.size()) {
       fail("got {} input(s), but the model takes {}{}{}", inputs.size(), expected.size(),
@@ -109,6 +119,8 @@ class Session::Implementation {
 
   SessionState& state() { return *state_; }
 
+  void reset_recurrent_state() { state_->reset(recurrent_); }
+
   std::vector<std::string> take_notes() { return std::exchange(notes_, {}); }
 
   std::vector<KernelProfile> profile() const {
@@ -119,7 +131,7 @@ class Session::Implementation {
   std::vector<Array> run_cut(const std::shared_ptr<const Cut>& cut, std::vector<Array> inputs) {
     const LimitScope limits(model_->options().limits);
     if (fork_depth_ != fork_depth()) {
-      replace_lost_threads();
+      leave_parent();
     }
     if (!repeats_last_run(*cut, inputs)) {
       adapt(*cut, inputs);
@@ -131,9 +143,11 @@ class Session::Implementation {
     return current->executor->run(inputs);
   }
 
-  /// The child of a fork has none of its executors' threads. New executors take over the state.
-  void replace_lost_threads() {
+  /// The child of a fork must not repeat its parent's random numbers. It has none of its executors'
+  /// threads either, so new executors take over the state.
+  void leave_parent() {
     fork_depth_ = fork_depth();
+    state_->forget_drawn_seed();
     if (model_->options().threads > 1 && model_->options().runner.empty()) {
       running_.clear();
     }
@@ -171,6 +185,11 @@ class Session::Implementation {
     });
     if (found == running_.end()) {
       const auto specialization = model_->specialization_for(cut, inputs, variables);
+      for (const Variable& variable : specialization->program->variables()) {
+        if (variable.kind == StateKind::Recurrent) {
+          recurrent_.insert(variable.name);
+        }
+      }
       if (running_.size() == kExecutorsKept) {
         running_.pop_back();
       }
@@ -189,14 +208,15 @@ class Session::Implementation {
   std::vector<std::shared_ptr<Running>> running_;
   /// How many names the state had when those were last checked against them.
   size_t variables_followed_ = 0;
+  std::set<std::string> recurrent_;
   int fork_depth_ = fork_depth();
   std::vector<std::string> notes_;
   std::set<std::string> notes_made_;
 };
 
 Session::Session(const Model& model)
-    : implementation_(
-          std::make_unique<Implementation>(model.loaded_, std::make_shared<SessionState>())) {}
+    : implementation_(std::make_unique<Implementation>(
+          model.loaded_, std::make_shared<SessionState>(model.loaded_->options().seed))) {}
 Session::Session(std::unique_ptr<Implementation> implementation)
     : implementation_(std::move(implementation)) {}
 Session::Session(Session&& other) noexcept = default;
@@ -219,16 +239,24 @@ void Session::reset() {
   implementation_->state().reset();
 }
 
-SessionState& state_of(Session& session) {
-  return session.implementation_->state();
-}
-
 std::vector<std::string> Session::take_notes() {
   return implementation_->take_notes();
 }
 
 std::vector<KernelProfile> Session::profile() const {
   return implementation_->profile();
+}
+
+SessionState& SessionAccess::state(Session& session) {
+  return session.implementation_->state();
+}
+
+std::vector<Array> SessionAccess::run_arranged(Session& session, std::vector<Array> inputs) {
+  return session.implementation_->run_arranged(std::move(inputs));
+}
+
+void SessionAccess::reset_recurrent_state(Session& session) {
+  session.implementation_->reset_recurrent_state();
 }
 
 }  // namespace kiln

@@ -1,6 +1,8 @@
 #include "driver/session_state.h"
 
 #include <algorithm>
+#include <cstring>
+#include <random>
 
 #include "support/error.h"
 
@@ -11,9 +13,18 @@ void SessionState::reset() {
   holder_ = nullptr;
 }
 
+void SessionState::reset(const std::set<std::string>& names) {
+  if (!names.empty()) {
+    take_back();
+    std::erase_if(stored_, [&](const auto& entry) { return names.contains(entry.first); });
+  }
+}
+
 std::map<std::string, SessionState::Stored> SessionState::save() {
   take_back();
-  return stored_;
+  std::map<std::string, Stored> saved = stored_;
+  std::erase_if(saved, [&](const auto& entry) { return drawn_.contains(entry.first); });
+  return saved;
 }
 
 void SessionState::restore(const std::string& name, Stored value) {
@@ -33,6 +44,9 @@ void SessionState::move_to(const std::shared_ptr<Running>& running) {
     running->executor->reset();
   }
   for (const Variable& variable : variables) {
+    if (variable.kind == StateKind::RandomSeed && !stored_.contains(variable.name)) {
+      restore(variable.name, first_seed(variable));
+    }
     const auto found = stored_.find(variable.name);
     if (found == stored_.end()) {
       names_.insert(variable.name);
@@ -59,6 +73,18 @@ void SessionState::take_back() {
     holder_->executor->read(variable, stored.bytes.data());
   }
   holder_ = nullptr;
+}
+
+SessionState::Stored SessionState::first_seed(const Variable& variable) {
+  uint64_t seed = seed_.value_or(0);
+  if (!seed_) {
+    std::random_device device;
+    seed = std::uniform_int_distribution<uint64_t>()(device);
+    drawn_.insert(variable.name);
+  }
+  Stored stored{variable.type, std::vector<std::byte>(sizeof(seed))};
+  std::memcpy(stored.bytes.data(), &seed, sizeof(seed));
+  return stored;
 }
 
 }  // namespace kiln

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -27,6 +28,9 @@ class SessionState {
     std::vector<std::byte> bytes;
   };
 
+  /// Without a seed, it draws one when an executor first needs it.
+  explicit SessionState(std::optional<uint64_t> seed) : seed_(seed) {}
+
   /// The variables that any executor has held. The set only grows.
   const std::set<std::string>& names() const { return names_; }
 
@@ -39,8 +43,12 @@ class SessionState {
   }
 
   void reset();
+  /// Returns only these to their initial values.
+  void reset(const std::set<std::string>& names);
+  /// Gives up a seed that was drawn, so that the next run draws another.
+  void forget_drawn_seed() { reset(drawn_); }
 
-  /// The present values by name, less those that no run has used.
+  /// The present values by name, less those that no run has used and a seed that was drawn.
   std::map<std::string, Stored> save();
   /// Sets a variable to a value that `save` gave for the same model.
   void restore(const std::string& name, Stored value);
@@ -48,13 +56,15 @@ class SessionState {
  private:
   void move_to(const std::shared_ptr<Running>& running);
   void take_back();
+  Stored first_seed(const Variable& variable);
 
+  std::optional<uint64_t> seed_;
+  /// The name of the variable that holds a seed, if that was drawn.
+  std::set<std::string> drawn_;
   std::shared_ptr<Running> holder_;
   /// The holder's are out of date. One that is missing has its initial value.
   std::map<std::string, Stored> stored_;
   std::set<std::string> names_;
 };
-
-SessionState& state_of(Session& session);
 
 }  // namespace kiln

@@ -16,11 +16,23 @@ std::string qualified_name(const Summary& summary, const DeclaredTensor& input) 
   return summary.signature + ":" + input.name;
 }
 
+/// The names that stand for an input in the options, the most particular first. A key hides another
+/// input's tensor of the same name.
+std::vector<std::string> spellings(const Summary& summary, const DeclaredTensor& input) {
+  std::vector<std::string> names = {qualified_name(summary, input), input.name};
+  for (const std::string& alias : input.aliases) {
+    if (std::ranges::count(summary.inputs, alias, &DeclaredTensor::name) == 0) {
+      names.push_back(alias);
+    }
+  }
+  return names;
+}
+
 template <typename Map>
 Map entries_for(const Summary& summary, const Map& given) {
   Map entries;
   for (const DeclaredTensor& input : summary.inputs) {
-    for (const std::string& name : {qualified_name(summary, input), input.name}) {
+    for (const std::string& name : spellings(summary, input)) {
       if (const auto found = given.find(name); found != given.end()) {
         entries.try_emplace(input.name, found->second);
       }
@@ -68,7 +80,7 @@ std::vector<std::string> chosen_signatures(const Source& source, const Options& 
     }
     keys.push_back(summary.signature);
     for (const DeclaredTensor& input : summary.inputs) {
-      known.insert({input.name, qualified_name(summary, input)});
+      std::ranges::copy(spellings(summary, input), std::inserter(known, known.end()));
       list += "\n  " + qualified_name(summary, input);
     }
   }

@@ -25,6 +25,16 @@ bool is_narrowing(DType from, DType to) {
          (from == DType::UInt64 && to == DType::UInt32);
 }
 
+bool quantizes(const TensorInfo& input, DType from) {
+  return is_float(from) && input.dtype && is_integer(*input.dtype) && input.quantization &&
+         input.quantization->scales.size() == 1;
+}
+
+bool takes_type(const TensorInfo& input, DType from) {
+  return input.dtype &&
+         (from == *input.dtype || is_narrowing(from, *input.dtype) || quantizes(input, from));
+}
+
 /// Floats round to the nearest; any other type must hold each value exactly.
 Array convert(const Array& array, DType dtype, const std::string& name) {
   Array result(dtype, array.shape());
@@ -80,8 +90,7 @@ std::string adapt_to_input(Array& array, const TensorInfo& input) {
   if (from == to) {
     return {};
   }
-  if (is_float(from) && is_integer(to) && input.quantization &&
-      input.quantization->scales.size() == 1) {
+  if (input.quantization && quantizes(input, from)) {
     array = quantize(array, to, *input.quantization);
     return fmt::format("quantised the input '{}' from {} to {}", input.name, name_of(from),
                        name_of(to));
@@ -92,6 +101,17 @@ std::string adapt_to_input(Array& array, const TensorInfo& input) {
   array = convert(array, to, input.name);
   return fmt::format("converted the input '{}' from {} to {}", input.name, name_of(from),
                      name_of(to));
+}
+
+bool take_the_same_array(const TensorInfo& a, const TensorInfo& b) {
+  const auto agree = [](int64_t x, int64_t y) { return x < 0 || y < 0 || x == y; };
+  if (a.shape && b.shape && !std::ranges::equal(*a.shape, *b.shape, agree)) {
+    return false;
+  }
+  const auto both_take = [&](std::optional<DType> from) {
+    return from && takes_type(a, *from) && takes_type(b, *from);
+  };
+  return both_take(a.dtype) || both_take(b.dtype) || both_take(DType::Float64);
 }
 
 Array convert_binding(const Array& value, const TensorInfo& input) {

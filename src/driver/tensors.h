@@ -26,4 +26,7 @@ std::string adapt_to_input(Array& array, const TensorInfo& input);
 /// `value` in the type and shape of `input`. Throws Error if that type cannot hold it.
 Array convert_binding(const Array& value, const TensorInfo& input);
 
+/// Whether there is an array that `adapt_to_input` accepts for both inputs.
+bool take_the_same_array(const TensorInfo& a, const TensorInfo& b);
+
 }  // namespace kiln

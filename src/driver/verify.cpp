@@ -6,6 +6,7 @@
 #include "driver/compare.h"
 #include "driver/divergence.h"
 #include "driver/loaded_model.h"
+#include "driver/session_access.h"
 #include "driver/wrapped_source.h"
 #include "kiln/session.h"
 #include "support/error.h"
@@ -19,6 +20,8 @@ using Arrays = std::vector<Array>;
 /// The model cut at the tensors that are fed and expected.
 Model cut_for(const Model& model, const VerifyOptions& checking) {
   Options options = loaded(model).options();
+  // All the sessions that are compared must draw the same random numbers.
+  options.seed = options.seed.value_or(1);
   if (!checking.inputs.empty()) {
     std::ranges::copy(names_of(checking.inputs.front()), std::back_inserter(options.inputs));
   }
@@ -39,8 +42,8 @@ std::vector<Arrays> arrange_inputs(const Model& model, const std::vector<NamedAr
     if (names_of(cut->info.inputs) != names_of(model.info().inputs)) {
       fail("run {} feeds other tensors than the first; all must feed the same", run + 1);
     }
-    for (const TensorInfo& input : model.info().inputs) {
-      runs[run].push_back(arrays.at(find_tensor(names, input.name).value_or(names.size())).array);
+    for (const std::optional<size_t> place : match_inputs(model.info(), names)) {
+      runs[run].push_back(arrays.at(place.value_or(names.size())).array);
     }
   }
   return runs;
@@ -72,8 +75,8 @@ class Verifier {
     Session session(model_);
     Session reference(interpreted(model_));
     for (size_t run = 0; run < runs_.size() && result_.agrees; ++run) {
-      const Arrays results = session.run(runs_[run]);
-      compare_outputs(results, reference.run(runs_[run]));
+      const Arrays results = SessionAccess::run_arranged(session, runs_[run]);
+      compare_outputs(results, SessionAccess::run_arranged(reference, runs_[run]));
       if (!result_.agrees) {
         runs_.resize(run + 1);
       }
@@ -108,7 +111,7 @@ class Verifier {
   Arrays last_results(Session& session) const {
     Arrays results;
     for (const Arrays& inputs : runs_) {
-      results = session.run(inputs);
+      results = SessionAccess::run_arranged(session, inputs);
     }
     return results;
   }
@@ -183,7 +186,7 @@ class Verifier {
     };
     result_.explanation +=
         !allowance_.exact && std::ranges::any_of(model_.info().outputs, is_quantized)
-            ? "\nhint: --exact rounds as TFLite's reference kernels do"
+            ? "\nhint: --exact rounds as TFLite 2.19's reference kernels do"
             : "\nhint: expect inner tensors too, to find where the difference starts";
   }
 

@@ -84,6 +84,16 @@ def axis_model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def noise_model(tmp_path_factory):
+    """y = six uniform numbers, from an op without seeds"""
+
+    def build(tf):
+        tf.raw_ops.RandomUniform(shape=[6], dtype=tf.float32, name="y")
+
+    return write_graph(tmp_path_factory.mktemp("noise") / "noise.pb", build)
+
+
+@pytest.fixture(scope="session")
 def counter_model(tmp_path_factory):
     return write_counter(tmp_path_factory.mktemp("counter"))
 

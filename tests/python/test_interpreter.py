@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import inspect
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import tensorflow as tf
 
 import tensorkiln
 from checks import assert_close, random, reseed
-from flat_model import ACTIVATIONS, ORDINARY, RESOLVERS, SAME, Model, layer_operands
+from flat_model import ACTIVATIONS, ORDINARY, RESOLVERS, SAME, Model, Subgraph, layer_operands
 from sample_models import DIGITS, write_tflite
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:tensorflow")
@@ -162,6 +163,55 @@ def test_resizing(models, name):
         yield step(interpreter)
 
     compare(body)
+
+
+def test_an_output_may_be_resized_with_the_input(models):
+    def body(interpreter_class):
+        interpreter = interpreter_class(models["fixed"], experimental_op_resolver_type=ORDINARY)
+        (output,) = interpreter.get_output_details()
+        interpreter.resize_tensor_input(0, (5, 4))
+        interpreter.resize_tensor_input(output["index"], (9,))
+        yield describe(interpreter)
+        interpreter.allocate_tensors()
+        yield describe(interpreter), step(interpreter)
+
+    compare(body)
+
+
+def test_only_recurrent_state_is_cleared(tmp_path):
+    model = Model(tmp_path / "both.tflite")
+    initializer = Subgraph(model)
+    handles = [
+        graph.op("VAR_HANDLE", out="resource", sharedName="total", container="")
+        for graph in (initializer, model)
+    ]
+    initializer.op("ASSIGN_VARIABLE", handles[0], initializer.weights(3), out=[])
+    model.op("CALL_ONCE", out=[], initSubgraphIndex=initializer.index)
+    weights = [model.weights(3, 4), model.weights(3, 3), model.weights(3), model.variable(2, 3)]
+    y = model.op("RNN", model.input(2, 4), *weights, fusedActivationFunction=ACTIVATIONS.TANH)
+    total = model.op("ADD", model.op("READ_VARIABLE", handles[1], out="float32"), model.input(3))
+    model.op("ASSIGN_VARIABLE", handles[1], total, out=[])
+    other = model.input(1)
+    model.outputs = [y, total, model.op("NEG", other)]
+
+    def body(interpreter_class):
+        interpreter = interpreter_class(str(model.save()), experimental_op_resolver_type=ORDINARY)
+        interpreter.allocate_tensors()
+        yield step(interpreter), step(interpreter)
+        interpreter.reset_all_variables()
+        yield step(interpreter)
+        interpreter.resize_tensor_input(other.index, (2,))
+        interpreter.allocate_tensors()
+        yield step(interpreter), step(interpreter)
+
+    compare(body)
+
+
+def test_it_takes_all_of_literts_arguments():
+    from ai_edge_litert.interpreter import Interpreter
+
+    ours, theirs = (inspect.signature(x).parameters for x in (tensorkiln.Interpreter, Interpreter))
+    assert list(ours) == list(theirs)
 
 
 def test_signatures_share_their_variables(models):

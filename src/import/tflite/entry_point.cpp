@@ -5,6 +5,7 @@
 #include <set>
 
 #include "import/common/interface.h"
+#include "import/common/numbered_names.h"
 #include "import/tflite/tensors.h"
 
 namespace kiln::tflite {
@@ -114,15 +115,12 @@ Ports look_up(const std::vector<std::string>& names, const Subgraph& subgraph, c
   return ports;
 }
 
-/// The subgraph's inputs, under the names by which they are fed, and then the other fed tensors.
+/// The subgraph's inputs, under the first names by which they are fed, and then the other fed
+/// tensors.
 Ports merge_inputs(const Ports& own, const Ports& fed) {
   std::map<int32_t, std::string_view> spellings;
   for (const Port& port : fed) {
-    const auto [entry, is_new] = spellings.emplace(port.tensor, port.name);
-    if (!is_new && entry->second != port.name) {
-      fail("'{}' and '{}' are the same tensor, which can be fed only once", entry->second,
-           port.name);
-    }
+    spellings.emplace(port.tensor, port.name);
   }
   Ports merged;
   std::set<int32_t> listed;
@@ -136,6 +134,42 @@ Ports merge_inputs(const Ports& own, const Ports& fed) {
     }
   }
   return merged;
+}
+
+/// The names that mean each input or fed tensor. A key hides a tensor's name, as in `look_up`.
+std::multimap<int32_t, std::string> names_by_tensor(const Side& inputs, const Ports& fed) {
+  std::set<std::string_view> taken = {""};
+  std::multimap<int32_t, std::string> names;
+  for (const Ports* ports : {&fed, &inputs.ports(), &inputs.aliases()}) {
+    for (const Port& port : *ports) {
+      if (taken.insert(port.name).second) {
+        names.emplace(port.tensor, port.name);
+      }
+    }
+  }
+  return names;
+}
+
+/// The order of a subgraph's inputs is their author's, unless they have passed through the map of a
+/// SavedModel's signature. TensorFlow's converter then sorts the keys, and lists the tensors in any
+/// order. Only the keys that it makes up for unnamed arguments still tell their places.
+std::vector<std::string> recorded_order(const Subgraph& subgraph, const Signature& signature,
+                                        Ports inputs) {
+  const auto is_from_signature = [](const Port& port) {
+    return port.name.starts_with(kDefaultSignature);
+  };
+  if (signature.inputs.empty() && std::ranges::all_of(inputs, is_from_signature)) {
+    return {};
+  }
+  if (!signature.inputs.empty() && !sort_by_number(inputs, "args_", &Port::name)) {
+    if (std::ranges::is_sorted(inputs, {}, &Port::name) ||
+        !std::ranges::equal(inputs, subgraph.inputs, {}, &Port::tensor)) {
+      return {};
+    }
+  }
+  std::vector<std::string> names;
+  std::ranges::transform(inputs, std::back_inserter(names), &Port::name);
+  return names;
 }
 
 std::vector<int32_t> tensors_of(const Ports& ports) {
@@ -186,13 +220,15 @@ std::vector<std::string> signature_keys(const Model& model) {
 }
 
 EntryPoint resolve(const Model& model, const Selection& selection) {
-  const Signature signature = choose_signature(model, selection.signature);
+  Signature signature = choose_signature(model, selection.signature);
+  sort_by_number(signature.outputs, "output_", &SignatureEntry::key);
   const Subgraph& subgraph = model.subgraphs[signature.subgraph];
   const Side own_inputs(subgraph, signature.inputs, subgraph.inputs, "input");
   const Side own_outputs(subgraph, signature.outputs, subgraph.outputs, "output");
 
-  const Ports inputs =
-      merge_inputs(own_inputs.ports(), look_up(selection.fed, subgraph, own_inputs, own_outputs));
+  const Ports fed = look_up(selection.fed, subgraph, own_inputs, own_outputs);
+  const Ports inputs = merge_inputs(own_inputs.ports(), fed);
+  const std::multimap<int32_t, std::string> names = names_by_tensor(own_inputs, fed);
   const Ports outputs = selection.outputs.empty()
                             ? own_outputs.ports()
                             : look_up(selection.outputs, subgraph, own_outputs, own_inputs);
@@ -206,10 +242,14 @@ EntryPoint resolve(const Model& model, const Selection& selection) {
   for (size_t position = 0; position < inputs.size(); ++position) {
     if (keeps_all || entry.part.is_read[position]) {
       kept.push_back(inputs[position]);
-      entry.inputs.push_back(declare(model, subgraph, inputs[position]));
+      DeclaredTensor& input = entry.inputs.emplace_back(declare(model, subgraph, inputs[position]));
+      for (auto [name, end] = names.equal_range(inputs[position].tensor); name != end; ++name) {
+        input.aliases.push_back(name->second);
+      }
     }
   }
   entry.part = prune(model, signature.subgraph, tensors_of(kept), tensors_of(outputs));
+  entry.recorded_order = recorded_order(subgraph, signature, own_inputs.ports());
   for (const Port& port : outputs) {
     entry.outputs.push_back(declare(model, subgraph, port));
   }

@@ -15,6 +15,8 @@ struct EntryPoint {
   Part part;
   std::vector<DeclaredTensor> inputs;
   std::vector<DeclaredTensor> outputs;
+  /// As in Summary.
+  std::vector<std::string> recorded_order;
 };
 
 /// Whether the model has several signatures and nothing says which one is meant.

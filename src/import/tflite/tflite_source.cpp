@@ -8,6 +8,7 @@
 #include "import/tflite/importer.h"
 #include "import/tflite/model.h"
 #include "reference/fold.h"
+#include "support/shell.h"
 
 namespace kiln::tflite {
 namespace {
@@ -55,7 +56,8 @@ class TfliteSource : public Source {
             .signature = std::move(entry.signature),
             .inputs = std::move(entry.inputs),
             .outputs = std::move(entry.outputs),
-            .ops = count_ops(model_, entry.part)};
+            .ops = count_ops(model_, entry.part),
+            .recorded_order = std::move(entry.recorded_order)};
   }
 
   Graph import(const ImportOptions& options) const override {
@@ -114,7 +116,8 @@ class TfliteSource : public Source {
     for (const std::string& key : signature_keys(model_)) {
       keys += fmt::format("{}'{}'", keys.empty() ? "" : ", ", key);
     }
-    fail("{} has several signatures: {}\nhint: choose one with --signature", name_, keys);
+    fail("{} has several signatures: {}\nhint: choose one, as with --signature {}", name_, keys,
+         shell_word(model_.signatures.front().key));
   }
 
   Model model_;

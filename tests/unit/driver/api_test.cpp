@@ -47,6 +47,14 @@ TEST_P(Api, SessionOutlivesItsModel) {
   EXPECT_EQ(results.at(0).array, vector_of({25}));
 }
 
+TEST_P(Api, KeepsItsOwnCopyOfABinding) {
+  Array value = vector_of({2, 3});
+  const Model model(path(), {.bindings = {{"x", value}}, .backend = GetParam()});
+  value.set_integer(0, 100);
+  // Feeding another tensor makes a new cut, which binds anew.
+  EXPECT_EQ(Session(model).run_named({{"unused", vector_of({1})}}).at(0).array, vector_of({4, 9}));
+}
+
 TEST_P(Api, NotesAreMadeOnce) {
   Session session(load());
   EXPECT_EQ(session.run({vector_of({3}, DType::Int64)}).at(0), vector_of({9}));
