@@ -148,7 +148,7 @@ class Model(_native.Session):
         """Gives the values, in order, to the inputs that are not among the named ones."""
         taken = {self._declared[i].name for i in map(self._find_input, named) if i is not None}
         free = [info for info in self._inputs if info.name not in taken]
-        if len(values) > len(free):
+        if len(values) > len(free) or (len(values) < len(free) and not named):
             raise _native.Error(
                 f"got {len(values) + len(taken)} input(s), but the model takes {len(self._inputs)}"
             )

@@ -73,6 +73,27 @@ Bytes read_stream(const OpenFile& file, FunctionRef<void(uint64_t)> check_size) 
   return Bytes::from_string(std::move(content));
 }
 
+/// Skips the holes of a sparse file, which then take neither time nor memory. Gives the size that
+/// the file turns out to have: one of /sys is shorter than it says.
+off_t copy_data(const OpenFile& file, char* to, off_t size) {
+  for (off_t end = 0; end < size;) {
+    const off_t start = lseek(file.descriptor(), end, SEEK_DATA);
+    if (start < 0 && errno != ENXIO) {
+      return end + static_cast<off_t>(file.fill(to + end, size - end));  // It knows of no holes.
+    }
+    if (start < 0 || start >= size) {
+      break;
+    }
+    end = std::min(size, lseek(file.descriptor(), start, SEEK_HOLE));
+    file.check(end >= 0 && lseek(file.descriptor(), start, SEEK_SET) == start);
+    if (const auto count = static_cast<off_t>(file.fill(to + start, end - start));
+        count < end - start) {
+      return start + count;
+    }
+  }
+  return size;
+}
+
 bool is_same_version(const struct stat& a, const struct stat& b) {
   return a.st_size == b.st_size && a.st_mtim.tv_sec == b.st_mtim.tv_sec &&
          a.st_mtim.tv_nsec == b.st_mtim.tv_nsec;
@@ -98,14 +119,14 @@ Bytes read_file(const std::string& path, FunctionRef<void(uint64_t)> check_size)
   const auto size = static_cast<size_t>(before.st_size);
   check_size(size);
   // Pages of its own are aligned for any weights, and huge ones are the quickest to fill.
-  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (start == MAP_FAILED) {
     throw std::bad_alloc();
   }
   Bytes bytes = own_mapping(start, size);
   madvise(start, size, MADV_HUGEPAGE);
-  // A file of /sys is shorter than it says.
-  bytes.view = bytes.view.substr(0, file.fill(static_cast<char*>(start), size));
+  bytes.view = bytes.view.substr(0, copy_data(file, static_cast<char*>(start), before.st_size));
   if (!is_same_version(before, file.status())) {
     fail("'{}' changed while it was being read", path);
   }

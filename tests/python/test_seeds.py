@@ -62,7 +62,7 @@ print(model().tobytes().hex())
 
 def test_signatures_shapes_and_iterations_never_share_numbers(tmp_path, backend):
     def draw(x):
-        return tf.map_fn(lambda _: tf.random.uniform([4]), x)
+        return tf.map_fn(lambda _: tf.raw_ops.RandomUniform(shape=[4], dtype=tf.float32), x)
 
     functions = {
         key: tf.function(draw, [tf.TensorSpec([None])]) for key in ("serving_default", "b")

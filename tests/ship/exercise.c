@@ -115,7 +115,11 @@ static void take_back(void* context, void* memory) {
 /* Each allocation fails in turn, until there is enough. */
 static void try_allocator(void) {
   struct Account account = {0, 0};
-  model_options options = {sizeof(options), 2, NULL, &account, lend, take_back, NULL};
+  model_options options = MODEL_DEFAULT_OPTIONS;
+  options.threads = 2;
+  options.context = &account;
+  options.allocate = lend;
+  options.release = take_back;
   model_session* session = NULL;
   for (int allowed = 0; session == NULL; ++allowed) {
     REQUIRE(account.held == 0);
@@ -140,7 +144,10 @@ static void backwards(void* calls, void (*task)(void*, int32_t), void* job, int3
 
 static void try_parallel_for(void) {
   int calls = 0;
-  const model_options options = {sizeof(options), 3, NULL, &calls, NULL, NULL, backwards};
+  model_options options = MODEL_DEFAULT_OPTIONS;
+  options.threads = 3;
+  options.context = &calls;
+  options.parallel_for = backwards;
   run_once(&options);
   REQUIRE(calls > 0);
 }

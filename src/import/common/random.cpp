@@ -113,19 +113,21 @@ Values to_normal(Builder& b, const Words& words, DType dtype) {
   return values;
 }
 
-/// All ops without seeds share one state, in every signature, so no two draws have the same key.
-RandomStream unseeded_stream(Builder& b) {
-  // Odd, so that the keys never repeat, and 2^64 over the golden ratio, so that those of nearby
-  // seeds do not meet.
-  constexpr auto kStep = static_cast<int64_t>(0x9E3779B97F4A7C15);
+/// The graph's one UInt64 state of this name, which starts at zero.
+int shared_state(Builder& b, const std::string& name, StateKind kind) {
   const std::vector<State>& states = b.graph().states;
-  const auto found = std::ranges::find(states, StateKind::RandomSeed, &State::kind);
-  const int state = found != states.end() ? static_cast<int>(found - states.begin())
-                                          : b.add_state("<random seed>", Array(DType::UInt64, {}),
-                                                        StateKind::RandomSeed);
-  const Value key = b.read_state(state);
-  b.write_state(state, b.add(key, wide_integer(b, kStep)));
-  return {key, wide_integer(b, 0), wide_integer(b, 0)};
+  const auto found = std::ranges::find(states, name, &State::name);
+  return found != states.end() ? static_cast<int>(found - states.begin())
+                               : b.add_state(name, Array(DType::UInt64, {}), kind);
+}
+
+/// The ops without seeds, in all signatures, share a variable that numbers their draws.
+RandomStream unseeded_stream(Builder& b) {
+  const int draws = shared_state(b, "<random draws>", StateKind::Variable);
+  const Value number = b.read_state(draws);
+  b.write_state(draws, b.add(number, 1));
+  return {b.read_state(shared_state(b, "<random seed>", StateKind::RandomSeed)), wide_integer(b, 0),
+          number};
 }
 
 /// The order that results if step i swaps the rows i and partners[i], which is at least i.
