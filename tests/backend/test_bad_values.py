@@ -200,6 +200,20 @@ def test_winograd_keeps_bad_values_in_their_windows(taps, columns, plan, tmp_pat
         assert np.all(np.abs(result[is_finite] - expected[is_finite]) <= 1e-3 * sizes[is_finite])
 
 
+def test_bands_keep_nothing_of_other_rows_images_or_runs(tmp_path):
+    def layers(x):
+        x = conv(3, 3, 9, 12)(conv(3, 3, 5, 9)(x))
+        x = tf.nn.depthwise_conv2d(x, weights(3, 3, 12, 1), [1, 2, 2, 1], "SAME")
+        return conv_transpose((5, 3), 2, (23, 10))(conv(3, 3, 12, 7)(x))
+
+    plans = [
+        {"choices": {"bands": 3, "winograd": 4}},
+        {"choices": {"bands": 2}, "optimize": "size"},
+    ]
+    arrays = with_one_of([np.nan], random(2, 23, 10, 5))
+    assert_all_match(layers, arrays, tmp_path, plans)
+
+
 def test_tiles_that_are_summed_again_do_not_depend_on_threads(tmp_path):
     image = random(1, 30, 30, 16)
     image[random(1, 30, 30) > 0.9] = 300

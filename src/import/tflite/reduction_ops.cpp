@@ -115,7 +115,7 @@ Value import_arg_reduce(Builder& b, const SourceOp& source) {
   const int64_t axis = b.require_integer(source.input(1), "the axis");
   const Value x = source.input(0);
   Value position = b.arg_reduce(kCombiner, x, axis);
-  if (source.exact() && is_float(x.dtype())) {
+  if (source.repeats_faults() && is_float(x.dtype())) {
     // TFLite 2.19 starts from the first element, and no comparison with NaN is true.
     const Value first = b.squeeze(b.slice_axis(x, axis, 0, 1), {axis});
     position = b.select(b.equal(first, first), position, b.scalar_like(position, 0));
