@@ -87,9 +87,12 @@ template <typename Pixel>
 Array resize_axis(const Array& image, int axis, int64_t extent) {
   std::vector<int64_t> shape = image.shape();
   const int64_t source_extent = shape[axis];
-  extent = extent < 0 ? source_extent : extent;
-  shape[axis] = extent;
+  shape[axis] = extent < 0 ? source_extent : extent;
   Array result(DType::Float32, shape);
+  if (shape[axis] == source_extent) {
+    std::ranges::copy(image.values<Pixel>(), result.values<float>().begin());
+    return result;
+  }
   const int64_t outer = axis == 0 ? 1 : shape[0];
   const int64_t inner = axis == 0 ? shape[1] * shape[2] : shape[2];
   const std::span<const Pixel> from = image.values<Pixel>();
