@@ -42,22 +42,17 @@ bool has_value(const NamedArrays& arrays, const TensorInfo& input) {
   return std::ranges::find(arrays, input.name, &NamedArray::name) != arrays.end();
 }
 
-/// Null if the word names a bound input, or a tensor that the outputs do not need. One input's key
-/// may be another's alias.
-const TensorInfo* find_input(const std::vector<TensorInfo>& inputs, const std::string& word) {
-  auto input = std::ranges::find(inputs, word, &TensorInfo::name);
-  if (input == inputs.end()) {
-    input = std::ranges::find_if(inputs, [&](const auto& each) { return each.goes_by(word); });
-  }
-  return input != inputs.end() ? &*input : nullptr;
+/// Null if the word names a bound input, or a tensor that the outputs do not need.
+const TensorInfo* find_input(const ModelInfo& info, const std::string& word) {
+  const std::optional<size_t> position = info.find_input(word);
+  return position ? &info.inputs[*position] : nullptr;
 }
 
 /// Gives each array its input's own name, and refuses an input that has two values.
-void settle_names(NamedArrays& arrays, const std::vector<InputFile>& files,
-                  const std::vector<TensorInfo>& inputs) {
+void settle_names(NamedArrays& arrays, const std::vector<InputFile>& files, const ModelInfo& info) {
   std::map<const TensorInfo*, std::string> spellings;
   const auto settle = [&](const std::string& word) {
-    const TensorInfo* input = find_input(inputs, word);
+    const TensorInfo* input = find_input(info, word);
     if (input == nullptr) {
       return word;
     }
@@ -106,11 +101,11 @@ Array read_input(const std::string& path, const TensorInfo& input, const Model& 
 /// The inputs that files without a name go to, in order.
 std::vector<const TensorInfo*> find_free_inputs(const std::vector<InputFile>& files,
                                                 const Job& job) {
-  const std::vector<TensorInfo>& inputs = job.model.info().inputs;
+  const ModelInfo& info = job.model.info();
   std::vector<const TensorInfo*> free;
-  for (const TensorInfo& input : inputs) {
+  for (const TensorInfo& input : info.inputs) {
     const auto names_it = [&](const InputFile& file) {
-      return !file.name.empty() && find_input(inputs, file.name) == &input;
+      return !file.name.empty() && find_input(info, file.name) == &input;
     };
     if (!has_value(job.steps.front(), input) && std::ranges::none_of(files, names_it)) {
       free.push_back(&input);
@@ -125,8 +120,8 @@ std::vector<const TensorInfo*> find_free_inputs(const std::vector<InputFile>& fi
   for (const TensorInfo* input : free) {
     options += " --input " + shell_word(input->name + "=FILE");
   }
-  fail("cannot tell which input '{}' is for: {}\nhint: name each file's input, as in{}", file.path,
-       reason, options);
+  fail("'{}' needs the name of its input, since {}\nhint: name each file's input, as in{}",
+       file.path, reason, options);
 }
 
 /// Reads the files of --input. A named one that the outputs do not need is left out.
@@ -144,7 +139,7 @@ NamedArrays read_input_files(const std::vector<InputFile>& files, const Job& job
     if (file.name.empty() && next_free == free.end()) {
       fail("no input is left for '{}': the model takes {}", file.path, info.inputs.size());
     }
-    const TensorInfo* input = file.name.empty() ? *next_free++ : find_input(info.inputs, file.name);
+    const TensorInfo* input = file.name.empty() ? *next_free++ : find_input(info, file.name);
     if (input != nullptr) {
       arrays.push_back({input->name, read_input(file.path, *input, job.model, pixels)});
     }
@@ -200,7 +195,7 @@ Job load_job(const Arguments& arguments) {
 
   Job job{options, open_model(arguments, options), std::move(steps)};
   for (NamedArrays& step : job.steps) {
-    settle_names(step, files, job.model.info().inputs);
+    settle_names(step, files, job.model.info());
   }
   const NamedArrays shared = read_input_files(files, job, arguments.pixels);
   for (NamedArrays& step : job.steps) {
