@@ -40,6 +40,7 @@ std::vector<int> positions_of(const std::vector<std::string>& names,
                               const std::vector<int32_t>& tensors, std::span<const int32_t> ports) {
   const std::vector<std::string> known = names_of(declared);
   std::vector<int> positions;
+  positions.reserve(names.size());
   for (const std::string& name : names) {
     const auto found = std::ranges::find(ports, tensors.at(find_tensor(known, name).value()));
     positions.push_back(found == ports.end() ? -1 : static_cast<int>(found - ports.begin()));

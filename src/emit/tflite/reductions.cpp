@@ -84,7 +84,7 @@ Tensor reduce_to_extreme(const Tensor& x, const op::Reduce& by, const Tensor& id
       padded = pad_axis(padded, axis, 0, 1, identity);
     }
   }
-  const Tensor best = reduce(padded, by);
+  Tensor best = reduce(padded, by);
   if (!is_float(x.dtype) || best.shape == x.shape) {
     return best;
   }
