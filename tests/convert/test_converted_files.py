@@ -129,8 +129,11 @@ def test_seeded_random_numbers_go_on_from_run_to_run(tmp_path):
 
 
 def test_unseeded_random_numbers_differ_between_interpreters(tmp_path):
+    def function(x):
+        return x + tf.raw_ops.RandomUniform(shape=[64], dtype=tf.float32)
+
     x = np.zeros(64, np.float32)
-    _, converted = convert_function(tmp_path, lambda x: x + tf.random.uniform([64]), [x])
+    _, converted = convert_function(tmp_path, function, [x])
     runners = [interpreter.get_signature_runner() for interpreter in converted.interpreters()]
     draws = np.array([run(**{"x0:0": x})["Identity:0"] for run in runners for _ in range(2)])
     assert len({draw.tobytes() for draw in draws}) == len(draws)
