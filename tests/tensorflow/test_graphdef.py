@@ -148,7 +148,7 @@ def test_all_unsupported_ops_are_reported_at_once(kiln, write):
     assert "2 operations" in message
     assert "DecodeJpeg    1 node   'decode'" in message
     assert "StringSplit   2 nodes" in message
-    assert "--input decode:0=" in message
+    assert "hint" not in message  # The output waits for a node that feeding would not remove.
 
 
 def test_feeding_an_inner_tensor_cuts_the_graph(write):

@@ -1,9 +1,12 @@
 #include "import/common/interface.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "import/common/trace.h"
 #include "support/integers.h"
+#include "support/shell.h"
 #include "support/spelling.h"
 
 namespace kiln {
@@ -81,10 +84,10 @@ Value InputMaker::make_or_fail(const DeclaredTensor& declared) {
   } else if (declared.shape) {
     extents = to_extents(*declared.shape);
   } else {
-    fail(
-        "the model does not give the rank of input '{0}'\n"
-        "hint: give its shape, as in --shape {0}=1,224,224,3",
-        declared.name);
+    const std::vector<int64_t> example =
+        declared.suggested_shape.value_or(std::vector<int64_t>{1, 224, 224, 3});
+    fail("the model does not give the rank of input '{}'\nhint: give its shape, as in --shape {}",
+         declared.name, shell_word(fmt::format("{}={}", declared.name, fmt::join(example, ","))));
   }
 
   Type type{.dtype = *declared.dtype, .quantization = declared.quantization};

@@ -53,17 +53,11 @@ Likelihood likelihood_of_sink(const NodeIndex& nodes, int node) {
 }  // namespace
 
 std::vector<SourceTensor> infer_outputs(const NodeIndex& nodes) {
-  std::vector<Likelihood> likelihoods(nodes.size(), Likelihood::Likely);
-  for (int node = 0; node < nodes.size(); ++node) {
-    for (const std::string_view name : nodes[node].input()) {
-      if (const auto tensor = nodes.find_tensor(name.substr(name.starts_with('^') ? 1 : 0))) {
-        likelihoods[tensor->node] = Likelihood::Never;
-      }
-    }
-  }
+  std::vector<Likelihood> likelihoods(nodes.size(), Likelihood::Never);
+  const std::vector<std::vector<int>> readers = nodes.readers();
   Likelihood best = Likelihood::IfNothingElse;
   for (int node = 0; node < nodes.size(); ++node) {
-    if (likelihoods[node] == Likelihood::Likely) {
+    if (readers[node].empty()) {
       likelihoods[node] = likelihood_of_sink(nodes, node);
       best = std::max(best, likelihoods[node]);
     }

@@ -39,6 +39,17 @@ Items identity(const Invocation& call) {
   return {call.dereferenced(0)};
 }
 
+/// TensorFlow hands on the memory of a variable and not a copy, so whatever reads the result after
+/// a write sees that write.
+Items view(const Invocation& call) {
+  const auto* variable = std::get_if<VariableHandle>(&call.item(0));
+  if (variable == nullptr || variable->kind == VariableHandle::Kind::Resource ||
+      !call.importer.variables.changes(*variable)) {
+    return identity(call);
+  }
+  return {VariableHandle{variable->node, VariableHandle::Kind::View}};
+}
+
 Items identity_n(const Invocation& call) {
   Items outputs;
   for (size_t i = 0; i < call.inputs.size(); ++i) {
@@ -114,7 +125,7 @@ StructureRows basic_nodes() {
 
       {"DeepCopy", identity},
       {"GuaranteeConst", identity},
-      {"Identity", identity},
+      {"Identity", view},
       {"IdentityN", identity_n, "output*T"},
       {"PreventGradient", identity},
       {"RefIdentity", keep_reference},
@@ -131,13 +142,13 @@ StructureRows basic_nodes() {
       {.op = "PrintV2", .import = nothing, .inputs_read = 0},
 
       // See schedule.h.
-      {"Enter", identity},
+      {"Enter", view},
       {"Exit", identity},
       {"LoopCond", identity},
       {"Merge", merge, "output value_index"},
       {"NextIteration", identity},
-      {"Switch", every_output<identity>, "output_false output_true"},
-      {"_SwitchN", every_output<identity>, "outputs*num_outs"},
+      {"Switch", every_output<view>, "output_false output_true"},
+      {"_SwitchN", every_output<view>, "outputs*num_outs"},
       {"RefEnter", keep_reference},
       {"RefExit", keep_reference},
       {"RefMerge", merge, "output value_index"},

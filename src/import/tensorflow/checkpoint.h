@@ -27,6 +27,8 @@ class Checkpoint {
  public:
   explicit Checkpoint(std::string prefix);
 
+  bool has_index() const { return !index_.view.empty(); }
+
   /// A tensor, or one block of it, with its checksum verified.
   Array read(const std::string& key, const std::optional<TensorBlock>& block = {}) const;
 

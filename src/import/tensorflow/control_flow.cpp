@@ -10,7 +10,7 @@ struct TensorLayout {
 };
 
 /// All of an item but its tensors. The alternatives are in the order of Item's.
-using Layout = std::variant<Absent, VariableHandle, TensorLayout, ListLayout>;
+using Layout = std::variant<Absent, VariableHandle, TensorLayout, ListLayout, ArrayHandle>;
 
 /// Abandons a region that was built with layouts that have proved too narrow.
 class LayoutsChanged : public std::exception {};
@@ -50,6 +50,8 @@ class Border {
         items.emplace_back(*variable);
       } else if (const auto* absent = std::get_if<Absent>(&layout)) {
         items.emplace_back(*absent);
+      } else if (const auto* array = std::get_if<ArrayHandle>(&layout)) {
+        items.emplace_back(*array);
       } else {
         items.emplace_back(*next++);
       }
@@ -67,6 +69,9 @@ class Border {
     }
     if (const auto* absent = std::get_if<Absent>(&item)) {
       return *absent;
+    }
+    if (const auto* array = std::get_if<ArrayHandle>(&item)) {
+      return *array;
     }
     return TensorLayout{};
   }

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
+#include "import/tensorflow/effects.h"
 #include "import/tensorflow/node_index.h"
+#include "support/function_ref.h"
 
 namespace kiln::tf {
 
@@ -36,6 +39,18 @@ struct FlowNode {
   std::vector<int> used_outputs;
   /// Whether the node must run even if nothing reads its outputs.
   bool is_awaited = false;
+  Effect effect = Effect::None;
+  /// Whether the functions that it calls have even the effects that none of their results and
+  /// control outputs waits for.
+  bool runs_loose_effects = false;
+  /// Whether it is there only to give an order, and need not be imported. See trim.h.
+  bool is_idle = false;
+  /// The positions, ascending, of the inputs that the functions which it calls do not need.
+  std::vector<int> ignored_inputs;
+
+  bool needs_input(int position) const {
+    return !is_idle && !std::ranges::binary_search(ignored_inputs, position);
+  }
 };
 
 /// The part of a graph or function that some tensors need, with every name resolved.
@@ -51,8 +66,8 @@ struct Dataflow {
   bool uses_argument(int argument) const { return !nodes[argument].used_outputs.empty(); }
 };
 
-/// Walks back from `results` and from the nodes `effects`, stopping at `arguments`.
-Dataflow prune(const NodeIndex& index, std::span<const SourceTensor> arguments,
-               std::span<const SourceTensor> results, std::span<const int> effects = {});
+/// Walks back from `results` and from the nodes `awaited`, stopping at `arguments`.
+Dataflow prune(const NodeIndex& index, Effects& effects, std::span<const SourceTensor> arguments,
+               std::span<const SourceTensor> results, std::span<const int> awaited = {});
 
 }  // namespace kiln::tf

@@ -1,5 +1,6 @@
 #include "import/tensorflow/function_library.h"
 
+#include <algorithm>
 #include <set>
 #include <unordered_map>
 #include <unordered_set>
@@ -7,8 +8,10 @@
 #include "import/common/inlining.h"
 #include "import/common/interface.h"
 #include "import/tensorflow/messages.h"
-#include "import/tensorflow/op_table.h"
+#include "import/tensorflow/nesting.h"
 #include "import/tensorflow/structure_table.h"
+#include "import/tensorflow/trim.h"
+#include "support/limits.h"
 
 namespace kiln::tf {
 namespace {
@@ -45,11 +48,10 @@ SourceTensor FunctionLibrary::result(std::string_view name, int position) {
   fail("the function '{}' does not compute its result {}", name, position);
 }
 
-const Dataflow& FunctionLibrary::dataflow(std::string_view name, const std::vector<int>& results) {
+Dataflow FunctionLibrary::prune_function(std::string_view name, const std::vector<int>& results,
+                                         bool with_loose_effects) {
   const proto::FunctionDef& function = definition(name);
-  if (const auto found = dataflows_.find({&function, results}); found != dataflows_.end()) {
-    return found->second;
-  }
+  const NodeIndex& nodes = index(name);
   std::vector<SourceTensor> arguments(function.signature().input_arg_size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     arguments[i] = {SourceTensor::kArgument, static_cast<int>(i)};
@@ -61,14 +63,73 @@ const Dataflow& FunctionLibrary::dataflow(std::string_view name, const std::vect
   }
   std::set<int> effects;  // In the file's order of nodes, as that of the map is arbitrary.
   for (const auto& entry : function.control_ret()) {
-    const std::optional<int> node = index(name).find_node(entry.value());
+    const std::optional<int> node = nodes.find_node(entry.value());
     if (!node) {
       fail("the function '{}' has no node '{}'", name, entry.value());
     }
     effects.insert(*node);
   }
-  return dataflows_[{&function, results}] =
-             prune(index(name), arguments, tensors, std::vector(effects.begin(), effects.end()));
+  std::vector<int> awaited(effects.begin(), effects.end());
+  Dataflow flow = prune(nodes, effects_, arguments, tensors, awaited);
+  if (!with_loose_effects) {
+    return flow;
+  }
+  std::vector<bool> has_run(nodes.size());
+  for (const FlowNode& node : flow.nodes) {
+    if (const auto found = nodes.find_node(node.name); found && node.definition != nullptr) {
+      has_run[*found] = true;
+    }
+  }
+  std::vector<SourceTensor> all_results;
+  for (const auto& entry : function.ret()) {
+    if (const std::optional<SourceTensor> tensor = nodes.find_tensor(entry.value())) {
+      all_results.push_back(*tensor);
+    }
+  }
+  std::ranges::sort(all_results);
+  const std::vector<int> loose = loose_effects(nodes, has_run, all_results, effects_);
+  awaited.insert(awaited.end(), loose.begin(), loose.end());
+  return loose.empty() ? flow : prune(nodes, effects_, arguments, tensors, awaited);
+}
+
+const Dataflow& FunctionLibrary::dataflow(const FlowNode& caller, std::string_view name,
+                                          const std::vector<int>& results) {
+  const std::tuple key(&definition(name), results, caller.runs_loose_effects);
+  if (const auto found = dataflows_.find(key); found != dataflows_.end()) {
+    return found->second;
+  }
+  // It is stored first, so that a recursive function finds itself.
+  Dataflow& flow = dataflows_[key] = prune_function(name, results, caller.runs_loose_effects);
+  trim(flow);
+  return flow;
+}
+
+void FunctionLibrary::trim(Dataflow& flow) {
+  if (trim_depth_ > current_limits().call_depth) {
+    return;  // `check_calls` refuses it.
+  }
+  const Nesting nesting(trim_depth_);
+  tf::trim(flow, effects_, [&](const FlowNode& node) { return ignored_inputs(node); });
+}
+
+std::vector<int> FunctionLibrary::ignored_inputs(const FlowNode& node) {
+  const std::vector<const Dataflow*> flows = callees(node);
+  const int count = static_cast<int>(node.inputs.size());
+  const int first = node.op.ends_with("If") || node.op.ends_with("Case") ? 1 : 0;
+  const auto fits = [&](const Dataflow* flow) { return first + flow->argument_count == count; };
+  std::vector<int> ignored;
+  if (flows.empty() || !std::ranges::all_of(flows, fits)) {
+    return ignored;
+  }
+  for (int position = first; position < count; ++position) {
+    const auto uses = [&](const Dataflow* flow) { return flow->uses_argument(position - first); };
+    // A loop that never runs gives its inputs as its outputs.
+    if (std::ranges::none_of(flows, uses) &&
+        !(is_while(node.op) && std::ranges::binary_search(node.used_outputs, position))) {
+      ignored.push_back(position);
+    }
+  }
+  return ignored;
 }
 
 std::vector<int> FunctionLibrary::live_loop_values(const FlowNode& node) {
@@ -81,11 +142,11 @@ std::vector<int> FunctionLibrary::live_loop_values(const FlowNode& node) {
       }
     }
   };
-  add_arguments(dataflow(source.function("cond"), {0}));
+  add_arguments(dataflow(node, source.function("cond"), {0}));
   std::vector<int> positions;
   do {
     positions.assign(live.begin(), live.end());
-    add_arguments(dataflow(source.function("body"), positions));
+    add_arguments(dataflow(node, source.function("body"), positions));
   } while (positions.size() != live.size());
   return positions;
 }
@@ -111,12 +172,15 @@ bool FunctionLibrary::passes_through(std::string_view name, int position, int de
 
 std::vector<const Dataflow*> FunctionLibrary::callees(const FlowNode& node) {
   const SourceNode source(*node.definition);
+  if (node.is_idle) {
+    return {};
+  }
   if (is_while(node.op)) {
-    return {&dataflow(source.function("cond"), {0}),
-            &dataflow(source.function("body"), live_loop_values(node))};
+    return {&dataflow(node, source.function("cond"), {0}),
+            &dataflow(node, source.function("body"), live_loop_values(node))};
   }
   if (has(node.op)) {
-    return {&dataflow(node.op, node.used_outputs)};
+    return {&dataflow(node, node.op, node.used_outputs)};
   }
   std::vector<const Dataflow*> flows;
   if (find_structure_row(node.op) != nullptr) {
@@ -127,7 +191,7 @@ std::vector<const Dataflow*> FunctionLibrary::callees(const FlowNode& node) {
       }
     }
     for (const std::string& name : names) {
-      flows.push_back(&dataflow(name, node.used_outputs));
+      flows.push_back(&dataflow(node, name, node.used_outputs));
     }
   }
   return flows;
@@ -140,12 +204,11 @@ std::vector<OpUse> FunctionLibrary::count_ops(const Dataflow& flow) {
   for (size_t i = 0; i < pending.size(); ++i) {
     // In the file's order, roughly: pruning numbers nodes from the outputs backwards.
     for (auto node = pending[i]->nodes.rbegin(); node != pending[i]->nodes.rend(); ++node) {
-      if (node->definition == nullptr) {
+      if (node->definition == nullptr || node->is_idle) {
         continue;
       }
       if (!has(node->op) && seen.insert(node->definition).second) {
-        counter.add(node->definition->op(), node->definition->name(),
-                    find_structure_row(node->op) != nullptr || find_op_row(node->op) != nullptr);
+        counter.add(node->definition->op(), node->definition->name(), effects_.is_known(node->op));
       }
       for (const Dataflow* callee : callees(*node)) {
         if (seen.insert(callee).second) {
@@ -155,6 +218,13 @@ std::vector<OpUse> FunctionLibrary::count_ops(const Dataflow& flow) {
     }
   }
   return counter.take();
+}
+
+bool FunctionLibrary::is_supported(const FlowNode& node) {
+  const auto is_all_supported = [&](const Dataflow* flow) {
+    return std::ranges::all_of(count_ops(*flow), &OpUse::supported);
+  };
+  return effects_.is_known(node.op) && std::ranges::all_of(callees(node), is_all_supported);
 }
 
 void FunctionLibrary::check_calls(const Dataflow& flow) {
@@ -181,7 +251,7 @@ void FunctionLibrary::check_calls(const Dataflow& flow) {
   for (const auto& [key, body] : dataflows_) {
     if (const auto found = indices.find(&body); found != indices.end()) {
       callables[found->second].description =
-          fmt::format("the function '{}'", key.first->signature().name());
+          fmt::format("the function '{}'", std::get<0>(key)->signature().name());
     }
   }
   check_inlining(callables, 0);

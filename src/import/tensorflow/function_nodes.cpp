@@ -1,6 +1,5 @@
 // Calls, and the conditionals and loops whose parts are functions.
 
-#include "import/tensorflow/control_flow.h"
 #include "import/tensorflow/importer.h"
 #include "import/tensorflow/structure_table.h"
 
@@ -17,7 +16,7 @@ Value to_condition(Builder& b, Value x) {
 
 /// Calls a function with the node's inputs from `first` on, for the outputs that are used.
 Items call_with_inputs(const Invocation& call, const std::string& function, int first) {
-  return call.importer.call(function, {call.inputs.begin() + first, call.inputs.end()},
+  return call.importer.call(call.flow, function, {call.inputs.begin() + first, call.inputs.end()},
                             call.flow.used_outputs);
 }
 
@@ -26,8 +25,8 @@ Items partitioned_call(const Invocation& call) {
 }
 
 Items conditional(const Invocation& call) {
-  const Items results = build_if(
-      call.b, to_condition(call.b, call.tensor(0)),
+  const Items results = call.importer.build_if(
+      to_condition(call.b, call.tensor(0)),
       [&] { return call_with_inputs(call, call.node.function("then_branch"), 1); },
       [&] { return call_with_inputs(call, call.node.function("else_branch"), 1); });
   return spread(results, call.flow.used_outputs);
@@ -40,8 +39,8 @@ Items choose_branch(const Invocation& call, Value index, std::span<const std::st
     return call_with_inputs(call, branches[0], 1);
   }
   const auto half = static_cast<int64_t>(branches.size() / 2);
-  return build_if(
-      call.b, call.b.less(index, call.b.integer(index.dtype(), first + half)),
+  return call.importer.build_if(
+      call.b.less(index, call.b.integer(index.dtype(), first + half)),
       [&] { return choose_branch(call, index, branches.first(half), first); },
       [&] { return choose_branch(call, index, branches.subspan(half), first + half); });
 }
@@ -79,14 +78,15 @@ Items loop(const Invocation& call) {
     }
     return all;
   };
-  return with(build_while(
-      call.b, initial,
+  return with(importer.build_while(
+      initial,
       [&](const Items& values) {
-        const Items result = importer.call(call.node.function("cond"), with(values), {0});
+        const Items result =
+            importer.call(call.flow, call.node.function("cond"), with(values), {0});
         return to_condition(call.b, to_tensor(result[0], "a loop's condition"));
       },
       [&](const Items& values) {
-        const Items all = spread(importer.call(body, with(values), live), live);
+        const Items all = spread(importer.call(call.flow, body, with(values), live), live);
         Items next;
         for (const int position : changing) {
           next.push_back(all[position]);

@@ -4,23 +4,12 @@
 
 #include "import/common/inlining.h"
 #include "import/common/interface.h"
-#include "import/tensorflow/control_flow.h"
+#include "import/tensorflow/nesting.h"
 #include "import/tensorflow/op_table.h"
 #include "import/tensorflow/structure_table.h"
 
 namespace kiln::tf {
 namespace {
-
-class Nesting {
- public:
-  explicit Nesting(int& depth) : depth_(depth) { ++depth_; }
-  ~Nesting() { --depth_; }
-  Nesting(const Nesting&) = delete;
-  Nesting& operator=(const Nesting&) = delete;
-
- private:
-  int& depth_;
-};
 
 /// The first of the items that is absent, preferring one that an unsupported op is the cause of.
 const Absent* find_absent(const Items& items) {
@@ -47,15 +36,44 @@ Items import_tensor_op(const OpRow& row, const Invocation& call) {
   return {results.begin(), results.end()};
 }
 
+/// The variable that an op could write through this input, if there is one.
+const VariableHandle* as_writable(const Item& item) {
+  const auto* variable = std::get_if<VariableHandle>(&item);
+  return variable != nullptr && variable->kind != VariableHandle::Kind::View ? variable : nullptr;
+}
+
 /// An unsupported op may be left out only if it can have no effect that matters.
 Items skip_unsupported_op(const Invocation& call) {
-  const auto is_variable = [](const Item& item) {
-    return std::holds_alternative<VariableHandle>(item);
-  };
-  if (call.flow.is_awaited || std::ranges::any_of(call.inputs, is_variable)) {
-    throw UnsupportedOpNeeded();
+  std::string cause = fmt::format("node '{}' ({}) is not supported", call.flow.name, call.flow.op);
+  if (call.flow.is_awaited || std::ranges::any_of(call.inputs, as_writable)) {
+    throw UnsupportedOpNeeded(std::move(cause));
   }
-  return {Absent{.is_from_unsupported_op = true}};
+  return {Absent{std::move(cause), true}};
+}
+
+/// Visits the nodes that a step evaluates or picks a value for.
+void for_each_node(const Step& step, FunctionRef<void(int)> visit) {
+  std::vector<const Block*> blocks;
+  if (const auto* branch = std::get_if<step::Branch>(&step)) {
+    blocks = {branch->arms[0].get(), branch->arms[1].get()};
+  } else if (const auto* loop = std::get_if<step::Loop>(&step)) {
+    blocks = {loop->test.get(), loop->body.get(), loop->after.get()};
+    for (const auto* values : {&loop->carried, &loop->invariants}) {
+      for (const step::Loop::Carried& value : *values) {
+        visit(value.merge);
+      }
+    }
+  } else if (const auto* pick = std::get_if<step::Pick>(&step)) {
+    visit(pick->merge);
+  } else {
+    visit(std::get<step::Evaluate>(step).node);
+  }
+  std::erase(blocks, nullptr);
+  for (const Block* block : blocks) {
+    for (const Step& inner : block->steps) {
+      for_each_node(inner, visit);
+    }
+  }
 }
 
 }  // namespace
@@ -76,7 +94,15 @@ class Importer::Activation {
 
   void run(const Block& block) {
     for (const Step& step : block.steps) {
-      std::visit([&](const auto& kind) { perform(kind); }, step);
+      try {
+        std::visit([&](const auto& kind) { perform(kind); }, step);
+      } catch (const InternalError&) {
+        throw;
+      } catch (const Error& error) {
+        pass_over(step, error);
+      } catch (const UnsupportedOpNeeded& error) {
+        pass_over(step, error);
+      }
     }
   }
 
@@ -95,6 +121,40 @@ class Importer::Activation {
   }
 
  private:
+  /// Call within the handler of `error`. Throws it again unless the importer is lenient, and can
+  /// tell which variables the step may write.
+  void pass_over(const Step& step, const std::exception& error) {
+    if (!importer_.is_lenient) {
+      throw;
+    }
+    check_inlined(importer_.nodes_imported_, 0);
+    bool writes = false;
+    bool is_unknown = false;
+    std::vector<VariableHandle> variables;
+    for_each_node(step, [&](int number) {
+      const FlowNode& node = flow_.nodes[number];
+      writes = writes || node.effect == Effect::WritesVariable;
+      is_unknown =
+          is_unknown || (!node.op.empty() && !importer_.library.effects().is_known(node.op));
+      for (const Edge input : node.inputs) {
+        for (const Item& output : outputs_[input.node]) {
+          if (const VariableHandle* variable = as_writable(output)) {
+            variables.push_back(*variable);
+          }
+        }
+      }
+    });
+    if (writes && variables.empty()) {
+      throw;
+    }
+    for_each_node(step, [&](int number) { outputs_[number] = {Absent{error.what(), true}}; });
+    if (writes || is_unknown) {
+      for (const VariableHandle variable : variables) {
+        importer_.variables.spoil(variable, error.what());
+      }
+    }
+  }
+
   Value condition(Edge edge) { return to_tensor(importer_.dereference(item(edge)), "a condition"); }
 
   Items import_node(const Invocation& call) {
@@ -106,7 +166,7 @@ class Importer::Activation {
     }
     if (importer_.library.has(call.flow.op)) {
       const std::vector<int>& used = call.flow.used_outputs;
-      return spread(importer_.call(call.flow.op, call.inputs, used), used);
+      return spread(importer_.call(call.flow, call.flow.op, call.inputs, used), used);
     }
     return skip_unsupported_op(call);
   }
@@ -144,11 +204,21 @@ class Importer::Activation {
   void perform(const step::Evaluate& step) {
     check_inlined(++importer_.nodes_imported_, importer_.call_depth_);
     const FlowNode& node = flow_.nodes[step.node];
+    if (node.is_idle) {
+      outputs_[step.node] = {Absent{"not needed"}};
+      return;
+    }
+    if (step.is_repeated) {
+      fail(
+          "node '{}' ({}) must run only once, but several conditionals or parts of a loop share it",
+          node.name, node.op);
+    }
     Invocation call{importer_, b_, node, SourceNode(*node.definition)};
-    for (const Edge input : node.inputs) {
+    for (int position = 0; position < std::ssize(node.inputs); ++position) {
       // The Switch of a loop runs apart from its predicate.
-      if (call.inputs.empty() || (node.op != "Switch" && node.op != "RefSwitch")) {
-        call.inputs.push_back(item(input));
+      if (position == 0 || (node.op != "Switch" && node.op != "RefSwitch")) {
+        call.inputs.push_back(node.needs_input(position) ? item(node.inputs[position])
+                                                         : Absent{"not needed"});
       }
     }
     b_.set_name(std::string(node.name));
@@ -208,7 +278,7 @@ class Importer::Activation {
       return results;
     };
     const Items results =
-        build_if(b_, predicate, [&] { return run_arm(1); }, [&] { return run_arm(0); });
+        importer_.build_if(predicate, [&] { return run_arm(1); }, [&] { return run_arm(0); });
     auto next = results.begin();
     for (const int merge : step.merges) {
       for (Item& output : outputs_[merge]) {
@@ -238,8 +308,8 @@ class Importer::Activation {
       record(value.merge);
     }
     b_.set_name(std::string(flow_.nodes[step.condition.node].name));
-    const Items results = build_while(
-        b_, collect(&step::Loop::Carried::initial),
+    const Items results = importer_.build_while(
+        collect(&step::Loop::Carried::initial),
         [&](const Items& values) {
           start_from(values, *step.test);
           return condition(step.condition);
@@ -273,10 +343,10 @@ Items Importer::run(const Dataflow& flow, const Items& arguments, const std::str
   return results;
 }
 
-Items Importer::call(std::string_view function, const Items& arguments,
+Items Importer::call(const FlowNode& caller, std::string_view function, const Items& arguments,
                      const std::vector<int>& positions) {
   const Nesting nesting(call_depth_);
-  const Dataflow& flow = library.dataflow(function, positions);
+  const Dataflow& flow = library.dataflow(caller, function, positions);
   if (static_cast<int>(arguments.size()) != flow.argument_count) {
     fail("the function '{}' takes {} arguments, but is given {}", function, flow.argument_count,
          arguments.size());
@@ -286,18 +356,34 @@ Items Importer::call(std::string_view function, const Items& arguments,
   for (const Item& argument : arguments) {
     values.push_back(dereference(argument));
   }
-  const std::string caller = builder.name();
+  const std::string name = builder.name();
   const std::string outer = scope_;
   Items results =
-      run(flow, values, trace != nullptr ? Trace::inner_scope(outer, caller, function) : "");
+      run(flow, values, trace != nullptr ? Trace::inner_scope(outer, name, function) : "");
   scope_ = outer;
-  builder.set_name(caller);
+  builder.set_name(name);
   return results;
 }
 
 Item Importer::dereference(const Item& item) {
   const auto* variable = std::get_if<VariableHandle>(&item);
-  return variable != nullptr && variable->is_reference ? variables.read(builder, *variable) : item;
+  const bool is_value = variable != nullptr && variable->kind != VariableHandle::Kind::Resource;
+  return is_value ? variables.read(builder, *variable) : item;
+}
+
+Items Importer::build_if(Value condition, FunctionRef<Items()> if_true,
+                         FunctionRef<Items()> if_false) {
+  std::optional<Nesting> nesting;
+  if (condition.constant() == nullptr) {
+    nesting.emplace(region_depth_);
+  }
+  return arrays.build_if(builder, condition, if_true, if_false);
+}
+
+Items Importer::build_while(const Items& initial, FunctionRef<Value(const Items&)> condition,
+                            FunctionRef<Items(const Items&)> body) {
+  const Nesting nesting(region_depth_);
+  return arrays.build_while(builder, initial, condition, body);
 }
 
 Items spread(const Items& items, const std::vector<int>& positions) {

@@ -9,6 +9,7 @@
 #include "import/tensorflow/function_library.h"
 #include "import/tensorflow/item.h"
 #include "import/tensorflow/schedule.h"
+#include "import/tensorflow/tensor_arrays.h"
 #include "import/tensorflow/variables.h"
 
 namespace kiln::tf {
@@ -26,10 +27,18 @@ class Importer {
   Items run(const Dataflow& flow, const Items& arguments, const std::string& scope = {});
 
   /// A function's results at `positions`.
-  Items call(std::string_view function, const Items& arguments, const std::vector<int>& positions);
+  Items call(const FlowNode& caller, std::string_view function, const Items& arguments,
+             const std::vector<int>& positions);
 
   /// The item, or the value of the variable that it is a reference to.
   Item dereference(const Item& item);
+
+  /// As those of control_flow.h, with the tensor arrays that they write.
+  Items build_if(Value condition, FunctionRef<Items()> if_true, FunctionRef<Items()> if_false);
+  Items build_while(const Items& initial, FunctionRef<Value(const Items&)> condition,
+                    FunctionRef<Items(const Items&)> body);
+  /// Whether a branch or a loop is being built.
+  bool is_in_region() const { return region_depth_ > 0; }
 
   Builder& builder;
   FunctionLibrary& library;
@@ -37,6 +46,9 @@ class Importer {
   std::shared_ptr<const void> model;
   /// May be null.
   Trace* trace = nullptr;
+  TensorArrays arrays;
+  /// Whether to pass over what cannot be imported, and spoil the variables that it may write.
+  bool is_lenient = false;
 
  private:
   class Activation;
@@ -45,6 +57,7 @@ class Importer {
   /// That of the dataflow that is being run.
   std::string scope_;
   int call_depth_ = 0;
+  int region_depth_ = 0;
   int64_t nodes_imported_ = 0;
 };
 

@@ -1,8 +1,11 @@
 #include "import/tensorflow/input_order.h"
 
 #include <algorithm>
+#include <functional>
+#include <map>
 
 #include "import/tensorflow/messages.h"
+#include "support/numbers.h"
 
 namespace kiln::tf {
 namespace {
@@ -123,19 +126,60 @@ std::optional<Call> authors_call(const NodeIndex& nodes, const Functions& functi
   return std::nullopt;
 }
 
+/// Whether the graph is a function's, whose first result is a node named Identity.
+bool is_of_function(const NodeIndex& nodes) {
+  const std::optional<int> result = nodes.find_node("Identity");
+  return result && nodes.readers()[*result].empty();
+}
+
+/// Whether a call takes the placeholders in another order than the file's. An inlined call has
+/// left a node Func/CALL/input/_N for each of its inputs.
+bool passes_on_reordered(const NodeIndex& nodes) {
+  std::map<std::string_view, std::map<int, int>> calls;
+  for (int node = 0; node < nodes.size(); ++node) {
+    const std::string_view name = nodes[node].name();
+    const bool is_inlined = name.starts_with("Func/") && stem(name).ends_with("/input/_");
+    const int first = is_inlined ? try_parse<int>(name.substr(stem(name).size())).value_or(0) : 0;
+    const int count = is_inlined ? 1 : (as_call(nodes, node) ? nodes[node].input_size() : 0);
+    for (int position = 0; position < count; ++position) {
+      const std::optional<SourceTensor> input = nodes.input(node, position);
+      if (input && nodes[input->node].op() == "Placeholder") {
+        calls[is_inlined ? stem(name) : name][first + position] = input->node;
+      }
+    }
+  }
+  return std::ranges::any_of(calls, [](const auto& call) {
+    return !std::ranges::is_sorted(call.second, {}, &std::pair<const int, int>::second);
+  });
+}
+
+std::vector<SourceTensor> order_of_placeholders(const NodeIndex& nodes) {
+  std::vector<SourceTensor> order;
+  bool are_as_traced = true;  // Freezing drops the names that tracing gave them.
+  for (int node = 0; node < nodes.size(); ++node) {
+    if (nodes[node].op().starts_with("Placeholder")) {
+      order.push_back({node, 0});
+      are_as_traced =
+          are_as_traced && find_entry(nodes[node].attr(), "_user_specified_name") != nullptr;
+    }
+  }
+  if (order.size() > 1 && is_of_function(nodes) && (!are_as_traced || passes_on_reordered(nodes))) {
+    return {};
+  }
+  return order;
+}
+
 }  // namespace
 
 std::vector<SourceTensor> recorded_input_order(const proto::MetaGraphDef& meta_graph,
                                                const NodeIndex& nodes, const Functions& functions,
                                                const proto::SignatureDef* signature) {
+  if (signature == nullptr && !meta_graph.has_object_graph_def()) {
+    return order_of_placeholders(nodes);
+  }
   std::vector<SourceTensor> order;
-  if (signature == nullptr) {
-    for (int node = 0; node < nodes.size() && !meta_graph.has_object_graph_def(); ++node) {
-      if (nodes[node].op().starts_with("Placeholder")) {
-        order.push_back({node, 0});
-      }
-    }
-  } else if (const std::optional<Call> call = authors_call(nodes, functions, *signature)) {
+  if (const auto call =
+          signature != nullptr ? authors_call(nodes, functions, *signature) : std::nullopt) {
     const Places places = find_places(meta_graph.object_graph_def(), *call);
     for (size_t i = 0; i < places.size(); ++i) {
       if (const std::optional<SourceTensor>& input = call->inputs[i]; input && places[i]) {

@@ -18,8 +18,9 @@ class SignatureDef;
 ///   function, whose parameters are the record. Tensors that share a dict have no place.
 /// - A TensorFlow 1 signature is a map, which records nothing. Its placeholders may stand in any
 ///   order, since callers reach them by key.
-/// - Without a signature, the placeholders are all the interface that there is. TensorFlow writes
-///   them as they were made, which for a frozen function is the order of its parameters.
+/// - Without a signature, the placeholders are all the interface that there is, and TensorFlow
+///   writes them as they were made. That is no record in the graph of a function that has been
+///   frozen, which makes them anew in any order, or that wraps another function and reorders them.
 std::vector<SourceTensor> recorded_input_order(const proto::MetaGraphDef& meta_graph,
                                                const NodeIndex& nodes, const Functions& functions,
                                                const proto::SignatureDef* signature);

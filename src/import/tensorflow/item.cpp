@@ -11,13 +11,15 @@ const Kind& to_kind(const Item& item, std::string_view what, std::string_view ex
   std::string_view found = "a tensor";
   if (const auto* absent = std::get_if<Absent>(&item)) {
     if (absent->is_from_unsupported_op) {
-      throw UnsupportedOpNeeded();
+      throw UnsupportedOpNeeded(absent->description);
     }
     found = absent->description;
   } else if (std::holds_alternative<TensorList>(item)) {
     found = "a list";
   } else if (std::holds_alternative<VariableHandle>(item)) {
     found = "a variable's handle";
+  } else if (std::holds_alternative<ArrayHandle>(item)) {
+    found = "the handle of a tensor array";
   }
   fail("{} must be {}, but is {}", what, expected, found);
 }
@@ -34,6 +36,10 @@ const TensorList& to_list(const Item& item, std::string_view what) {
 
 VariableHandle to_variable(const Item& item, std::string_view what) {
   return to_kind<VariableHandle>(item, what, "a variable");
+}
+
+ArrayHandle to_array_handle(const Item& item, std::string_view what) {
+  return to_kind<ArrayHandle>(item, what, "a tensor array");
 }
 
 }  // namespace kiln::tf

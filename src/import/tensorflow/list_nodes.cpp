@@ -1,6 +1,6 @@
-// TensorList and TensorArray ops. A TensorArray's `flow` orders its ops exactly as a list value
-// would, so here the flow is the list and the handle is nothing.
+// TensorList and TensorArray ops. A list is a value, and an array a handle to one that changes.
 
+#include "import/tensorflow/importer.h"
 #include "import/tensorflow/structure_table.h"
 
 namespace kiln::tf {
@@ -150,53 +150,64 @@ Items element_shape(const Invocation& call) {
   return {call.b.from_dims(extents, dtype)};
 }
 
-// TensorArray. The last input of each op is the flow.
+// TensorArray. The first input of each op is the handle, and the last is the flow, a number that
+// only orders the ops.
 
-const TensorList& flow(const Invocation& call) {
-  return call.list(call.inputs.empty() ? 0 : call.inputs.size() - 1);
+Value flow(const Invocation& call) {
+  return call.tensor(call.inputs.empty() ? 0 : call.inputs.size() - 1);
+}
+
+TensorList& array(const Invocation& call) {
+  flow(call);  // It is absent after a write that could not be imported.
+  return call.importer.arrays.at(to_array_handle(call.item(0), "input 0"));
+}
+
+Items replace_array(const Invocation& call, TensorList list) {
+  array(call) = std::move(list);
+  return {flow(call)};
 }
 
 Items new_array(const Invocation& call) {
   const TensorList list = blank_list(call.b, call.node.dtype("dtype"), position(call, 0),
                                      shape_attribute(call, "element_shape"));
-  return {Absent{"the handle of a tensor array"},
-          growing(list, call.node.flag("dynamic_size", false))};
+  return {call.importer.arrays.add(growing(list, call.node.flag("dynamic_size", false))),
+          call.b.scalar(DType::Float32, 0)};
 }
 
 Items array_read(const Invocation& call) {
-  return {read(call.b, flow(call), position(call, 1), {})};
+  return {read(call.b, array(call), position(call, 1), {})};
 }
 
 Items array_write(const Invocation& call) {
-  return {write(call.b, flow(call), position(call, 1), call.tensor(2))};
+  return replace_array(call, write(call.b, array(call), position(call, 1), call.tensor(2)));
 }
 
 Items array_gather(const Invocation& call) {
-  return {stack(call.b, gather(call.b, flow(call), call.tensor(1)),
+  return {stack(call.b, gather(call.b, array(call), call.tensor(1)),
                 shape_attribute(call, "element_shape"))};
 }
 
 Items array_scatter(const Invocation& call) {
-  return {scatter(call.b, flow(call), call.tensor(1), call.tensor(2))};
+  return replace_array(call, scatter(call.b, array(call), call.tensor(1), call.tensor(2)));
 }
 
 Items array_split(const Invocation& call) {
-  const TensorList& before = flow(call);
+  const TensorList& before = array(call);
   const TensorList after = split(call.b, call.tensor(1), call.tensor(2));
   if (!before.layout.grows) {
     call.b.require_equal(after.length(), before.length(), "the number of lengths");
   }
-  return {growing(after, before.layout.grows)};
+  return replace_array(call, growing(after, before.layout.grows));
 }
 
 Items array_concat(const Invocation& call) {
   const Values results = concatenate(
-      call.b, flow(call), with_open_first_axis(shape_attribute(call, "element_shape_except0")));
+      call.b, array(call), with_open_first_axis(shape_attribute(call, "element_shape_except0")));
   return {results.begin(), results.end()};
 }
 
 Items array_size(const Invocation& call) {
-  return {call.b.from_dim(flow(call).length(), DType::Int32)};
+  return {call.b.from_dim(array(call).length(), DType::Int32)};
 }
 
 Items array_close(const Invocation& /*call*/) {

@@ -19,7 +19,8 @@ Items import_list_node(Builder& b, std::string_view node_def, Items inputs) {
   const Functions functions;
   FunctionLibrary library(functions);
   const auto no_value = [](const proto::NodeDef&) { return std::optional<Array>(); };
-  Variables variables(no_value);
+  VariableNames names;
+  Variables variables(names, no_value);
   Importer importer(b, library, variables, nullptr);
   const FlowNode flow{.definition = &definition, .name = definition.name(), .op = definition.op()};
   return find_structure_row(definition.op())

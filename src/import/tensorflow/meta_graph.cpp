@@ -3,14 +3,12 @@
 #include <algorithm>
 
 #include "import/common/interface.h"
+#include "import/tensorflow/cutting_hint.h"
+#include "import/tensorflow/first_values.h"
 #include "import/tensorflow/importer.h"
 #include "import/tensorflow/messages.h"
 #include "import/tensorflow/selected_graph.h"
-#include "import/tensorflow/variable_origins.h"
 #include "reference/fold.h"
-#include "reference/interpreter.h"
-#include "support/integers.h"
-#include "support/limits.h"
 
 namespace kiln::tf {
 namespace {
@@ -24,19 +22,6 @@ bool may_skip_ops(const std::vector<OpUse>& ops) {
   });
 }
 
-/// Suggests feeding the output of the last unsupported node of the graph itself.
-std::string cutting_hint(const Dataflow& flow, const std::vector<OpUse>& ops) {
-  // Nodes are numbered from the outputs backwards.
-  for (const FlowNode& node : flow.nodes) {
-    const auto is_cause = [&](const OpUse& use) { return !use.supported && use.op == node.op; };
-    if (!node.used_outputs.empty() && std::ranges::any_of(ops, is_cause)) {
-      return fmt::format("feed the tensor after them instead, as in --input {}:{}=FILE.npy",
-                         node.name, node.used_outputs[0]);
-    }
-  }
-  return "";
-}
-
 template <typename Entry>
 std::map<std::string, Entry> respelled(const std::map<std::string, Entry>& entries,
                                        const SelectedGraph& selected) {
@@ -47,20 +32,6 @@ std::map<std::string, Entry> respelled(const std::map<std::string, Entry>& entri
   return renamed;
 }
 
-void check_restored(const SourceNode& variable, const Array& value) {
-  const PartialShape shape = variable.shape("shape");
-  const auto suits = [](int64_t declared, int64_t stored) {
-    return declared < 0 || declared == stored;
-  };
-  // The oldest variables give an unknown shape as that of a scalar.
-  const bool is_shape_right =
-      !shape || shape->empty() || std::ranges::equal(*shape, value.shape(), suits);
-  if (!is_shape_right || variable.dtype("dtype") != value.dtype()) {
-    fail("the variable '{}' is {}{}, but the checkpoint holds {}", variable.name(),
-         name_of(variable.dtype("dtype")), shape ? list_string(*shape) : "", value.type_string());
-  }
-}
-
 }  // namespace
 
 /// One call of `MetaGraph::import`.
@@ -69,8 +40,8 @@ class MetaGraph::Import {
   Import(const MetaGraph& owner, ImportOptions options)
       : owner_(owner),
         options_(std::move(options)),
-        selected_(owner.definition_, owner.nodes_, owner.functions_, options_.selection),
         library_(owner.functions_),
+        selected_(owner.definition_, owner.nodes_, library_, options_.selection),
         ops_(library_.count_ops(selected_.dataflow())) {
     options_.shapes = respelled(options_.shapes, selected_);
     options_.bindings = respelled(options_.bindings, selected_);
@@ -85,28 +56,31 @@ class MetaGraph::Import {
       report_unsupported_ops();
     }
     library_.check_calls(selected_.dataflow());
-    const auto load = [&](const proto::NodeDef& variable) { return initial_value(variable); };
-    Variables variables(load, options_.variables);
+    FirstValues first(owner_.definition_, owner_.nodes_, owner_.checkpoint_, library_);
+    const auto load = [&](const proto::NodeDef& variable) { return first.of(variable); };
+    Variables variables(first.names(), load, options_.variables);
     while (true) {
       try {
-        Graph graph = build(variables);
+        Graph graph = build(variables, first);
         if (!variables.is_stale()) {
           return graph;
         }
-      } catch (const UnsupportedOpNeeded&) {
+      } catch (const UnsupportedOpNeeded& error) {
         report_unsupported_ops();
-        fail("a variable's initialiser uses an operation that Tensorkiln does not support");
+        fail("{}", error.what());
       }
       variables.restart();
     }
   }
 
  private:
-  void report_unsupported_ops() const {
-    require_supported(ops_, owner_.file_.name, cutting_hint(selected_.dataflow(), ops_));
+  void report_unsupported_ops() {
+    if (!std::ranges::all_of(ops_, &OpUse::supported)) {
+      require_supported(ops_, owner_.file_.name, cutting_hint(selected_, library_));
+    }
   }
 
-  Graph build(Variables& variables) {
+  Graph build(Variables& variables, FirstValues& first) {
     Graph graph;
     Builder builder(graph, reference::fold);
     InputMaker inputs(builder, options_);
@@ -118,6 +92,7 @@ class MetaGraph::Import {
       }
     }
     Importer importer(builder, library_, variables, owner_.file_.model);
+    first.build_prologue(importer);
     importer.trace = options_.trace;
     if (importer.trace != nullptr) {
       importer.trace->start(graph);
@@ -130,55 +105,11 @@ class MetaGraph::Import {
     return graph;
   }
 
-  std::optional<Array> initial_value(const proto::NodeDef& variable, bool may_initialize = true) {
-    if (owner_.checkpoint_ == nullptr) {
-      return std::nullopt;
-    }
-    if (!origins_) {
-      origins_ = find_variable_origins(owner_.definition_, owner_.nodes_, owner_.functions_,
-                                       *owner_.checkpoint_);
-    }
-    const VariableOrigin& origin = (*origins_)[&variable];
-    if (origin.initializer && may_initialize) {
-      return evaluate(*origin.initializer);
-    }
-    if (origin.key.empty()) {
-      return std::nullopt;
-    }
-    Array value = owner_.checkpoint_->read(origin.key, origin.block);
-    // Entries may share their bytes, so the size of the files is no bound.
-    if (restored_.insert(&variable).second) {
-      restored_bytes_ += static_cast<int64_t>(value.byte_size());
-    }
-    if (restored_bytes_ > current_limits().model_bytes) {
-      fail_past(&Limits::model_bytes, "the size of the model's variables");
-    }
-    check_restored(SourceNode(variable), value);
-    return value;
-  }
-
-  /// Computes a tensor that needs no input, with the variables as they are restored.
-  Array evaluate(SourceTensor tensor) {
-    const auto load = [&](const proto::NodeDef& variable) {
-      return initial_value(variable, false);
-    };
-    Variables variables(load);
-    Graph graph;
-    Builder builder(graph, reference::fold);
-    const Dataflow flow = prune(owner_.nodes_, {}, std::span(&tensor, 1));
-    const Items results = Importer(builder, library_, variables, nullptr).run(flow, {});
-    builder.output("", to_tensor(results[0], "a variable's initial value"));
-    return reference::Interpreter(graph).run({})[0];
-  }
-
   const MetaGraph& owner_;
   ImportOptions options_;
-  SelectedGraph selected_;
   FunctionLibrary library_;
+  SelectedGraph selected_;
   std::vector<OpUse> ops_;
-  std::optional<VariableOrigins> origins_;
-  std::set<const proto::NodeDef*> restored_;
-  int64_t restored_bytes_ = 0;
 };
 
 MetaGraph::MetaGraph(const ModelFile& file, const proto::MetaGraphDef& definition,
@@ -190,10 +121,11 @@ MetaGraph::MetaGraph(const ModelFile& file, const proto::MetaGraphDef& definitio
       functions_(index_functions(definition.graph_def())) {}
 
 Summary MetaGraph::summarize(const Selection& selection) const {
-  const SelectedGraph selected(definition_, nodes_, functions_, selection);
+  FunctionLibrary library(functions_);
+  const SelectedGraph selected(definition_, nodes_, library, selection);
   Summary summary = selected.summary();
   summary.format = file_.format;
-  summary.ops = FunctionLibrary(functions_).count_ops(selected.dataflow());
+  summary.ops = library.count_ops(selected.dataflow());
   return summary;
 }
 

@@ -120,4 +120,31 @@ std::optional<SourceTensor> NodeIndex::origin_of_input(int node, int position) c
   return tensor;
 }
 
+std::vector<std::vector<int>> NodeIndex::readers() const {
+  std::vector<std::vector<int>> all(size());
+  for (int node = 0; node < size(); ++node) {
+    for (const std::string_view name : nodes_[node]->input()) {
+      const std::optional<SourceTensor> input =
+          find_tensor(name.substr(name.starts_with('^') ? 1 : 0));
+      if (input && input->node != SourceTensor::kArgument) {
+        all[input->node].push_back(node);
+      }
+    }
+  }
+  return all;
+}
+
+std::vector<bool> reachable(const std::vector<std::vector<int>>& edges, std::vector<int> starts) {
+  std::vector<bool> is_reached(edges.size());
+  while (!starts.empty()) {
+    const int node = starts.back();
+    starts.pop_back();
+    if (!is_reached[node]) {
+      is_reached[node] = true;
+      starts.insert(starts.end(), edges[node].begin(), edges[node].end());
+    }
+  }
+  return is_reached;
+}
+
 }  // namespace kiln::tf

@@ -34,6 +34,7 @@ class NodeIndex {
   explicit NodeIndex(const proto::GraphDef& graph);
   NodeIndex(const proto::FunctionDef& function, const Functions& functions);
 
+  bool is_function() const { return functions_ != nullptr; }
   int size() const { return static_cast<int>(nodes_.size()); }
   const proto::NodeDef& operator[](int node) const { return *nodes_[node]; }
 
@@ -48,6 +49,9 @@ class NodeIndex {
   /// The same, looking through Identity nodes.
   std::optional<SourceTensor> origin_of_input(int node, int position) const;
 
+  /// For each node, those that read it or wait for it.
+  std::vector<std::vector<int>> readers() const;
+
  private:
   void add(const proto::NodeDef& node);
   std::optional<int> first_of_output_argument(const proto::NodeDef& node,
@@ -59,5 +63,8 @@ class NodeIndex {
   /// Null for a graph.
   const Functions* functions_ = nullptr;
 };
+
+/// For each node, whether it is one of `starts` or `edges` lead to it from one.
+std::vector<bool> reachable(const std::vector<std::vector<int>>& edges, std::vector<int> starts);
 
 }  // namespace kiln::tf

@@ -21,9 +21,4 @@ std::vector<OutputArgument> output_arguments(const SourceNode& node);
 /// How many outputs the node has, if its row tells.
 std::optional<int> output_count(const SourceNode& node);
 
-/// The element type of an output, told from the op and its attributes alone. It works for
-/// unsupported ops too, since those are what users cut a graph behind. Nothing stands for a type
-/// that Tensorkiln lacks.
-std::optional<DType> declared_output_dtype(const SourceNode& node, int index);
-
 }  // namespace kiln::tf

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <iterator>
+#include <limits>
 #include <map>
 #include <numeric>
 #include <optional>
 #include <set>
+#include <unordered_map>
 
 #include "import/tensorflow/frames.h"
 #include "support/error.h"
@@ -20,6 +22,9 @@ struct Scope {
   /// The conditions that hold there, outermost first.
   std::vector<Condition> conditions;
   int depth = 0;
+  /// The conditions of all frames that lead there. The body of a loop and what follows it count as
+  /// the two values of a predicate with a negative number.
+  std::vector<Condition> path;
 
   bool has(Condition condition) const { return std::ranges::count(conditions, condition) > 0; }
   bool rules_out(const Guard& guard) const {
@@ -37,6 +42,13 @@ struct Choice {
   bool is_possible = false;
 };
 
+/// Whether running the node a second time would change what the model computes.
+bool must_run_once(const FlowNode& node) {
+  const bool draws =
+      node.op.starts_with("Random") || node.op == "TruncatedNormal" || node.op == "Multinomial";
+  return node.effect == Effect::WritesVariable || node.op == "TensorArrayV3" || draws;
+}
+
 class Scheduler {
  public:
   explicit Scheduler(const Dataflow& flow) : flow_(flow), frames_(flow) { group_merges(); }
@@ -45,11 +57,23 @@ class Scheduler {
     std::vector<int> targets = flow_.effects;
     require_unguarded(targets, 0);
     targets.insert(targets.end(), flow_.results.begin(), flow_.results.end());
+    // An effect happens even if it leads only to an input that its Merge never takes.
+    for (int node = 0; node < std::ssize(flow_.nodes); ++node) {
+      if (flow_.nodes[node].effect != Effect::None && frames_.home(node) == 0 &&
+          frames_.guard(node).empty()) {
+        targets.push_back(node);
+      }
+    }
     std::vector<int> outer;
-    return plan(targets, {}, outer);
+    Block block = plan(targets, {}, outer);
+    require_all_writes_planned();
+    return block;
   }
 
  private:
+  /// For each vertex of a block, those that must come before it.
+  using Needs = std::unordered_map<int, std::vector<int>>;
+
   int leader(int merge) {
     while (leaders_[merge] != merge) {
       merge = leaders_[merge] = leaders_[leaders_[merge]];
@@ -149,7 +173,7 @@ class Scheduler {
       return own;
     };
     std::map<int, Block> compound;
-    const auto expand = [&](int vertex) {
+    const auto plan_vertex = [&](int vertex) {
       if (++planned_ > kStepsForNode * current_limits().nodes) {
         fail_past(&Limits::nodes, "the model, with its conditionals spelled out,");
       }
@@ -161,18 +185,89 @@ class Scheduler {
       if (!frames_.is_node(vertex)) {
         compound[vertex].steps.emplace_back(plan_loop(vertex, scope));
       }
+      writes_planned_ += is_write(vertex) ? 1 : 0;
       return keep_own(frames_.dependencies(vertex));
     };
+    Needs needs;
+    std::set<int> writers;
+    const auto expand = [&](int vertex) {
+      const int64_t before = writes_planned_;
+      needs[vertex] = plan_vertex(vertex);
+      if (writes_planned_ > before) {
+        writers.insert(vertex);
+      }
+      return needs[vertex];
+    };
+    std::vector<int> order = frames_.order(keep_own(std::move(targets)), expand);
+    delay_writes(order, needs, writers);
 
     Block block;
-    for (const int vertex : frames_.order(keep_own(std::move(targets)), expand)) {
+    for (const int vertex : order) {
       if (const auto found = compound.find(vertex); found != compound.end()) {
         std::ranges::move(found->second.steps, std::back_inserter(block.steps));
       } else if (frames_.role(vertex) != Role::Exit) {
-        block.steps.emplace_back(step::Evaluate{vertex});
+        block.steps.emplace_back(step::Evaluate{vertex, is_repeated(vertex, scope)});
       }
     }
     return block;
+  }
+
+  bool is_write(int vertex) const {
+    return frames_.is_node(vertex) && flow_.nodes[vertex].effect == Effect::WritesVariable;
+  }
+
+  void require_all_writes_planned() const {
+    for (int node = 0; node < std::ssize(flow_.nodes); ++node) {
+      const Guard& guard = frames_.guard(node);
+      const bool can_run = planned_frames_.contains(frames_.home(node)) &&
+                           !Scope{.conditions = guard}.rules_out(guard);
+      if (is_write(node) && can_run && !places_.contains(node)) {
+        fail("node '{}' writes a variable at a point of a branch or a loop where Tensorkiln cannot",
+             flow_.nodes[node].name);
+      }
+    }
+  }
+
+  /// Sorts by the number of writes that a vertex must wait for in turn. The results come last, as
+  /// TensorFlow's caller sees a variable's memory only then.
+  void delay_writes(std::vector<int>& order, const Needs& needs,
+                    const std::set<int>& writers) const {
+    if (writers.empty()) {
+      return;
+    }
+    std::unordered_map<int, int> turns;  // Writers have the odd ones.
+    for (const int vertex : order) {
+      int turn = 0;
+      for (const int other : needs.at(vertex)) {
+        turn = std::max(turn, turns.at(other) + (turns.at(other) % 2));
+      }
+      const bool is_result = frames_.is_node(vertex) && flow_.nodes[vertex].definition == nullptr;
+      if (writers.contains(vertex)) {
+        ++turn;
+      } else if (is_result) {
+        turn = std::numeric_limits<int>::max();
+      }
+      turns[vertex] = turn;
+    }
+    std::ranges::stable_sort(order, {}, [&](int vertex) { return turns.at(vertex); });
+  }
+
+  /// Notes that the node runs in `scope`, and says whether it would then run once too often.
+  bool is_repeated(int node, const Scope& scope) {
+    constexpr size_t kMostPlaces = 256;
+    if (!must_run_once(flow_.nodes[node])) {
+      return false;
+    }
+    std::vector<std::vector<Condition>>& places = places_[node];
+    const auto is_elsewhere = [&](const std::vector<Condition>& path) {
+      return std::ranges::any_of(
+          path, [&](Condition c) { return std::ranges::count(scope.path, c ^ 1) > 0; });
+    };
+    if (places.size() == kMostPlaces || !std::ranges::all_of(places, is_elsewhere)) {
+      return true;
+    }
+    places.push_back(scope.path);
+    return false;
   }
 
   /// An input that a condition has selected wins over one that always has a value.
@@ -237,6 +332,7 @@ class Scheduler {
     for (const int value : {0, 1}) {
       Scope inner = nested(scope);
       inner.conditions.push_back((choice.next & ~1) + value);
+      inner.path.push_back(inner.conditions.back());
       if (choice.is_possible && choose(merges[0], inner).is_possible) {
         std::vector<int> targets;
         Block picks = plan_merges(merges, inner, targets);
@@ -262,9 +358,15 @@ class Scheduler {
     if (frame.loop_cond < 0) {
       fail("the loop that node '{}' enters has no condition", flow_.nodes[frame.enters[0]].name);
     }
-    const Scope scope{.frame = frames_.inner_frame(vertex), .depth = nested(around).depth};
-    const auto plan_inside = [&](const std::vector<int>& targets) {
-      require_unguarded(targets, scope.frame);
+    const int number = frames_.inner_frame(vertex);
+    planned_frames_.insert(number);
+    const Condition goes_on = -2 * number;
+    const auto plan_inside = [&](const std::vector<int>& targets, std::optional<Condition> part) {
+      Scope scope{.frame = number, .depth = nested(around).depth, .path = around.path};
+      if (part) {
+        scope.path.push_back(*part);
+      }
+      require_unguarded(targets, number);
       std::vector<int> outer;
       return std::make_unique<Block>(plan(targets, scope, outer));
     };
@@ -283,9 +385,9 @@ class Scheduler {
     for (const int exit : frame.exits) {
       final_values.push_back(flow_.nodes[exit].inputs[0].node);
     }
-    loop.test = plan_inside({frame.loop_cond});
-    loop.body = plan_inside(next_values);
-    loop.after = plan_inside(final_values);
+    loop.test = plan_inside({frame.loop_cond}, std::nullopt);
+    loop.body = plan_inside(next_values, goes_on);
+    loop.after = plan_inside(final_values, goes_on ^ 1);
     for (const int exit : frame.exits) {
       loop.after->steps.emplace_back(step::Evaluate{exit});
     }
@@ -317,6 +419,10 @@ class Scheduler {
   std::vector<int> leaders_;
   std::map<int, std::vector<int>> groups_;
   int64_t planned_ = 0;
+  int64_t writes_planned_ = 0;
+  std::set<int> planned_frames_{0};
+  /// The paths of the scopes where each node that must run only once is planned.
+  std::map<int, std::vector<std::vector<Condition>>> places_;
 };
 
 }  // namespace

@@ -16,6 +16,8 @@ namespace step {
 /// Imports one node.
 struct Evaluate {
   int node;
+  /// Whether an earlier step may have run the node already, though it must not run twice.
+  bool is_repeated = false;
 };
 
 /// Gives a Merge, or a result, the value of its input at `position`.
@@ -62,6 +64,9 @@ struct Block {
 /// loops that TensorFlow 1 spells as Switch, Merge, Enter, Exit and NextIteration nodes.
 ///
 ///     merge(f(switch(x, p):1), g(switch(x, p):0))  =>  branch p { pick f(x) } else { pick g(x) }
+///
+/// A write to a variable comes after all the nodes that need not wait for it, so those read the
+/// old value.
 ///
 /// Throws Error on a cycle, and on frames that make no loop.
 Block schedule(const Dataflow& flow);

@@ -43,8 +43,7 @@ PartialShape annotated_shape(const SourceNode& node, int index) {
 /// The N of `output_N`, which is how TensorFlow names the results in a list.
 std::optional<int64_t> output_number(std::string_view key) {
   constexpr std::string_view kPrefix = "output_";
-  return key.starts_with(kPrefix) ? try_parse<int64_t>(key.substr(kPrefix.size()))
-                                  : std::nullopt;
+  return key.starts_with(kPrefix) ? try_parse<int64_t>(key.substr(kPrefix.size())) : std::nullopt;
 }
 
 /// Sorts the numbered outputs by number, within the places that they have.
@@ -66,8 +65,11 @@ void order_numbered_outputs(std::vector<Endpoint>& outputs) {
 }  // namespace
 
 SelectedGraph::SelectedGraph(const proto::MetaGraphDef& meta_graph, const NodeIndex& nodes,
-                             const Functions& functions, const Selection& selection)
-    : meta_graph_(meta_graph), nodes_(nodes) {
+                             FunctionLibrary& library, const Selection& selection)
+    : meta_graph_(meta_graph),
+      nodes_(nodes),
+      selection_(selection),
+      types_(nodes, library.functions()) {
   choose_signature(selection);
   std::vector<SourceTensor> results;
   for (Endpoint& output : find_outputs(selection)) {
@@ -78,16 +80,33 @@ SelectedGraph::SelectedGraph(const proto::MetaGraphDef& meta_graph, const NodeIn
   for (const Endpoint& feed : feeds) {
     arguments_.push_back(feed.tensor);
   }
-  flow_ = prune(nodes_, arguments_, results);
+  flow_ = prune(nodes_, library.effects(), arguments_, results);
+  // As in TensorFlow, an input that is passed to a function is required even if the function does
+  // not need it. One that cannot be given is required only if it is needed.
+  std::vector<bool> is_passed(flow_.argument_count);
   for (int i = 0; i < flow_.argument_count; ++i) {
-    const bool is_promised =
-        feeds[i].is_in_signature && selection.outputs.empty() && feeds[i].declared.dtype;
-    if (flow_.uses_argument(i) || is_promised) {
+    is_passed[i] = flow_.uses_argument(i);
+  }
+  library.trim(flow_);
+  for (int i = 0; i < flow_.argument_count; ++i) {
+    DeclaredTensor& declared = feeds[i].declared;
+    if (flow_.uses_argument(i) && !types_.of(feeds[i].tensor).is_known) {
+      fail("the model does not tell the element type of '{}', so it cannot be fed", declared.name);
+    }
+    const bool is_promised = feeds[i].is_in_signature && selection.outputs.empty();
+    if (flow_.uses_argument(i) || (declared.dtype && (is_passed[i] || is_promised))) {
       input_arguments_.push_back(i);
-      summary_.inputs.push_back(std::move(feeds[i].declared));
+      summary_.inputs.push_back(std::move(declared));
     }
   }
-  record_order(functions);
+  record_order(library.functions());
+}
+
+SelectedGraph SelectedGraph::with_fed(const std::vector<std::string>& names,
+                                      FunctionLibrary& library) const {
+  Selection selection = selection_;
+  selection.fed.insert(selection.fed.end(), names.begin(), names.end());
+  return {meta_graph_, nodes_, library, selection};
 }
 
 void SelectedGraph::record_order(const Functions& functions) {
@@ -157,7 +176,7 @@ SelectedGraph::Endpoint SelectedGraph::graph_endpoint(SourceTensor tensor, Side 
          endpoint.declared.name, node.op(), *count, count == 1 ? "" : "s");
   }
   if (side == Side::Input) {
-    endpoint.declared.dtype = declared_output_dtype(node, tensor.index);
+    endpoint.declared.dtype = types_.of(tensor).dtype;
     endpoint.declared.suggested_shape = annotated_shape(node, tensor.index);
     if (node.op().starts_with("Placeholder")) {
       endpoint.declared.shape = placeholder_shape(node.definition(), meta_graph_.graph_def());

@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "import/common/source.h"
-#include "import/tensorflow/dataflow.h"
+#include "import/tensorflow/function_library.h"
+#include "import/tensorflow/tensor_types.h"
 
 namespace kiln::tf {
 
@@ -19,7 +20,7 @@ class SelectedGraph {
  public:
   /// Throws Error on an unknown signature or tensor.
   SelectedGraph(const proto::MetaGraphDef& meta_graph, const NodeIndex& nodes,
-                const Functions& functions, const Selection& selection);
+                FunctionLibrary& library, const Selection& selection);
 
   /// Throws Error if nothing says which of several signatures is meant. The first then stands in,
   /// so that the model can be looked at.
@@ -30,6 +31,11 @@ class SelectedGraph {
   const Dataflow& dataflow() const { return flow_; }
   /// The argument of the dataflow that an input of the summary is.
   int argument_of(size_t input) const { return input_arguments_[input]; }
+
+  const NodeIndex& nodes() const { return nodes_; }
+  const TensorTypes& types() const { return types_; }
+  /// The same selection with more tensors fed.
+  SelectedGraph with_fed(const std::vector<std::string>& names, FunctionLibrary& library) const;
 
   /// The summary's name for the input that `name` stands for, which may be spelled another way.
   std::string input_name(const std::string& name) const;
@@ -55,6 +61,8 @@ class SelectedGraph {
 
   const proto::MetaGraphDef& meta_graph_;
   const NodeIndex& nodes_;
+  Selection selection_;
+  TensorTypes types_;
   const proto::SignatureDef* signature_ = nullptr;
   bool is_ambiguous_ = false;
   Summary summary_;

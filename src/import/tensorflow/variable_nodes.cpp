@@ -15,13 +15,13 @@ Value current(const Invocation& call) {
 }
 
 Items store(const Invocation& call, Value value) {
-  call.importer.variables.write(call.b, call.variable(0), value);
+  call.importer.variables.write(call.b, call.variable(0), value, call.importer.is_in_region());
   return {call.variable(0)};
 }
 
-template <bool kIsReference>
+template <VariableHandle::Kind kKind>
 Items declare(const Invocation& call) {
-  return {VariableHandle{&call.node.definition(), kIsReference}};
+  return {call.importer.variables.declare(call.node.definition(), kKind)};
 }
 
 Items read_variable(const Invocation& call) {
@@ -33,8 +33,7 @@ Items variable_shape(const Invocation& call) {
 }
 
 Items is_initialized(const Invocation& call) {
-  const bool has_value = call.importer.variables.has_value(call.variable(0));
-  return {call.b.integer(DType::Bool, has_value ? 1 : 0)};
+  return {call.importer.variables.is_initialized(call.b, call.variable(0))};
 }
 
 Items resource_gather(const Invocation& call) {
@@ -112,7 +111,7 @@ Items scatter_nd(const Invocation& call) {
 
 StructureRows variable_nodes() {
   return {
-      {"VarHandleOp", declare<false>},
+      {"VarHandleOp", declare<VariableHandle::Kind::Resource>},
       {"ReadVariableOp", read_variable},
       {"VariableShape", variable_shape},
       {"VarIsInitializedOp", is_initialized},
@@ -135,8 +134,8 @@ StructureRows variable_nodes() {
       {"ResourceScatterNdMin", scatter_nd<Update::Min>},
       {"ResourceScatterNdMax", scatter_nd<Update::Max>},
 
-      {"Variable", declare<true>},
-      {"VariableV2", declare<true>},
+      {"Variable", declare<VariableHandle::Kind::Reference>},
+      {"VariableV2", declare<VariableHandle::Kind::Reference>},
       {"IsVariableInitialized", is_initialized},
       {"Assign", assign},
       {"AssignAdd", assign_combined<BinaryKind::Add>},

@@ -47,8 +47,8 @@ std::string string_input(const NodeIndex& nodes, int node, int position, int ind
 class OriginFinder {
  public:
   OriginFinder(const proto::MetaGraphDef& meta_graph, const NodeIndex& nodes,
-               const Functions& functions)
-      : meta_graph_(meta_graph), nodes_(nodes), functions_(functions) {}
+               const Functions& functions, VariableNames& names)
+      : meta_graph_(meta_graph), nodes_(nodes), functions_(functions), names_(names) {}
 
   VariableOrigins run(const Checkpoint& checkpoint) && {
     for (const int node : ancestors(meta_graph_.saver_def().restore_op_name())) {
@@ -57,38 +57,48 @@ class OriginFinder {
     }
     if (meta_graph_.has_object_graph_def()) {
       bind_captures(checkpoint);
-    }
-    for (const int node : ancestors(initializer_name())) {
-      const proto::NodeDef* variable = is_assignment(nodes_[node]) ? input_node(node, 0) : nullptr;
-      if (variable != nullptr) {
-        origins_[variable].initializer = nodes_.input(node, 1);
-      }
+    } else if (!meta_graph_.has_saver_def() && checkpoint.has_index()) {
+      bind_by_name();
     }
     return std::move(origins_);
   }
 
  private:
-  std::string_view initializer_name() const {
-    constexpr std::string_view kSignature = "__saved_model_init_op";
-    if (const auto* signature = find_entry(meta_graph_.signature_def(), kSignature)) {
-      if (const proto::TensorInfo* info = find_entry(signature->outputs(), kSignature)) {
-        return info->name();
-      }
+  /// The variable that `node` declares, or null if it is null or declares none.
+  const proto::NodeDef* declared_by(const proto::NodeDef* node) const {
+    return node != nullptr && is_variable(*node) ? &names_.first_declaration(*node) : nullptr;
+  }
+
+  void bind_by_name() {
+    const auto* collection = find_entry(meta_graph_.collection_def(), "variables");
+    if (collection == nullptr) {
+      return;
     }
-    for (const std::string_view key : {"saved_model_main_op", "legacy_init_op"}) {
-      const auto* collection = find_entry(meta_graph_.collection_def(), key);
-      if (collection != nullptr && !collection->node_list().value().empty()) {
-        return collection->node_list().value(0);
+    for (const std::string& bytes : collection->bytes_list().value()) {
+      proto::VariableDef variable;
+      const std::optional<SourceTensor> tensor = parse_binary(bytes, variable)
+                                                     ? nodes_.find_tensor(variable.variable_name())
+                                                     : std::nullopt;
+      const proto::VariableDef::Slice& slice = variable.save_slice_info_def();
+      if (!tensor || slice.var_offset_size() != slice.var_shape_size()) {
+        fail("the model's list of variables is damaged");
       }
+      VariableOrigin origin{nodes_[tensor->node].name()};
+      if (variable.has_save_slice_info_def()) {
+        origin = {slice.full_name(),
+                  TensorBlock{{slice.var_offset().begin(), slice.var_offset().end()},
+                              {slice.var_shape().begin(), slice.var_shape().end()}}};
+      }
+      origins_[declared_by(&nodes_[tensor->node])] = std::move(origin);
     }
-    return {};
   }
 
   /// The node of this name, if there is one, and all that it needs.
   std::vector<int> ancestors(std::string_view name) const {
     std::vector<int> found;
     if (const std::optional<SourceTensor> root = nodes_.find_tensor(name)) {
-      for (const FlowNode& node : prune(nodes_, {}, {}, std::span(&root->node, 1)).nodes) {
+      Effects effects(functions_);
+      for (const FlowNode& node : prune(nodes_, effects, {}, {}, std::span(&root->node, 1)).nodes) {
         found.push_back(nodes_.find_node(node.name).value_or(root->node));
       }
     }
@@ -107,7 +117,12 @@ class OriginFinder {
       return;
     }
     const std::optional<SourceTensor> target = nodes.origin_of_input(node, 0);
-    const std::optional<SourceTensor> value = nodes.origin_of_input(node, 1);
+    std::optional<SourceTensor> value = nodes.origin_of_input(node, 1);
+    const bool is_reshaped =
+        value && value->node != SourceTensor::kArgument && nodes[value->node].op() == "Reshape";
+    if (is_reshaped) {
+      value = nodes.origin_of_input(value->node, 0);
+    }
     if (!target || !value || value->node == SourceTensor::kArgument) {
       return;
     }
@@ -119,8 +134,9 @@ class OriginFinder {
                                          ? &nodes[target->node]
                                          : input_node(caller.value_or(0), target->index);
     if (op == "RestoreV2") {
-      origins_[variable] = {string_input(nodes, value->node, 1, value->index),
-                            parse_block(string_input(nodes, value->node, 2, value->index))};
+      origins_[declared_by(variable)] = {
+          string_input(nodes, value->node, 1, value->index),
+          parse_block(string_input(nodes, value->node, 2, value->index)), is_reshaped};
     }
   }
 
@@ -160,7 +176,8 @@ class OriginFinder {
           std::count_if(inputs.begin(), inputs.end(), is_data) - function->bound_inputs_size();
       for (const int object : function->bound_inputs()) {
         if (position >= 0 && object >= 0 && object < objects.nodes_size()) {
-          bind_object(input_node(node, static_cast<int>(position)), objects.nodes(object));
+          bind_object(declared_by(input_node(node, static_cast<int>(position))),
+                      objects.nodes(object));
         }
         ++position;
       }
@@ -185,14 +202,16 @@ class OriginFinder {
   const proto::MetaGraphDef& meta_graph_;
   const NodeIndex& nodes_;
   const Functions& functions_;
+  VariableNames& names_;
   VariableOrigins origins_;
 };
 
 }  // namespace
 
 VariableOrigins find_variable_origins(const proto::MetaGraphDef& meta_graph, const NodeIndex& nodes,
-                                      const Functions& functions, const Checkpoint& checkpoint) {
-  return OriginFinder(meta_graph, nodes, functions).run(checkpoint);
+                                      const Functions& functions, const Checkpoint& checkpoint,
+                                      VariableNames& names) {
+  return OriginFinder(meta_graph, nodes, functions, names).run(checkpoint);
 }
 
 }  // namespace kiln::tf

@@ -6,6 +6,7 @@
 
 #include "import/tensorflow/checkpoint.h"
 #include "import/tensorflow/node_index.h"
+#include "import/tensorflow/variable_names.h"
 
 namespace kiln::tf {
 
@@ -13,21 +14,23 @@ namespace proto {
 class MetaGraphDef;
 }
 
-/// Where a variable's first value comes from: the checkpoint, or a tensor of the graph.
+/// Where the checkpoint holds a variable's value.
 struct VariableOrigin {
   std::string key;
   /// The part of the entry, for one partition of a larger variable.
   std::optional<TensorBlock> block;
-  /// What the model's initialiser assigns, which it does after the checkpoint is restored.
-  std::optional<SourceTensor> initializer;
+  /// Whether the restore op gives the entry the variable's shape.
+  bool is_reshaped = false;
 };
 
-/// By the node that declares the variable.
+/// By the first node that declares the variable.
 using VariableOrigins = std::map<const proto::NodeDef*, VariableOrigin>;
 
 /// Binds variables as TensorFlow's loaders do: through the object graph where there is one, and
-/// otherwise by following the restore op. Names of nodes say nothing about keys.
+/// otherwise by following the restore op. The names of variables are keys only in a model that has
+/// neither, for which TensorFlow makes a default Saver.
 VariableOrigins find_variable_origins(const proto::MetaGraphDef& meta_graph, const NodeIndex& nodes,
-                                      const Functions& functions, const Checkpoint& checkpoint);
+                                      const Functions& functions, const Checkpoint& checkpoint,
+                                      VariableNames& names);
 
 }  // namespace kiln::tf
