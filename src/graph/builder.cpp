@@ -59,7 +59,7 @@ Node& Builder::append_node(std::unique_ptr<Node> node) {
     fail_past(&Limits::nodes, "the model, with its ops spelled out,");
   }
   for (const Type& type : node->types) {
-    scopes_.front().ranges.add_tensor(type.shape);
+    scopes_.front().ranges.add_tensor(type);
   }
   return *scopes_.back().region->nodes.emplace_back(std::move(node));
 }
@@ -147,7 +147,7 @@ Value Builder::input(std::string name, Type type) {
       node->symbols.push_back(dim);
     }
   }
-  scopes_.front().ranges.add_tensor(node->types[0].shape);
+  scopes_.front().ranges.add_tensor(node->types[0]);
   return graph_.body.parameters.emplace_back(std::move(node))->result();
 }
 

@@ -50,7 +50,7 @@ void Builder::build_region(Region& region, FunctionRef<Values()> build) {
   scopes_.front().ranges.enter_region();
   try {
     for (const auto& parameter : region.parameters) {
-      scopes_.front().ranges.add_tensor(parameter->types[0].shape);
+      scopes_.front().ranges.add_tensor(parameter->types[0]);
     }
     region.results = build();
   } catch (...) {

@@ -79,11 +79,12 @@ void DimRanges::add_size(const Dim& dim, double times) {
   }
 }
 
-void DimRanges::add_tensor(const Shape& shape) {
+void DimRanges::add_tensor(const Type& type) {
+  const Shape& shape = type.shape;
   if (is_static(shape)) {
     return;
   }
-  uint64_t hash = 0;
+  uint64_t hash = size_of(type.dtype);
   for (const Dim& extent : shape) {
     hash = (hash * 31) + extent.hash();
   }
@@ -91,7 +92,8 @@ void DimRanges::add_tensor(const Shape& shape) {
     return;
   }
   Shape open;
-  double fixed = 1;
+  // A tensor of bytes may have twice as many elements as Int32 counts, though not along one axis.
+  double fixed = size_of(type.dtype) == 1 ? 0.5 : 1;
   for (const Dim& extent : shape) {
     if (extent.is_constant()) {
       fixed *= static_cast<double>(extent.value());

@@ -24,7 +24,7 @@ class DimRanges {
   void leave_region() { regions_.pop_back(); }
 
   /// Learns that the extents of a tensor that the model holds, and their products, are sizes.
-  void add_tensor(const Shape& shape);
+  void add_tensor(const Type& type);
 
   /// Whether `results`, which fold_dims gave, may stand for the node. Appends the checks that this
   /// takes.

@@ -72,6 +72,14 @@ def test_an_overflow_in_a_plausible_size_fails_the_run(tmp_path, backend, functi
         run_open(tmp_path, function, LONG, **settings)
 
 
+def test_the_size_of_a_tensor_of_bytes_may_overflow(tmp_path):
+    untouched = np.zeros((50000, 50000), np.uint8)
+    with pytest.raises(tensorkiln.Error, match="overflows"):
+        run_open(
+            tmp_path, lambda x: tf.reduce_prod(tf.shape(x)) // 7, untouched, shapes=[(None, None)]
+        )
+
+
 def test_a_check_in_one_branch_does_not_excuse_the_other(tmp_path, backend):
     def function(x, flag):
         return tf.cond(flag, lambda: length(x) * 40000 // 7, lambda: length(x) * 40000 // 9)
