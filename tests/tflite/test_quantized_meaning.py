@@ -191,6 +191,35 @@ def test_outputs_may_have_any_scale(model, meanings, kind):
     meanings.check()
 
 
+@pytest.mark.parametrize("kind", QUANTIZED)
+def test_a_far_finer_output_saturates(model, meanings, kind):
+    x, y = (model.input(9, 30, kind=kind_of(kind, spread)) for spread in [3000, 4])
+    out = kind_of(kind, 0.02)
+    for op in ["ABS", "NEG", "RELU", "HARD_SWISH", "ELU", "GELU"]:
+        meanings.op(op, x, out=out)
+    for op in ["ADD", "SUB", "MUL", "PRELU", "SQUARED_DIFFERENCE"]:
+        meanings.op(op, x, y, out=out)
+    meanings.op("SUM", x, [1], out=out)
+    meanings.check()
+
+
+def test_int16_functions_follow_a_steep_curve(model, meanings):
+    x = model.feed(np.arange(1, 600), Kind("int16", 1e-3))
+    for op in ["LOG", "RSQRT", "SQRT"]:
+        meanings.op(op, x, out=Kind("int16", 1e-3))
+    below = model.feed([-5, 0], x.kind)
+    for op, edge in [("LOG", -np.inf), ("RSQRT", np.inf), ("SQRT", 0)]:
+        meanings.expect(model.op(op, below), [edge, edge])
+    meanings.check()
+
+
+@pytest.mark.parametrize("kind", QUANTIZED)
+def test_a_large_resize_does_not_drift(model, meanings, kind):
+    x = model.input(1, 8, 3, 2, kind=kind)
+    meanings.op("RESIZE_BILINEAR", x, [500, 3], out=x.kind)
+    meanings.check()
+
+
 def test_scales_near_a_power_of_two_are_not_rounded_to_it(model, meanings):
     x = model.input(300, kind=Kind("int16", 2**-12 * 1.0005))
     meanings.op("ADD", x, model.input(300, kind=Kind("int16", 2**-15)), out=Kind("int16", 2**-12))

@@ -14,6 +14,7 @@ constexpr double kInt8Highest = 127;
 /// The scale of a layer's sums, for each output or for all.
 std::vector<double> sum_scales(Value x, const Weights& weights) {
   std::vector<double> scales;
+  scales.reserve(weights.scales.size());
   for (const float scale : weights.scales) {
     scales.push_back(double{encoding_of(x).scale} * scale);
   }

@@ -82,7 +82,7 @@ bool zeros_or_encodings_differ(const SourceOp& source) {
   return std::ranges::any_of(scaled_inputs(source), has_zero_point) || encodings_differ(source);
 }
 
-/// The kernel divides stored values, or rounds each partial product to a whole number.
+/// For kernels that work on stored values, or lose bits between their steps, under any scales.
 bool has_scaled_output(const SourceOp& source) {
   return has_one_scale(source.output_tensor());
 }
@@ -157,9 +157,43 @@ bool has_unusual_fraction(const SourceOp& source) {
          (has_zero_point(x) || encoding_of(x).scale > 1 || !output_is(source, 0x1p-15, 0));
 }
 
-/// For functions that Int16 looks up in a table, which has no room for the output's zero point.
+/// Int16 functions interpolate between samples that lie 128 steps apart, which cannot follow a
+/// function that is steep at zero.
+bool is_sampled(const SourceOp& source) {
+  return source.input(0).dtype() == DType::Int16;
+}
+
+/// The samples suit a smooth function while they are close, and the output has no zero point.
 bool has_unusual_samples(const SourceOp& source) {
-  return source.input(0).dtype() == DType::Int16 && source.declared_encoding().zero_point != 0;
+  return is_sampled(source) && (encoding_of(source.input(0)).scale > 0x1p-10 ||
+                                source.declared_encoding().zero_point != 0);
+}
+
+/// Fixed point runs out of bits where one step of an input is very many of the output.
+bool magnifies(const SourceOp& source) {
+  return has_scaled_output(source) && std::ranges::any_of(scaled_inputs(source), [&](Value x) {
+           return x.type().quantization->scales[0] > 256 * source.declared_encoding().scale;
+         });
+}
+
+/// Signed images are sampled at multiples of a stride with ten fractional bits, whose error adds
+/// up.
+bool samples_drift(const SourceOp& source) {
+  const Value x = source.input(0, 4);
+  const Array* size = source.input(1).constant();
+  if (x.dtype() == DType::UInt8) {
+    return false;
+  }
+  if (size == nullptr || size->size() != 2 || !x.dim(1).is_constant() || !x.dim(2).is_constant()) {
+    return true;
+  }
+  const double corner = source.options().align_corners ? 1 : 0;
+  const auto drifts = [&](int axis) {
+    const double from = static_cast<double>(x.dim(axis + 1).value()) - corner;
+    const double to = size->double_at(axis) - corner;
+    return to > 0 && std::abs((std::round(from / to * 1024) / 1024 * to) - from) > 1.0 / 64;
+  };
+  return drifts(0) || drifts(1);
 }
 
 /// From Int16 to 8 bits, the kernel takes every tensor to span -1 to 1.
@@ -169,8 +203,8 @@ bool narrows_product(const SourceOp& source) {
 
 using Doubt = bool (*)(const SourceOp&);
 
-std::map<std::string_view, Doubt> make_doubts() {
-  std::map<std::string_view, Doubt> doubts;
+std::multimap<std::string_view, Doubt> make_doubts() {
+  std::multimap<std::string_view, Doubt> doubts;
   const auto add = [&](Doubt doubt, std::initializer_list<std::string_view> ops) {
     for (const std::string_view op : ops) {
       doubts.emplace(op, doubt);
@@ -217,7 +251,7 @@ std::map<std::string_view, Doubt> make_doubts() {
                          "UNPACK",
                          "ZEROS_LIKE"});
   add(zeros_or_encodings_differ, {"HASHTABLE_LOOKUP", "MATRIX_DIAG", "WHERE"});
-  add(has_scaled_output, {"FLOOR_DIV", "FLOOR_MOD", "REDUCE_PROD", "SCATTER_ND"});
+  add(has_scaled_output, {"DIV", "FLOOR_DIV", "FLOOR_MOD", "REDUCE_PROD", "SCATTER_ND"});
   add(compares_inexactly,
       {"BUCKETIZE", "EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL", "NOT_EQUAL"});
   add(has_asymmetric_weights,
@@ -229,7 +263,11 @@ std::map<std::string_view, Doubt> make_doubts() {
   add(has_unusual_log_softmax, {"LOG_SOFTMAX"});
   add(has_unusual_l2_norm, {"L2_NORMALIZATION"});
   add(has_unusual_fraction, {"LOGISTIC", "TANH"});
-  add(has_unusual_samples, {"COS", "ELU", "EXP", "GELU", "LOG", "RSQRT", "SIN", "SQRT"});
+  add(has_unusual_samples, {"COS", "ELU", "EXP", "GELU", "SIN"});
+  add(is_sampled, {"LOG", "RSQRT", "SQRT"});
+  add(magnifies, {"ABS", "ADD", "HARD_SWISH", "LEAKY_RELU", "MEAN", "MUL", "NEG", "PRELU", "RELU",
+                  "RELU6", "RELU_0_TO_1", "RELU_N1_TO_1", "SQUARED_DIFFERENCE", "SUB", "SUM"});
+  add(samples_drift, {"RESIZE_BILINEAR"});
   add(narrows_product, {"MUL"});
   return doubts;
 }
@@ -246,17 +284,26 @@ bool sums_many(std::string_view op) {
   return op == "MEAN" || op == "SUM" || op == "AVERAGE_POOL_2D" || op == "REDUCE_PROD";
 }
 
+/// What stands in for NaN, which no integer can: the result at the edge of the op's domain.
+double edge_value(std::string_view op) {
+  if (op == "LOG" || op == "RSQRT") {
+    return op == "LOG" ? -HUGE_VAL : HUGE_VAL;
+  }
+  return 0;
+}
+
 }  // namespace
 
 bool needs_real_form(const SourceOp& source) {
-  static const std::map<std::string_view, Doubt> doubts = make_doubts();
-  const auto doubt = doubts.find(source.op());
+  static const std::multimap<std::string_view, Doubt> doubts = make_doubts();
+  const auto [first, last] = doubts.equal_range(source.op());
   const bool misses_activation = !is_clamp(source.activation()) && only_clamps(source.op());
-  if (source.repeats_faults() || (doubt == doubts.end() && !misses_activation) ||
+  if (source.repeats_faults() || (first == last && !misses_activation) ||
       scaled_inputs(source).empty()) {
     return false;
   }
-  return misses_activation || doubt->second(source);
+  return misses_activation ||
+         std::any_of(first, last, [&](const auto& entry) { return entry.second(source); });
 }
 
 Items import_real_form(Builder& b, const OpRow& row, const SourceOp& source) {
@@ -271,7 +318,9 @@ Items import_real_form(Builder& b, const OpRow& row, const SourceOp& source) {
   for (size_t i = 0; i < std::min<size_t>(results.size(), source.output_count()); ++i) {
     const Value result = std::get<Value>(results[i]);
     if (is_float(result.dtype()) && !is_float(source.output_dtype(i))) {
-      results[i] = store_real(b, result, source.declared_encoding(i));
+      const Value number =
+          b.select(b.equal(result, result), result, b.scalar_like(result, edge_value(source.op())));
+      results[i] = store_real(b, number, source.declared_encoding(i));
     }
   }
   return results;
