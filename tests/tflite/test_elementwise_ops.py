@@ -59,7 +59,8 @@ def test_quantized_functions(model, kind):
             model.op("LEAKY_RELU", x, alpha=alpha, out=kind_of(kind, spread))
         if kind in EIGHT_BIT:
             model.op("GELU", x, approximate=True, out=kind_of(kind, spread))
-    model.check()
+    # By default, int16 results are finer than TFLite's.
+    model.check(default_mode=kind != "qint16")
 
 
 @pytest.mark.parametrize("kind", QUANTIZED)
@@ -89,7 +90,8 @@ def test_quantized_rsqrt(model):
         model.op("RSQRT", x, out=Kind("int8", scale**-0.5 / 300, -128))
     x = model.input(999, kind=Kind("int16", 1e-3), low=0, high=32768)
     model.op("RSQRT", x, out=Kind("int16", 1e-4))
-    model.check()
+    # By default, int16 results are finer than TFLite's.
+    model.check(default_mode=False)
 
 
 def test_chains_of_lookups(model):

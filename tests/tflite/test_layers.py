@@ -176,7 +176,8 @@ def test_resize(model, kind):
         for options in [{}, {"alignCorners": True}, {"halfPixelCenters": True}]:
             model.op(op, x, [11, 4], **options)
             model.op(op, x, model.feed([1, 14]), **options)
-    model.check()
+    # By default, int16 results are finer than TFLite's.
+    model.check(default_mode=kind != "qint16")
 
 
 def test_plain_reductions(model):

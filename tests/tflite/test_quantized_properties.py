@@ -122,4 +122,5 @@ def test_layers_are_exact(layer, data):
     for dtype in ["int8", "uint8", "int16"]:
         shape = (draw(st.integers(1, 2)), draw(sizes), draw(sizes), draw(channels))
         layer(draw, model, model.input(*shape, kind=draw_kind(draw, dtype)))
-    model.check()
+    # By default, a resize samples more finely than TFLite's.
+    model.check(default_mode=layer is not resize)

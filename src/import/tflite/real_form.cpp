@@ -165,8 +165,12 @@ bool is_sampled(const SourceOp& source) {
 
 /// The samples suit a smooth function while they are close, and the output has no zero point.
 bool has_unusual_samples(const SourceOp& source) {
-  return is_sampled(source) && (encoding_of(source.input(0)).scale > 0x1p-10 ||
-                                source.declared_encoding().zero_point != 0);
+  if (!is_sampled(source)) {
+    return false;
+  }
+  const Encoding output = source.declared_encoding();
+  return encoding_of(source.input(0)).scale > std::min(0x1p-10F, 2 * output.scale) ||
+         output.zero_point != 0;
 }
 
 /// Fixed point runs out of bits where one step of an input is very many of the output.
@@ -187,11 +191,13 @@ bool samples_drift(const SourceOp& source) {
   if (size == nullptr || size->size() != 2 || !x.dim(1).is_constant() || !x.dim(2).is_constant()) {
     return true;
   }
+  // In pixels: four steps, where neighbours lie at both ends of the range.
+  const double tolerated = 4 / output_levels(source);
   const double corner = source.options().align_corners ? 1 : 0;
   const auto drifts = [&](int axis) {
     const double from = static_cast<double>(x.dim(axis + 1).value()) - corner;
     const double to = size->double_at(axis) - corner;
-    return to > 0 && std::abs((std::round(from / to * 1024) / 1024 * to) - from) > 1.0 / 64;
+    return to > 0 && std::abs((std::round(from / to * 1024) / 1024 * to) - from) > tolerated;
   };
   return drifts(0) || drifts(1);
 }
