@@ -244,6 +244,22 @@ def test_a_variable_that_the_first_run_initialises(tmp_path):
     assert_saved_model_matches(save(tmp_path, model), *RUNS)
 
 
+def test_a_variable_is_not_read_before_it_has_a_value(tmp_path, backend):
+    def model(x, _):
+        handle = raw.VarHandleOp(dtype=tf.float32, shape=(), shared_name="last")
+
+        def write():
+            return after(raw.AssignVariableOp(resource=handle, value=x), lambda: tf.identity(x))
+
+        done = tf.cond(x > 0, write, lambda: x)
+        return after(done, lambda: raw.ReadVariableOp(resource=handle, dtype=tf.float32))
+
+    loaded = tensorkiln.load(save(tmp_path, model), backend=backend)
+    with pytest.raises(tensorkiln.Error, match="read before it has a value"):
+        loaded(np.float32(-1))
+    assert [loaded(np.float32(x)) for x in (2, -1)] == [2, 2]
+
+
 def test_a_write_is_never_done_twice(tmp_path):
     def model(x, v):
         inner = []

@@ -52,8 +52,7 @@ const proto::NodeDef& VariableNames::declare(const proto::NodeDef& node, bool is
   if (!taken_.insert(name).second) {
     name = fmt::format("{}#{}", name, names_.size());
   }
-  names_[&node] = std::move(name);
-  return node;
+  return *names_.emplace(&node, std::move(name)).first->first;
 }
 
 }  // namespace kiln::tf

@@ -46,6 +46,11 @@ Value Variables::read(Builder& b, VariableHandle variable) {
   Variable& found = find(variable);
   found.use.is_read = true;
   if (found.is_state) {
+    if (found.starts_unset && !found.use.is_surely_written && !runs_once) {
+      b.assert_all(is_initialized(b, variable),
+                   fmt::format("the variable '{}' is read before it has a value",
+                               names_.name_of(*variable.node)));
+    }
     return b.read_state(state_of(b, variable));
   }
   found.use.is_constant = true;
@@ -57,6 +62,7 @@ void Variables::write(Builder& b, VariableHandle variable, Value value, bool is_
   // A reference that was read may have been taken for a value that never changes.
   is_stale_ = is_stale_ || (found.use.is_constant && !found.is_written);
   found.is_written = true;
+  found.use.is_surely_written = found.use.is_surely_written || !is_conditional;
   if (runs_once && !is_conditional && !found.is_state) {
     found.use.latest = value;
     found.use.is_constant = true;

@@ -56,6 +56,7 @@ class Variables {
   /// What one graph has made of a variable.
   struct Use {
     bool is_read = false;
+    bool is_surely_written = false;
     /// Whether something was built on the belief that the variable is no state.
     bool is_constant = false;
     std::optional<int> state;
