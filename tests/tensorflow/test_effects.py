@@ -5,6 +5,7 @@ import contextlib
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.eager import context
 from tensorflow.python.framework.function import Defun
 from tensorflow.python.ops import functional_ops
 
@@ -258,6 +259,23 @@ def test_a_variable_is_not_read_before_it_has_a_value(tmp_path, backend):
     with pytest.raises(tensorkiln.Error, match="read before it has a value"):
         loaded(np.float32(-1))
     assert [loaded(np.float32(x)) for x in (2, -1)] == [2, 2]
+
+
+def test_each_call_makes_its_own_anonymous_variable(tmp_path):
+    @Defun(tf.float32, noinline=True)
+    def hold(value):
+        handle = raw.VarHandleOp(dtype=tf.float32, shape=(), shared_name=context.anonymous_name())
+        raw.AssignVariableOp(resource=handle, value=value)
+        return handle
+
+    def model(x, _):
+        handles = [hold(x), hold(x * 10)]
+        reads = after(
+            handles, lambda: [raw.ReadVariableOp(resource=h, dtype="float32") for h in handles]
+        )
+        return tf.stack(reads)
+
+    assert_saved_model_matches(save(tmp_path, model), *RUNS)
 
 
 def test_a_write_is_never_done_twice(tmp_path):

@@ -358,6 +358,8 @@ Items Importer::call(const FlowNode& caller, std::string_view function, const It
   }
   const std::string name = builder.name();
   const std::string outer = scope_;
+  callers_.resize(call_depth_ - 1);
+  callers_.push_back(caller.definition);
   Items results =
       run(flow, values, trace != nullptr ? Trace::inner_scope(outer, name, function) : "");
   scope_ = outer;

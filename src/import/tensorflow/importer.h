@@ -39,6 +39,8 @@ class Importer {
                     FunctionRef<Items(const Items&)> body);
   /// Whether a branch or a loop is being built.
   bool is_in_region() const { return region_depth_ > 0; }
+  /// The calls that lead to the node that is being imported.
+  Callers callers() const { return {callers_.begin(), callers_.begin() + call_depth_}; }
 
   Builder& builder;
   FunctionLibrary& library;
@@ -56,6 +58,8 @@ class Importer {
   std::map<const Dataflow*, Block> schedules_;
   /// That of the dataflow that is being run.
   std::string scope_;
+  /// Those past `call_depth_` have returned.
+  Callers callers_;
   int call_depth_ = 0;
   int region_depth_ = 0;
   int64_t nodes_imported_ = 0;

@@ -28,8 +28,17 @@ VariableNames::VariableNames(const NodeIndex& graph, bool is_from_tensorflow_2)
   }
 }
 
-const proto::NodeDef& VariableNames::first_declaration(const proto::NodeDef& node) {
-  return names_.contains(&node) ? node : declare(node, false);
+const proto::NodeDef& VariableNames::first_declaration(const proto::NodeDef& node,
+                                                       const Callers& callers) {
+  const proto::NodeDef* own = &node;
+  if (!callers.empty() && text_of(node, "shared_name") == kAnonymous) {
+    std::shared_ptr<const proto::NodeDef>& copy = copies_[{&node, callers}];
+    if (copy == nullptr) {
+      copy = std::make_shared<proto::NodeDef>(node);
+    }
+    own = copy.get();
+  }
+  return names_.contains(own) ? *own : declare(*own, false);
 }
 
 const proto::NodeDef& VariableNames::declare(const proto::NodeDef& node, bool is_in_graph) {

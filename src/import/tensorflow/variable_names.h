@@ -1,13 +1,19 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <tuple>
+#include <utility>
+#include <vector>
 
 #include "import/tensorflow/node_index.h"
 
 namespace kiln::tf {
+
+/// The nodes whose calls lead into a function, outermost first.
+using Callers = std::vector<const proto::NodeDef*>;
 
 /// Tells which nodes declare one variable: those of one kind, container and shared name, in the
 /// graph or in a function. For one thread.
@@ -19,8 +25,9 @@ class VariableNames {
   /// session takes the empty name for a name.
   VariableNames(const NodeIndex& graph, bool is_from_tensorflow_2);
 
-  /// The node that stands for all those that declare the same variable as `node`.
-  const proto::NodeDef& first_declaration(const proto::NodeDef& node);
+  /// The node that stands for all those that declare the same variable as `node`. An anonymous
+  /// variable is another one for each call of its function.
+  const proto::NodeDef& first_declaration(const proto::NodeDef& node, const Callers& callers = {});
 
   /// The name of the state for a first declaration. All signatures give a variable the same one.
   const std::string& name_of(const proto::NodeDef& first) const { return names_.at(&first); }
@@ -35,6 +42,9 @@ class VariableNames {
   std::map<Key, const proto::NodeDef*> firsts_;
   std::map<const proto::NodeDef*, std::string> names_;
   std::set<std::string> taken_;
+  /// A copy of an anonymous variable's node for each call.
+  std::map<std::pair<const proto::NodeDef*, Callers>, std::shared_ptr<const proto::NodeDef>>
+      copies_;
 };
 
 /// Whether the node declares a variable.

@@ -21,7 +21,7 @@ Items store(const Invocation& call, Value value) {
 
 template <VariableHandle::Kind kKind>
 Items declare(const Invocation& call) {
-  return {call.importer.variables.declare(call.node.definition(), kKind)};
+  return {call.importer.variables.declare(call.node.definition(), call.importer.callers(), kKind)};
 }
 
 Items read_variable(const Invocation& call) {

@@ -25,8 +25,9 @@ class Variables {
   Variables(VariableNames& names, Loader loader, std::set<std::string> written_elsewhere = {})
       : names_(names), loader_(loader), written_elsewhere_(std::move(written_elsewhere)) {}
 
-  VariableHandle declare(const proto::NodeDef& node, VariableHandle::Kind kind) {
-    return {&names_.first_declaration(node), kind};
+  VariableHandle declare(const proto::NodeDef& node, const Callers& callers,
+                         VariableHandle::Kind kind) {
+    return {&names_.first_declaration(node, callers), kind};
   }
 
   Value read(Builder& b, VariableHandle variable);
