@@ -263,7 +263,7 @@ struct MatMul {
 };
 
 /// (input[batch, space..., channels], filter[taps..., channels / groups, outputs]). Output o reads
-/// group o / (outputs / groups). A depthwise convolution has a group for each channel.
+/// group o / (outputs / groups); a depthwise one has a group for each channel. Padding is zeros.
 struct Conv {
   Window window;
   int64_t groups;
@@ -296,8 +296,8 @@ struct Reduce {
   bool operator==(const Reduce&) const = default;
 };
 
-/// The Int64 index of the first Min or Max along `axis`, which keeps extent 1. The running best
-/// starts at index 0 and changes only on a strict comparison, so NaN never takes over.
+/// The Int64 index of the first Min or Max along `axis`, which keeps extent 1. NaN counts as the
+/// worst value: minus infinity for Max, and infinity for Min.
 struct ArgReduce {
   Combiner combiner;
   int axis;

@@ -61,8 +61,8 @@ enum class Algorithm : uint8_t {
   /// Matrix products and other convolutions. The output is [batch..., rows..., columns]. Inputs:
   /// a[batch..., rows..., depth...], and b[batch..., depth..., columns] or packed[batch..., all].
   Contraction,
-  /// A 3x3 convolution of Float32 or Int16. Inputs: the padded image, and the transformed and
-  /// packed filter.
+  /// A convolution of up to 3x3 taps in Float32 or Int16. Inputs: the padded image, the transformed
+  /// and packed filter, and in Float32 the taps that cannot be read from that.
   Winograd,
   /// Input and output are [rows..., columns].
   Softmax,

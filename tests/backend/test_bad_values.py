@@ -247,3 +247,20 @@ def test_an_inverse_real_transform_ignores_two_imaginary_parts(tmp_path):
     spectra = random(len(BAD_VALUES), 5, dtype=np.complex64)
     spectra.imag[:, 0] = spectra.imag[:, -1] = BAD_VALUES
     assert_all_match(tf.signal.irfft, [spectra], tmp_path)
+
+
+@pytest.mark.parametrize("lower", [True, False])
+def test_a_triangular_solve_keeps_a_bad_target_from_the_rows_before_it(lower, tmp_path):
+    matrix = random(5, 5) + np.float32(8 * np.eye(5))
+    matrix[(4, 0) if lower else (0, 4)] = 9
+    arrays = with_one_of([np.nan, 1e9, -9999], random(5, 2))
+    assert_all_match(lambda x: tf.linalg.triangular_solve(matrix, x, lower), arrays, tmp_path)
+
+
+def test_mfcc_ignores_the_frequencies_outside_its_bands(tmp_path):
+    def cepstrum(x):
+        return tf.raw_ops.Mfcc(
+            spectrogram=x, sample_rate=16000, filterbank_channel_count=3, dct_coefficient_count=2
+        )
+
+    assert_all_match(cepstrum, with_one_of([np.nan, -9999], random(1, 2, 16, low=0), 20), tmp_path)

@@ -76,6 +76,12 @@ def test_linear_space(count):
     )
 
 
+def test_linear_space_starts_at_its_start_whatever_its_stop():
+    assert_matches_tensorflow(
+        lambda a, b: raw.LinSpace(start=a, stop=b, num=3), np.float32(2), np.float32(np.inf)
+    )
+
+
 def test_arithmetic_on_an_open_extent_may_wrap():
     def hashes(x):
         power = mixed = tf.shape(x, tf.int64)[0]

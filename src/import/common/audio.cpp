@@ -75,8 +75,11 @@ Value mfcc(Builder& b, Value spectrogram, const MfccOptions& options) {
   if (options.coefficients < 1 || options.coefficients > options.bands) {
     fail("cannot take {} coefficients from {} mel bands", options.coefficients, options.bands);
   }
-  const Value energies = b.matmul(b.unary(UnaryKind::Sqrt, spectrogram),
-                                  mel_filters(b, spectrogram.dim(2).value(), options));
+  const Value filters = mel_filters(b, spectrogram.dim(2).value(), options);
+  // A weight of zero would not keep out NaN at a frequency that belongs to no band.
+  const Value is_heard = b.reduce(Combiner::Max, b.cast(filters, DType::Bool), {1}, false);
+  const Value heard = b.select(is_heard, spectrogram, b.scalar_like(spectrogram, 0));
+  const Value energies = b.matmul(b.unary(UnaryKind::Sqrt, heard), filters);
   const auto bands = static_cast<double>(options.bands);
   const Value cosines = matrix(b, options.bands, options.coefficients, [&](double band, double i) {
     return std::sqrt(2 / bands) * std::cos(std::numbers::pi * i * (band + 0.5) / bands);

@@ -89,7 +89,8 @@ Value linear_space(Builder& b, const SourceNode& node) {
   const Value last = b.from_dim(max(count - 1, 1), start.dtype());
   const Value steps = b.iota(start.dtype(), count);
   const Value points = b.add(start, b.mul(b.div(b.sub(stop, start), last), steps));
-  return b.select(b.equal(steps, last), stop, points);
+  const Value inner = b.select(b.equal(steps, last), stop, points);
+  return b.select(b.cast(steps, DType::Bool), inner, start);
 }
 
 }  // namespace

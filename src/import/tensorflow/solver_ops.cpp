@@ -1,7 +1,8 @@
-// Linear systems, by Gauss-Jordan elimination with partial pivoting. Models hold them for small
-// matrices, such as homographies and camera poses.
+// Linear systems, by Gauss-Jordan elimination with partial pivoting, or by substitution. Models
+// hold them for small matrices, such as homographies and camera poses.
 
 #include "import/common/activations.h"
+#include "import/common/indexing.h"
 #include "import/common/matrices.h"
 #include "import/tensorflow/op_table.h"
 
@@ -53,8 +54,28 @@ Value square_matrices(Builder& b, Value x) {
   return x;
 }
 
-/// The solution of `matrices` * x = `targets`, whose leading axes broadcast.
-Value solve(Builder& b, const SourceNode& node, Value matrices, Value targets) {
+/// Solves triangular systems one row at a time, and reads nothing beyond the diagonal. Unlike in
+/// elimination, a row never meets those that come after it, so it cannot take NaN from them.
+Value substitute(Builder& b, Value matrices, Value targets, bool is_lower) {
+  b.assert_all(b.cast(matrix_diag_part(b, matrices), DType::Bool), "a matrix is not invertible");
+  const Value count = b.from_dim(matrices.dim(-1), kIndex);
+  const Value rows = iota_column(b, kIndex, matrices.dim(-1), 1);
+  const auto solve_row = [&](const Values& state) -> Values {
+    const Value k = is_lower ? state[0] : b.sub(b.sub(count, 1), state[0]);
+    const Value place = b.expand_dims(k, 0);
+    const Value column = b.gather(matrices, place, -1);
+    const Value row = b.div(b.gather(state[1], place, -2), b.gather(column, place, -2));
+    const Value is_open = is_lower ? b.less(k, rows) : b.less(rows, k);
+    const Value others = b.select(is_open, b.sub(state[1], b.mul(column, row)), state[1]);
+    return {b.add(state[0], 1), b.select(b.equal(rows, k), row, others)};
+  };
+  return b.while_loop(
+      {b.integer(kIndex, 0), targets}, [&](const Values& state) { return b.less(state[0], count); },
+      solve_row)[1];
+}
+
+/// The matrices and the targets of a system, with their leading axes broadcast.
+Values both_sides(Builder& b, const SourceNode& node, Value matrices, Value targets) {
   matrices =
       square_matrices(b, node.flag("adjoint", false) ? b.move_axis(matrices, -1, -2) : matrices);
   b.require_equal(targets.dim(-2), matrices.dim(-2), "the rows of a system's two sides");
@@ -62,7 +83,12 @@ Value solve(Builder& b, const SourceNode& node, Value matrices, Value targets) {
   Shape shape = b.add(b.reduce(Combiner::Sum, matrices, {-1}, true), targets).shape();
   targets = b.broadcast(targets, shape);
   shape.back() = matrices.dim(-1);
-  return widened(b, b.concat({b.broadcast(matrices, shape), targets}, -1), [&](Value augmented) {
+  return {b.broadcast(matrices, shape), targets};
+}
+
+/// The solution of `matrices` * x = `targets`.
+Value solve(Builder& b, const SourceNode& node, Value matrices, Value targets) {
+  return widened(b, b.concat(both_sides(b, node, matrices, targets), -1), [&](Value augmented) {
     const Values reduced = eliminate(b, augmented);
     b.assert_all(reduced[Regular], "a matrix is not invertible");
     return b.slice_axis(reduced[Augmented], -1, matrices.dim(-1), targets.dim(-1));
@@ -74,10 +100,11 @@ Value matrix_solve(Builder& b, const SourceNode& node) {
 }
 
 Value triangular_solve(Builder& b, const SourceNode& node) {
-  const int64_t below = node.flag("lower", true) ? -1 : 0;
-  const Value triangle =
-      matrix_band_part(b, node.input(0), b.integer(kIndex, below), b.integer(kIndex, -1 - below));
-  return solve(b, node, triangle, node.input(1));
+  const Values sides = both_sides(b, node, node.input(0), node.input(1));
+  const bool is_lower = node.flag("lower", true) != node.flag("adjoint", false);
+  return widened(b, sides[1], [&](Value targets) {
+    return substitute(b, b.cast(sides[0], targets.dtype()), targets, is_lower);
+  });
 }
 
 Value inverse(Builder& b, const SourceNode& node) {
