@@ -330,3 +330,30 @@ def test_verify_agrees_with_the_default(model, kiln):
     model.op("GREATER", x, y, out="bool")
     model.op("ADD", x, y, out=Kind("int8", 0.01), fusedActivationFunction=ACTIVATIONS.TANH)
     kiln("verify", model.save())
+
+
+def test_a_variable_may_be_written_and_read_at_different_scales(model, meanings):
+    x = model.input(50, kind=Kind("int8", 0.02, 9))
+    variable = model.op("VAR_HANDLE", out="resource", sharedName="kept", container="")
+    model.op("ASSIGN_VARIABLE", variable, x, out=[])
+    for kind in [Kind("int8", 0.03, -20), Kind("int8", 0.05, 4)]:
+        meanings.expect(model.op("READ_VARIABLE", variable, out=kind), real(model, x))
+    meanings.check()
+
+
+def test_a_sum_of_very_many_bytes_does_not_wrap(model, meanings):
+    x = model.feed(np.full((1, 70_000), 127), Kind("int8", 0.01, -128))
+    weights = model.constant(np.full((2, 70_000), 127), Kind("int8", 0.01))
+    y = model.op("FULLY_CONNECTED", x, weights, None, out=Kind("int8", 2000.0))
+    meanings.expect(y, real(model, x) @ real(model, weights).T)
+    meanings.check()
+
+
+@pytest.mark.parametrize("kind", ["float32", "qint8"])
+def test_l2_normalization_applies_its_activation(model, meanings, kind):
+    x = model.input(3, 9, kind=kind)
+    out = Kind("int8", 1 / 128) if kind == "qint8" else kind
+    y = model.op("L2_NORMALIZATION", x, out=out, fusedActivationFunction=ACTIVATIONS.RELU)
+    values = real(model, x)
+    meanings.expect(y, np.maximum(values / np.linalg.norm(values, axis=1, keepdims=True), 0))
+    meanings.check()

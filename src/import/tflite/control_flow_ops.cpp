@@ -6,6 +6,7 @@
 #include "import/tflite/importer.h"
 #include "import/tflite/op_table.h"
 #include "import/tflite/real_form.h"
+#include "import/tflite/tensors.h"
 
 namespace kiln::tflite {
 namespace {
@@ -102,12 +103,28 @@ Value import_var_handle(Builder& /*b*/, const SourceOp& source) {
   return source.importer().variables().handle(source.options());
 }
 
-Value import_read_variable(Builder& /*b*/, const SourceOp& source) {
-  return source.importer().variables().read(source.input(0), source.output_tensor());
+/// The tensor whose encoding the variable keeps. Null where stored values are copied as they are.
+const Tensor* encoding_of_variable(const SourceOp& source) {
+  const Tensor* tensor = source.importer().variables().first_reading(source.input(0));
+  return tensor != nullptr && quantization_of(*tensor) && !source.repeats_faults() ? tensor
+                                                                                   : nullptr;
 }
 
-Values import_assign_variable(Builder& /*b*/, const SourceOp& source) {
-  source.importer().variables().assign(source.input(0), source.input(1));
+Value import_read_variable(Builder& b, const SourceOp& source) {
+  const Value stored = source.importer().variables().read(source.input(0), source.output_tensor());
+  const Tensor* kept = encoding_of_variable(source);
+  if (kept == nullptr || dtype_of(*kept) != stored.dtype()) {
+    return stored;
+  }
+  const Value value = b.with_quantization(stored, quantization_of(*kept));
+  return std::get<Value>(reencoded(b, value, source.output_tensor()));
+}
+
+Values import_assign_variable(Builder& b, const SourceOp& source) {
+  const Tensor* kept = encoding_of_variable(source);
+  const Value value = source.input(1);
+  source.importer().variables().assign(
+      source.input(0), kept != nullptr ? std::get<Value>(reencoded(b, value, *kept)) : value);
   return {};
 }
 

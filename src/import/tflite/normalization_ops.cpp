@@ -148,7 +148,7 @@ Value import_l2_normalization(Builder& b, const SourceOp& source) {
   }
   constexpr int kFractionBits = 7;
   Encoding output = source.output_encoding();
-  output.zero_point = output.lowest + (1 << kFractionBits);
+  output.zero_point = Encoding::plain(output.dtype).lowest + (1 << kFractionBits);
   const Value steps = centered(b, x);
   Scaling inverse = fixed_inverse_sqrt(b, row_sum(b, b.mul(steps, steps)));
   if (x.dtype() == DType::UInt8) {

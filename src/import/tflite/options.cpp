@@ -159,7 +159,7 @@ Options read_options(const wire::Operator& source) {
            source.options_as_Div(), source.options_as_LeakyRelu(), source.options_as_Gelu(),
            source.options_as_FakeQuant(), source.options_as_Bucketize());
   read_any(source.options_as_Softmax(), source.options_as_LocalResponse(),
-           source.options_as_Reduce(), source.options_as_Cumsum(),
+           source.options_as_L2Norm(), source.options_as_Reduce(), source.options_as_Cumsum(),
            source.options_as_SparseEmbedding(), source.more_options_as_ReduceWindow());
   read_any(source.options_as_Concat(), source.options_as_Reshape(), source.options_as_Squeeze(),
            source.options_as_Pack(), source.options_as_Unpack(), source.options_as_Gather(),

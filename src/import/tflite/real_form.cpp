@@ -100,6 +100,33 @@ bool has_asymmetric_weights(const SourceOp& source) {
          !source.options().shuffled_weights && has_zero_point(weights);
 }
 
+/// Whether some input of bytes makes a layer's sum overflow Int32. Each row of the weights, which
+/// is all that follows their first axis, makes one sum.
+bool has_heavy_rows(const SourceOp& source) {
+  constexpr double kMostSteps = 255;
+  const Value weights = source.input(1);
+  const Array* values = weights.constant();
+  if (values == nullptr || values->rank() < 2 || values->size() == 0 || !is_scaled(weights) ||
+      !is_scaled(source.input(0)) || size_of(source.input(0).dtype()) != 1) {
+    return false;
+  }
+  const int64_t length = values->size() / values->shape()[0];
+  if (!sum_may_overflow(weights, static_cast<double>(length), 2)) {
+    return false;
+  }
+  const auto zero = static_cast<double>(weights.type().quantization->zero_points[0]);
+  for (int64_t start = 0; start < values->size(); start += length) {
+    double total = 0;
+    for (int64_t i = start; i < start + length; ++i) {
+      total += std::abs(values->double_at(i) - zero);
+    }
+    if (total * kMostSteps >= 0x1p31) {
+      return true;
+    }
+  }
+  return false;
+}
+
 bool has_unusual_table(const SourceOp& source) {
   return is_float(source.output_dtype())
              ? has_zero_point(source.input(1)) || size_of(source.input(1).dtype()) != 1
@@ -262,6 +289,7 @@ std::multimap<std::string_view, Doubt> make_doubts() {
       {"BUCKETIZE", "EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL", "NOT_EQUAL"});
   add(has_asymmetric_weights,
       {"BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"});
+  add(has_heavy_rows, {"CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"});
   add(has_unusual_table, {"EMBEDDING_LOOKUP"});
   add(has_unusual_average, {"AVERAGE_POOL_2D"});
   add(has_long_sum, {"MEAN", "SUM"});

@@ -29,19 +29,21 @@ std::string state_name(const Model& model, const Tensor& tensor) {
   internal_error("the tensor is not the model's");
 }
 
-void collect_assigned(const Subgraph& subgraph, std::set<std::string>& names) {
+/// Visits each op that takes a handle first, with the variable's name.
+void for_each_use(const Subgraph& subgraph,
+                  FunctionRef<void(const Operator&, const std::string&)> visit) {
   std::map<int32_t, std::string> handles;
   for (const Operator& source : subgraph.operators) {
     if (source.op == "VAR_HANDLE" && !source.outputs.empty()) {
       handles[source.outputs[0]] = resource_name(source.options);
-    } else if (source.op == "ASSIGN_VARIABLE" && !source.inputs.empty()) {
+    } else if (source.op.ends_with("_VARIABLE") && !source.inputs.empty()) {
       const auto found = handles.find(source.inputs[0]);
-      names.emplace(found == handles.end() ? kAnyVariable : found->second);
+      visit(source, found == handles.end() ? std::string(kAnyVariable) : found->second);
     }
   }
 }
 
-std::set<std::string> find_assigned(const Model& model) {
+std::vector<bool> find_initializers(const Model& model) {
   std::vector<bool> is_initializer(model.subgraphs.size());
   for (const Subgraph& subgraph : model.subgraphs) {
     for (const Operator& source : subgraph.operators) {
@@ -50,13 +52,7 @@ std::set<std::string> find_assigned(const Model& model) {
       }
     }
   }
-  std::set<std::string> names;
-  for (size_t i = 0; i < model.subgraphs.size(); ++i) {
-    if (!is_initializer[i]) {
-      collect_assigned(model.subgraphs[i], names);
-    }
-  }
-  return names;
+  return is_initializer;
 }
 
 }  // namespace
@@ -86,6 +82,11 @@ Value Variables::read(Value handle, const Tensor& declared) {
 void Variables::assign(Value handle, Value value) {
   builder_.write_state(state_of(resource_of(handle), value.dtype(), value.shape()),
                        builder_.with_quantization(value, nullptr));
+}
+
+const Tensor* Variables::first_reading(Value handle) {
+  const auto found = uses().first_readings.find(resource_of(handle).name);
+  return found != uses().first_readings.end() ? found->second : nullptr;
 }
 
 void Variables::set_initial(const std::string& name, Array value) {
@@ -148,11 +149,28 @@ Variables::Resource& Variables::resource_of(Value handle) {
   return resources_[index->integer_at(0)];
 }
 
-bool Variables::is_ever_assigned(const std::string& name) {
-  if (!assigned_) {
-    assigned_ = find_assigned(model_);
+const Variables::Uses& Variables::uses() {
+  if (uses_) {
+    return *uses_;
   }
-  return assigned_->contains(name) || assigned_->contains(std::string(kAnyVariable));
+  Uses& found = uses_.emplace();
+  const std::vector<bool> is_initializer = find_initializers(model_);
+  for (size_t i = 0; i < model_.subgraphs.size(); ++i) {
+    const Subgraph& subgraph = model_.subgraphs[i];
+    for_each_use(subgraph, [&](const Operator& source, const std::string& name) {
+      if (source.op == "ASSIGN_VARIABLE" && !is_initializer[i]) {
+        found.assigned.insert(name);
+      } else if (source.op == "READ_VARIABLE" && !source.outputs.empty() &&
+                 source.outputs[0] >= 0) {
+        found.first_readings.emplace(name, &subgraph.tensors[source.outputs[0]]);
+      }
+    });
+  }
+  return found;
+}
+
+bool Variables::is_ever_assigned(const std::string& name) {
+  return uses().assigned.contains(name) || uses().assigned.contains(std::string(kAnyVariable));
 }
 
 }  // namespace kiln::tflite

@@ -26,6 +26,8 @@ class Variables {
   /// initialised reads as a constant.
   Value read(Value handle, const Tensor& declared);
   void assign(Value handle, Value value);
+  /// The first tensor of the file that the variable is read into, whose encoding it keeps, or null.
+  const Tensor* first_reading(Value handle);
 
   void set_initial(const std::string& name, Array value);
   /// Makes the resource variables that have state the graph's outputs, and returns their names.
@@ -38,6 +40,14 @@ class Variables {
     std::optional<int> state;
   };
 
+  /// By the variables' names.
+  struct Uses {
+    /// Outside initialisers.
+    std::set<std::string> assigned;
+    std::map<std::string, const Tensor*> first_readings;
+  };
+
+  const Uses& uses();
   int state_of(const Tensor& tensor);
   int state_of(Resource& resource, DType dtype, const Shape& shape);
   size_t index_of(const std::string& name);
@@ -49,8 +59,8 @@ class Variables {
   std::map<const Tensor*, int> tensor_states_;
   std::vector<Resource> resources_;
   std::map<std::string, size_t> resource_indices_;
-  /// The names that subgraphs other than initialisers assign, found on first need.
-  std::optional<std::set<std::string>> assigned_;
+  /// Found on first need.
+  std::optional<Uses> uses_;
 };
 
 }  // namespace kiln::tflite
