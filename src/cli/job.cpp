@@ -74,7 +74,7 @@ void settle_names(NamedArrays& arrays, const std::vector<InputFile>& files, cons
 
 Array read_input(const std::string& path, const TensorInfo& input, const Model& model,
                  const PixelOptions& pixels) {
-  const Bytes bytes = read_file(path);
+  const Bytes bytes = read_tensor_file(path);
   if (is_npy(bytes.view)) {
     return decode_npy(bytes, fmt::format("'{}'", path));
   }

@@ -14,6 +14,8 @@
 namespace kiln {
 namespace {
 
+constexpr size_t kBytesThatTellAFormat = 8;
+
 void check_size(const std::string& name, uint64_t bytes) {
   if (std::cmp_greater(bytes, current_limits().model_bytes)) {
     fail_past(&Limits::model_bytes, fmt::format("the file '{}'", name));
@@ -27,16 +29,15 @@ std::unique_ptr<Source> open_model(const std::string& path) {
     return tf::open_model(path);
   }
   refuse_checkpoint_prefix(path);
+  const auto check = [&](uint64_t size) { check_size(path, size); };
+  // A TensorFlow file may have a checkpoint beside it, whereas a pipe cannot be read twice.
+  if (!is_regular_file(path) || tflite::is_tflite(read_start(path, kBytesThatTellAFormat))) {
+    return open_model(read_file(path, check), path);
+  }
   std::error_code error;
   if (const uint64_t size = std::filesystem::file_size(path, error); !error) {
-    check_size(path, size);
+    check(size);
   }
-  Bytes bytes = read_file(path);
-  // A TensorFlow file may have a checkpoint beside it, whereas a pipe cannot be read again.
-  if (tflite::is_tflite(bytes.view) || !is_regular_file(path)) {
-    return open_model(std::move(bytes), path);
-  }
-  bytes = {};  // Or it would take its address space twice.
   return tf::open_model(path);
 }
 

@@ -9,6 +9,7 @@
 #include "support/error.h"
 #include "support/function_ref.h"
 #include "support/integers.h"
+#include "support/limits.h"
 
 namespace kiln {
 namespace {
@@ -249,9 +250,18 @@ std::string encode_npy(const Array& array) {
   return file;
 }
 
+Bytes read_tensor_file(const std::string& path) {
+  constexpr int64_t kRoomForHeaders = 1 << 20;
+  return read_file(path, [&](uint64_t size) {
+    if (static_cast<int64_t>(size) - kRoomForHeaders > current_limits().tensor_bytes) {
+      fail_past(&Limits::tensor_bytes, fmt::format("the file '{}'", path));
+    }
+  });
+}
+
 Array read_npy(const std::string& path) {
-  // The file's mapping is read-only, and callers may write to the array.
-  const Array view = decode_npy(read_file(path), fmt::format("'{}'", path));
+  // A view would be aligned only as the file's header leaves it.
+  const Array view = decode_npy(read_tensor_file(path), fmt::format("'{}'", path));
   return Array::copy(view.dtype(), view.shape(), view.data());
 }
 

@@ -8,6 +8,9 @@
 
 namespace kiln {
 
+/// Reads a file that holds one tensor, in any format, unless it is too large for that.
+Bytes read_tensor_file(const std::string& path);
+
 bool is_npy(std::string_view bytes);
 
 /// Decodes a .npy file, viewing its bytes where they are usable as they stand. `label` stands for

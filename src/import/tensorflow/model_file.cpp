@@ -191,13 +191,17 @@ fs::path find_saved_model(const fs::path& folder) {
       folder.string());
 }
 
+void check_size(const std::string& name, uint64_t bytes) {
+  if (bytes > INT_MAX) {
+    fail("{} exceeds the limit of 2 GiB that protobuf sets for a TensorFlow graph", name);
+  }
+}
+
 }  // namespace
 
 ModelFile parse_model_file(Bytes content, const std::string& name) {
   refuse_foreign_file(name, content.view);
-  if (content.view.size() > INT_MAX) {
-    fail("{} exceeds the limit of 2 GiB that protobuf sets for a TensorFlow graph", name);
-  }
+  check_size(name, content.view.size());
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   const std::string_view text =
       content.view.substr(content.view.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
@@ -222,7 +226,15 @@ ModelFile read_model_file(const std::string& path) {
       fail("{} is not a plain file", file.string());
     }
   }
-  ModelFile model = parse_model_file(read_file(file), file);
+  // A large file of another kind is named for what it is, and not read.
+  const auto check = [&](uint64_t bytes) {
+    constexpr size_t kBytesThatTellAKind = 4096;
+    if (bytes > INT_MAX) {
+      refuse_foreign_file(file, read_start(file, kBytesThatTellAKind));
+    }
+    check_size(file, bytes);
+  };
+  ModelFile model = parse_model_file(read_file(file, check), file);
   if (model.format.starts_with(kind_name(Kind::SavedModel))) {
     model.checkpoint_prefix = file.parent_path() / "variables" / "variables";
   } else if (model.format.starts_with(kind_name(Kind::MetaGraphDef))) {
