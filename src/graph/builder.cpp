@@ -8,6 +8,7 @@
 #include "graph/builder_scope.h"
 #include "graph/fold_dims.h"
 #include "graph/infer_types.h"
+#include "support/interrupt.h"
 #include "support/limits.h"
 
 namespace kiln {
@@ -52,6 +53,7 @@ Builder::Builder(Graph& graph, Region& region, Folder folder) : graph_(graph), f
 Builder::~Builder() = default;
 
 Node& Builder::append_node(std::unique_ptr<Node> node) {
+  stop_if_interrupted();
   // A few bytes of a file can ask for a million parts or taps, and can do so again and again.
   constexpr int64_t kPerSourceNode = 16;
   constexpr int64_t kAlwaysAllowed = 1 << 16;

@@ -9,6 +9,7 @@
 #include "kernels/generators.h"
 #include "runtime/abi.h"
 #include "support/error.h"
+#include "support/interrupt.h"
 
 namespace kiln::kernels {
 namespace {
@@ -77,6 +78,7 @@ class EntryWriter {
     work_ += std::min(kWorkBetweenPolls,
                       std::max(kernel.multiply_adds, plan::estimate(kernel.outputs[0].size())));
     loops::Function function;
+    stop_if_interrupted();
     Frame frame(function, plan_.target, generation_.messages);
     kGenerators.at(static_cast<size_t>(kernel.algorithm))(frame, kernel);
     program_.scratch_bytes = std::max(program_.scratch_bytes, frame.scratch_bytes());

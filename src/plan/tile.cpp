@@ -7,6 +7,7 @@
 #include "plan/weight_layouts.h"
 #include "plan/winograd.h"
 #include "support/integers.h"
+#include "support/interrupt.h"
 
 namespace kiln::plan {
 namespace {
@@ -159,6 +160,7 @@ void tile(Plan& plan, const Options& options) {
   for_each_list(plan.steps, [&](Steps& steps) {
     for (Step& step : steps) {
       if (auto* kernel = std::get_if<Kernel>(&step.action)) {
+        stop_if_interrupted();
         tile_kernel(*kernel, plan, options, packed);
       } else if (auto* loop = std::get_if<Repeat>(&step.action)) {
         drop_needless_prefetches(loop->body, plan.target);
