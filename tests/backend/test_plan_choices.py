@@ -36,8 +36,9 @@ def test_bands_shrink_the_arena(tmp_path):
     image = random(1, 256, 64, 8)
     traced = trace(bottleneck, image)
     path = traced.save(tmp_path / "model.pb")
-    whole = tensorkiln.compile(path, tmp_path / "libwhole.so", choices={"bands": 0})
-    banded = tensorkiln.compile(path, tmp_path / "libbanded.so")
+    target = "x86-64-v4"  # Whether bands pay depends on the processor's cache.
+    whole = tensorkiln.compile(path, tmp_path / "libwhole.so", target=target, choices={"bands": 0})
+    banded = tensorkiln.compile(path, tmp_path / "libbanded.so", target=target)
     assert whole.arena_bytes > 2 * 256 * 64 * 128 * 4
     assert banded.arena_bytes < whole.arena_bytes / 4
     assert_close(run(path, traced, [image])[0], traced.concrete(tf.constant(image)).numpy())
