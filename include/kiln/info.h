@@ -22,9 +22,6 @@ struct TensorInfo {
   /// For an input of a signature, its key and its tensor's name.
   std::vector<std::string> aliases;
 
-  /// Whether `word` is the name or an alias. "node" and "node:0" are the same.
-  bool goes_by(std::string_view word) const;
-
   /// As in "float32[?,224,224,3]", or "float32[...]" if the rank is unknown.
   std::string type_string() const;
 };

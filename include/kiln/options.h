@@ -15,7 +15,7 @@ namespace kiln {
 enum class Backend : uint8_t {
   /// Compiled code: the same that `Model::compile` ships.
   Native,
-  /// Plain loops over the graph as it was imported. Slow, and always exact.
+  /// Plain loops over the graph as it was imported. Slow, and rounds as `exact` does.
   Reference,
   /// The C that `Model::compile` writes, built by the program that $CC names, or else by cc.
   C,
@@ -91,11 +91,12 @@ struct Options {
   /// Plan choices to force, each as "name=value". For testing the compiler: the names may change.
   std::vector<std::string> choices;
 
-  /// Makes random ops that have no seed of their own repeat. Without it, each session draws a seed.
+  /// Makes a session's random ops repeat where they have no seed of their own. Without it, each
+  /// session draws a seed. A compiled library takes its seed from its own options instead.
   std::optional<uint64_t> seed;
 };
 
-/// The number of physical cores that this process may use.
+/// The number of physical cores that this process may use, within any quota on its time.
 int available_cores();
 
 }  // namespace kiln

@@ -41,6 +41,8 @@ class Recipe:
         options.threads = self.threads
         options.backend = choose(_native.Backend, self.backend)
         if self.seed is not None:
+            if not 0 <= operator.index(self.seed) < 2**64:
+                raise ValueError(f"seed must be from 0 to 2**64 - 1, not {self.seed}")
             options.seed = operator.index(self.seed)
         return options
 
@@ -214,8 +216,6 @@ def load(
         max_arena: Refuse a model whose arena cannot be brought down to this many bytes.
         dump_ir: A folder that receives the IR after each stage.
     """
-    if seed is not None and not 0 <= operator.index(seed) < 2**64:
-        raise ValueError(f"seed must be from 0 to 2**64 - 1, not {seed}")
     recipe = Recipe(
         threads, signature, copy.copy(outputs), exact, backend, snapshot(keywords), seed
     )

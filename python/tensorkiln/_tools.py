@@ -98,6 +98,7 @@ def verify(
     outputs: Names | None = None,
     exact: bool = False,
     backend: Literal["native", "reference", "c"] = "native",
+    seed: int | None = None,
     **keywords: Unpack[Keywords],
 ) -> tuple[Comparison, ...]:
     """Checks the compiled model's outputs. Raises `VerificationError` if one is wrong.
@@ -109,7 +110,7 @@ def verify(
         tolerance: The error allowed, as a share of an output's largest magnitude. Default: 5e-4.
     """
     model = open_model(
-        path, Recipe(threads, signature, outputs, exact, backend, keywords).options()
+        path, Recipe(threads, signature, outputs, exact, backend, keywords, seed).options()
     )
 
     def prepared(

@@ -135,13 +135,6 @@ Array convert_binding(const Array& value, const TensorInfo& input) {
   return own_copy(result);
 }
 
-bool TensorInfo::goes_by(std::string_view word) const {
-  const auto is_word = [&](const std::string& known) {
-    return known == word || known + ":0" == word || known == std::string(word) + ":0";
-  };
-  return is_word(name) || std::ranges::any_of(aliases, is_word);
-}
-
 std::string TensorInfo::type_string() const {
   std::string text(dtype ? name_of(*dtype) : "unknown");
   if (!shape) {

@@ -72,6 +72,7 @@ FIELD(digits_options, context, void*, 24);
 FIELD(digits_options, allocate, void* (*)(void*, size_t), 32);
 FIELD(digits_options, release, void (*)(void*, void*), 40);
 FIELD(digits_options, parallel_for, void (*)(void*, void (*)(void*, int32_t), void*, int32_t), 48);
+FIELD(digits_options, seed, uint64_t, 56);
 
 TYPED(digits_create, digits_status (*)(const digits_options*, digits_session**));
 TYPED(digits_destroy, void (*)(digits_session*));

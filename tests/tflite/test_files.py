@@ -58,11 +58,11 @@ def test_signatures_give_names_order_and_subgraphs(model):
     first, second = np.float32([5, 3]), np.float32([1, 7])
     minus = load(model, signature="minus")
     assert minus.signatures == ("minus", "negate")
-    assert_close(minus(first, second), first - second)
+    assert_close(minus(a=first, b=second), first - second)
     assert_close(minus.run({"b": second, a.name: first})["result"], first - second)
     assert_close(load(model, signature="negate")(first), -first)
     with pytest.raises(tensorkiln.Error, match="several signatures: 'minus', 'negate'"):
-        load(model)(first, second)
+        load(model)(a=first, b=second)
     with pytest.raises(tensorkiln.Error, match=r"no signature named 'plus'.*'minus', 'negate'"):
         load(model, signature="plus")
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
+#include <iterator>
 #include <string_view>
 #include <vector>
 
@@ -8,19 +10,25 @@
 
 namespace kiln {
 
-/// If every item's name is `stem` and a number, as TensorFlow names the elements of a list, puts
-/// the items in the list's order and returns true.
-template <typename Item, typename Name>
-bool sort_by_number(std::vector<Item>& items, std::string_view stem, Name Item::* name) {
-  const auto number_of = [&](const Item& item) {
-    const std::string_view text = item.*name;
-    return text.starts_with(stem) ? try_parse<unsigned>(text.substr(stem.size())) : std::nullopt;
+/// TensorFlow names the elements of a list by a stem and a number. This sorts the items so named by
+/// their numbers, within the places that they have, and says whether that was all of them.
+template <typename Item, typename NameOf>
+bool sort_by_number(std::vector<Item>& items, std::string_view stem, const NameOf& name_of) {
+  const auto number = [&](const Item& item) {
+    const std::string_view name = std::invoke(name_of, item);
+    return name.starts_with(stem) ? try_parse<uint64_t>(name.substr(stem.size())) : std::nullopt;
   };
-  if (!std::ranges::all_of(items, [&](const Item& item) { return number_of(item).has_value(); })) {
-    return false;
+  const auto is_numbered = [&](const Item& item) { return number(item).has_value(); };
+  std::vector<Item> numbered;
+  std::ranges::copy_if(items, std::back_inserter(numbered), is_numbered);
+  std::ranges::stable_sort(numbered, {}, number);
+  auto next = numbered.begin();
+  for (Item& item : items) {
+    if (is_numbered(item)) {
+      item = std::move(*next++);
+    }
   }
-  std::ranges::stable_sort(items, {}, number_of);
-  return true;
+  return numbered.size() == items.size();
 }
 
 }  // namespace kiln

@@ -8,11 +8,11 @@
 #include <set>
 
 #include "import/common/interface.h"
+#include "import/common/numbered_names.h"
 #include "import/tensorflow/bare_outputs.h"
 #include "import/tensorflow/input_order.h"
 #include "import/tensorflow/messages.h"
 #include "import/tensorflow/output_arguments.h"
-#include "support/numbers.h"
 #include "support/shell.h"
 
 namespace kiln::tf {
@@ -38,28 +38,6 @@ PartialShape annotated_shape(const SourceNode& node, int index) {
     std::ranges::replace(*shape, -1, 1);
   }
   return shape;
-}
-
-/// The N of `output_N`, which is how TensorFlow names the results in a list.
-std::optional<int64_t> output_number(std::string_view key) {
-  constexpr std::string_view kPrefix = "output_";
-  return key.starts_with(kPrefix) ? try_parse<int64_t>(key.substr(kPrefix.size())) : std::nullopt;
-}
-
-/// Sorts the numbered outputs by number, within the places that they have.
-template <typename Endpoint>
-void order_numbered_outputs(std::vector<Endpoint>& outputs) {
-  const auto number = [](const Endpoint& output) { return output_number(output.declared.name); };
-  const auto is_numbered = [&](const Endpoint& output) { return number(output).has_value(); };
-  std::vector<Endpoint> numbered;
-  std::ranges::copy_if(outputs, std::back_inserter(numbered), is_numbered);
-  std::ranges::stable_sort(numbered, {}, number);
-  auto next = numbered.begin();
-  for (Endpoint& output : outputs) {
-    if (is_numbered(output)) {
-      output = std::move(*next++);
-    }
-  }
 }
 
 }  // namespace
@@ -217,7 +195,8 @@ std::vector<SelectedGraph::Endpoint> SelectedGraph::signature_endpoints(Side sid
   std::ranges::sort(endpoints, {},
                     [](const Endpoint& e) -> const std::string& { return e.declared.name; });
   if (side == Side::Output) {
-    order_numbered_outputs(endpoints);
+    sort_by_number(endpoints, "output_",
+                   [](const auto& output) -> const std::string& { return output.declared.name; });
   }
   return endpoints;
 }

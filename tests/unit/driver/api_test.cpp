@@ -48,8 +48,9 @@ TEST_P(Api, SessionOutlivesItsModel) {
 }
 
 TEST_P(Api, KeepsItsOwnCopyOfABinding) {
+  std::ofstream(path(), std::ios::app) << R"(node { name: "unused" op: "Neg" input: "x" })";
   Array value = vector_of({2, 3});
-  const Model model(path(), {.bindings = {{"x", value}}, .backend = GetParam()});
+  const Model model(path(), {.outputs = {"y"}, .bindings = {{"x", value}}, .backend = GetParam()});
   value.set_integer(0, 100);
   // Feeding another tensor makes a new cut, which binds anew.
   EXPECT_EQ(Session(model).run_named({{"unused", vector_of({1})}}).at(0).array, vector_of({4, 9}));
