@@ -15,6 +15,8 @@ class Order(NamedTuple):
 
     inputs: list[str]
     outputs: list[str]
+    has_dict: bool
+    """Whether several inputs come in a dict or as keywords, and so have no order."""
 
 
 def export(source: Any, folder: str) -> Order | None:
@@ -70,25 +72,38 @@ def _export_function(
 
     returned = concrete.structured_outputs
     count = sum(leaf is not None for leaf in tf.nest.flatten(returned))
-    if isinstance(returned, Mapping) and len(returned) == count:
+    are_keyed = isinstance(returned, Mapping) and len(returned) == count
+    if are_keyed:
         output_names = sorted(returned)
     if output_names is None or len(output_names) != count:
         output_names = [f"output_{i}" for i in range(count)]
     outputs = _distinct(map(str, output_names))
 
-    def flat(*tensors: Any) -> dict[str, Any]:
-        given = dict(zip(places, tensors, strict=True))
+    # The keywords keep the file from recording an order that is only this function's.
+    def flat(**tensors: Any) -> dict[str, Any]:
+        given = {place: tensors[name] for place, name in zip(places, inputs, strict=True)}
         filled = [given.get(place, leaf) for place, leaf in enumerate(leaves)]
         arguments, keywords = tf.nest.pack_sequence_as(structure, filled)
         results = tf.nest.flatten(concrete(*arguments, **keywords))
         return dict(zip(outputs, (x for x in results if x is not None), strict=True))
 
-    specs = [tf.TensorSpec.from_spec(leaves[p], n) for p, n in zip(places, inputs, strict=True)]
-    signature = tf.function(flat, autograph=False).get_concrete_function(*specs)
+    specs = {n: tf.TensorSpec.from_spec(leaves[p], n) for p, n in zip(places, inputs, strict=True)}
     module = tf.Module()
+    module.flat = tf.function(flat, autograph=False)
+    signature = module.flat.get_concrete_function(**specs)
     module.captured = list(signature.variables)
     tf.saved_model.save(module, folder, signature)
-    return Order(inputs, outputs)
+    return Order(inputs, [] if are_keyed else outputs, _has_dict(tf, structure))
+
+
+def _has_dict(tf: Any, structure: Any) -> bool:
+    """Whether tensors lie under more than one key of any dict."""
+    if not isinstance(structure, Mapping | list | tuple):
+        return False
+    is_dict = isinstance(structure, Mapping)
+    parts = list(structure.values() if is_dict else structure)
+    filled = [any(isinstance(x, tf.TensorSpec) for x in tf.nest.flatten(part)) for part in parts]
+    return (is_dict and sum(filled) > 1) or any(_has_dict(tf, part) for part in parts)
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

@@ -169,15 +169,18 @@ class _ReorderedModel(Model):
         super().__init__(model, recipe)
         self._inputs = _in_order(self._inputs, order.inputs)
         self._outputs = _in_order(self._outputs, order.outputs)
+        self._live_order = order
 
     def __call__(self, /, *inputs: object, **named: object) -> Any:
+        if self._live_order.has_dict and not named:
+            self._require_telling_types(inputs)
         return self._call_by_name(inputs, named)
 
     def _why_names_are_needed(self) -> str:
-        return ""
+        return super()._why_names_are_needed() if self._live_order.has_dict else ""
 
     def _order(self) -> Order:
-        return Order([x.name for x in self._inputs], [x.name for x in self._outputs])
+        return self._live_order
 
 
 def load(
@@ -221,7 +224,7 @@ def load(
     )
     model, order = open_in_order(path, recipe.options())
     if order is not None and outputs:
-        order = Order(order.inputs, [])
+        order = order._replace(outputs=[])
     return _make(model, recipe, order)
 
 

@@ -79,6 +79,26 @@ def test_a_live_model_knows_its_order():
     assert model(SIX, TWO) == model(SIX, bottom=TWO) == model(bottom=TWO, top=SIX) == 3
 
 
+def test_a_live_models_dict_or_keywords_have_no_order():
+    top, bottom = keras.Input((1,), name="top"), keras.Input((1,), name="bottom")
+    function = tf.function(lambda *, top, bottom: top / bottom, autograph=False)
+    spec = tf.TensorSpec((1, 1))
+    for live in (
+        keras.Model({"top": top, "bottom": bottom}, top / bottom),
+        function.get_concrete_function(top=spec, bottom=spec),
+    ):
+        model = tensorkiln.load(live).clone()
+        with pytest.raises(tensorkiln.Error, match="swapped unnoticed") as refusal:
+            model(SIX, TWO)
+        assert pasted(model, refusal, top=SIX, bottom=TWO) == 3
+
+
+def test_numbered_keys_of_a_live_models_outputs_keep_their_order():
+    x = keras.Input((1,))
+    model = tensorkiln.load(keras.Model(x, {f"output_{n}": x + n for n in range(12)}))
+    assert np.ravel(model(TWO)).tolist() == list(range(2, 14))
+
+
 def test_mistakes_in_keywords(pair_model):
     model = tensorkiln.load(pair_model)
     assert model([1, 2], 3, n=[4, 5])[0].tolist() == [3, 6]
