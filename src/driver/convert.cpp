@@ -52,6 +52,7 @@ TfliteOrigin origin_of(const Graph& graph, const tflite::Model& file, const Sele
   const tflite::EntryPoint entry = tflite::resolve(file, selection);
   const tflite::Subgraph& subgraph = file.subgraphs[entry.part.subgraph];
   std::vector<std::string> inputs;
+  inputs.reserve(graph.body.parameters.size());
   for (const auto& input : graph.body.parameters) {
     inputs.push_back(input->name);
   }

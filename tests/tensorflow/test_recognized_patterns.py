@@ -33,7 +33,14 @@ def transposed_conv(weights, bias):
     [
         (layer_norm, (8,), "layer_norm mul add"),
         (dilated_conv, (3, 3, 8, 8), "conv add max"),
-        (transposed_conv, (3, 3, 8, 8), "conv add max reshape transpose reshape"),
+        (transposed_conv, (2, 2, 8, 8), "conv add max reshape transpose reshape"),
+        # The four phases have different numbers of taps, and none is filled up with zeros.
+        (
+            transposed_conv,
+            (3, 3, 8, 8),
+            "pad conv reshape slice conv reshape concat reshape "
+            "slice conv reshape slice conv reshape concat reshape concat reshape add max",
+        ),
     ],
 )
 def test_optimized_graph(make, weight_shape, expected, kiln, tmp_path):

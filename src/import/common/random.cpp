@@ -135,7 +135,7 @@ RandomStream unseeded_stream(Builder& b) {
 /// Step i leaves in row i, for good, what its partner's row holds. That is the row's own content,
 /// unless an earlier step had the same partner and left there what its own row held by then.
 Value order_after_swaps(Builder& b, Value partners) {
-  const Dim count = partners.dim(0);
+  const Dim& count = partners.dim(0);
   const Value steps = b.iota(DType::Int32, count);
   const Value none = b.integer(DType::Int32, -1);
   const auto scatter = [&](Combiner combiner, Value base, Value places, Value values) {
