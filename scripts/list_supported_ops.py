@@ -34,7 +34,8 @@ Other functions refuse it. |
 | Run-time operands | Sizes, offsets, paddings and counts may be computed. Axes, permutations, \
 strides, block shapes and diagonal numbers must be constants or follow from the inputs, in which \
 case `run` specialises on them and `compile` needs `--bind`. |
-| `Squeeze` without axes | Drops the extents that are known to be 1. An open extent stays. |
+| `Squeeze` without axes | Drops the extents that are known to be 1. A run in which an open extent \
+is 1 fails. |
 | `BroadcastGradientArgs` | Needs fixed shapes, since its results are axes. |
 | Failures | An index out of range, an integer division by zero and a failed `Assert` or \
 `CheckNumerics` fail the run, as on TensorFlow's CPU kernels. \

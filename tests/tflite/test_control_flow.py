@@ -88,6 +88,13 @@ def test_resource_variables(stateful, kind):
     stateful.check(default_mode=False)
 
 
+def test_an_initializer_without_a_seed_is_not_frozen(model):
+    initialize(model, noise=lambda once: once.op("RANDOM_UNIFORM", [3], out="float32"))
+    model.outputs = [read(model, handle(model, "noise"), "float32", 3)]
+    with pytest.raises(tensorkiln.Error, match="random numbers without a seed"):
+        tensorkiln.load(model.save())()
+
+
 def test_a_loop_assigns_a_variable_that_it_is_handed(stateful):
     initialize(stateful, total=lambda once: once.weights(4))
     body = Subgraph(stateful)

@@ -120,6 +120,9 @@ void Importer::initialize(int32_t subgraph) {
   operator_count_ = once.operator_count_;
 
   const std::vector<std::string> names = once.variables_.output_assigned();
+  if (!names.empty() && std::ranges::count(graph.states, StateKind::RandomSeed, &State::kind) > 0) {
+    fail("the initialiser draws random numbers without a seed, but runs only once, when compiling");
+  }
   const std::vector<Array> values = reference::Interpreter(graph).run({});
   for (size_t i = 0; i < names.size(); ++i) {
     variables_.set_initial(names[i], values[i]);
