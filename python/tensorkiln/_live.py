@@ -101,7 +101,7 @@ def _has_dict(tf: Any, structure: Any) -> bool:
     if not isinstance(structure, Mapping | list | tuple):
         return False
     is_dict = isinstance(structure, Mapping)
-    parts = list(structure.values() if is_dict else structure)
+    parts = list(structure.values() if isinstance(structure, Mapping) else structure)
     filled = [any(isinstance(x, tf.TensorSpec) for x in tf.nest.flatten(part)) for part in parts]
     return (is_dict and sum(filled) > 1) or any(_has_dict(tf, part) for part in parts)
 
