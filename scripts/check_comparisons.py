@@ -42,7 +42,7 @@ def true_answer(case: Path) -> tuple[str, NDArray[Any]]:
 
 def check(kiln: str, case: Path, folder: str) -> bool:
     name, expected = true_answer(case)
-    faults = np.count_nonzero(np.load(case / "expected.npz")[name] != expected)
+    faults = np.count_nonzero(np.load(case / "expected.npz")[name] != expected.ravel())
     errors = 0
     for backend in ("native", "c"):
         words = ["run", f"{case}/model.tflite", "--inputs", f"{case}/inputs.npz", "--output", name]
