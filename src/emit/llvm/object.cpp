@@ -29,7 +29,7 @@ constexpr const char* kPasses =
     "function(mem2reg,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),"
     "early-cse,adce)";
 
-/// About a quarter of a second's work. Setting LLVM up for another lot costs a hundredth of that.
+/// Smaller lots let an interrupt be seen sooner, but LLVM is set up afresh for each.
 constexpr size_t kInstructionsInLot = 16'000;
 
 /// LLVM is not written for exceptions, so what one has passed through is left alone, not freed.
