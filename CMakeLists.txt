@@ -21,8 +21,8 @@ include(cmake/Components.cmake)
 include(cmake/Notices.cmake)
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
+find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19/lib/cmake/llvm)
 
-# Each folder is one target and names what it may use, so a wrong dependency fails to link.
 file(GLOB components CONFIGURE_DEPENDS src/*/CMakeLists.txt src/*/*/CMakeLists.txt)
 foreach(component IN LISTS components)
   cmake_path(GET component PARENT_PATH folder)

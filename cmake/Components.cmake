@@ -9,11 +9,12 @@ target_compile_options(kiln_settings INTERFACE
 
 # kiln_component(NAME [USES target...] [PRIVATE target...])
 #
-# Makes the static library kiln_NAME from the .cpp files of the calling folder. USES lists the
-# targets that its headers need, PRIVATE those that only its sources need.
+# Makes the static library kiln_NAME from the .cpp files in and below the calling folder, less any
+# main.cpp. USES lists the targets that its headers need, PRIVATE those that only its sources need.
 function(kiln_component name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;PRIVATE")
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(kiln_${name} STATIC ${sources})
   target_link_libraries(kiln_${name} PUBLIC kiln_settings ${arg_USES} PRIVATE ${arg_PRIVATE})
 endfunction()

@@ -1,7 +1,7 @@
 # libtensorkiln.so, which exports what include/kiln declares and nothing else.
 #
 # The components are compiled once, with hidden symbols, for the program, the Python module and this
-# library. A version script cannot export a hidden symbol, so the library takes copies of the two
+# library. A version script cannot export a hidden symbol, so the library takes copies of the
 # archives that define the API, in which its symbols are made visible.
 
 find_program(KILN_CLANG clang++-19 REQUIRED)
@@ -16,7 +16,7 @@ add_custom_command(OUTPUT ${api}
   VERBATIM)
 
 set(archives "")
-foreach(name driver support)
+foreach(name convert inspect verify model import_open support)
   set(archive ${PROJECT_BINARY_DIR}/libkiln_${name}_visible.a)
   add_custom_command(OUTPUT ${archive}
     COMMAND ${KILN_OBJCOPY} --wildcard --set-symbols-visibility=${api}=default
@@ -28,7 +28,7 @@ endforeach()
 
 set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
 add_library(kiln_shared SHARED ${archives})
-target_link_libraries(kiln_shared PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,${archives}>" kiln_driver)
+target_link_libraries(kiln_shared PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,${archives}>" kiln_front)
 target_link_options(kiln_shared PRIVATE
   LINKER:--version-script=${exports} LINKER:-Bsymbolic-functions,--no-undefined)
 target_compile_features(kiln_shared INTERFACE cxx_std_20)

@@ -5,11 +5,11 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "driver/formats.h"
-#include "driver/loaded_model.h"
-#include "driver/prepare.h"
-#include "driver/variants.h"
+#include "front/prepare.h"
+#include "front/variants.h"
+#include "import/open/formats.h"
 #include "kiln/convert.h"
+#include "model/loaded_model.h"
 #include "native_call.h"
 #include "text.h"
 

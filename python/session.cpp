@@ -8,10 +8,10 @@
 #include <mutex>
 
 #include "arrays.h"
-#include "driver/loaded_model.h"
-#include "driver/session_access.h"
 #include "errors.h"
 #include "kiln/session.h"
+#include "model/loaded_model.h"
+#include "model/session_access.h"
 #include "native_call.h"
 #include "support/turns.h"
 #include "text.h"

@@ -3,11 +3,11 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
-#include "driver/loaded_model.h"
-#include "driver/tensors.h"
-#include "driver/variants.h"
-#include "import/tflite/entry_point.h"
-#include "import/tflite/tensors.h"
+#include "front/variants.h"
+#include "import/tflite/file/tensors.h"
+#include "import/tflite/flow/entry_point.h"
+#include "model/loaded_model.h"
+#include "model/tensors.h"
 #include "text.h"
 
 namespace kiln::python {

@@ -1,4 +1,4 @@
-kiln_component(cli PRIVATE kiln_driver kiln_media)
+kiln_component(cli USES kiln_front PRIVATE kiln_inputs kiln_peak)
 
-add_executable(kiln main/main.cpp)
-target_link_libraries(kiln PRIVATE kiln_cli kiln_driver)
+add_executable(kiln main.cpp)
+target_link_libraries(kiln PRIVATE kiln_cli)

@@ -5,10 +5,10 @@
 #include <numeric>
 
 #include "cli/text.h"
+#include "import/common/foreign_files.h"
 #include "support/error.h"
-#include "support/file.h"
-#include "support/foreign_files.h"
 #include "support/labels.h"
+#include "support/system/file.h"
 
 namespace kiln::cli {
 namespace {

@@ -9,7 +9,7 @@
 #include "cli/arguments.h"
 #include "kiln/error.h"
 #include "support/limits.h"
-#include "support/termination.h"
+#include "support/system/termination.h"
 
 namespace kiln::cli {
 namespace {

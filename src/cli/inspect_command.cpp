@@ -7,7 +7,7 @@
 #include "cli/progress.h"
 #include "cli/reports.h"
 #include "cli/text.h"
-#include "library/work_folder.h"
+#include "support/system/work_folder.h"
 
 namespace kiln::cli {
 namespace {

@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <map>
 
-#include "cli/image.h"
 #include "cli/progress.h"
-#include "cli/sound.h"
 #include "cli/text.h"
+#include "import/common/foreign_files.h"
 #include "media/image.h"
 #include "media/sound.h"
 #include "support/ascii.h"
 #include "support/error.h"
-#include "support/foreign_files.h"
 #include "support/npy.h"
-#include "support/paths.h"
-#include "support/shell.h"
+#include "support/system/paths.h"
+#include "support/system/shell.h"
+#include "tools/inputs/image.h"
+#include "tools/inputs/sound.h"
 
 namespace kiln::cli {
 namespace {

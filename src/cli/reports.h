@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/peak.h"
 #include "kiln/kiln.h"
+#include "tools/peak/peak.h"
 
 namespace kiln::cli {
 

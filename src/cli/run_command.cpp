@@ -7,7 +7,7 @@
 #include "cli/reports.h"
 #include "cli/text.h"
 #include "support/error.h"
-#include "support/paths.h"
+#include "support/system/paths.h"
 
 namespace kiln::cli {
 namespace {

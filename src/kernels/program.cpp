@@ -7,7 +7,7 @@
 
 #include "kernels/arithmetic.h"
 #include "kernels/generators.h"
-#include "runtime/abi.h"
+#include "runtime/core/abi.h"
 #include "support/error.h"
 #include "support/interrupt.h"
 

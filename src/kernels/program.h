@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "loops/ir.h"
-#include "plan/plan.h"
+#include "plan/ir/plan.h"
 
 namespace kiln::kernels {
 

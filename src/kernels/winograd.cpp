@@ -6,7 +6,7 @@
 //       transform the sums back, apply the epilogue and store
 //       in floats, sum the rows that fail WinogradCheck directly, and store them again
 
-#include "plan/winograd.h"
+#include "plan/tile/winograd.h"
 
 #include <algorithm>
 #include <optional>

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "kernels/frame.h"
-#include "plan/winograd.h"
+#include "plan/tile/winograd.h"
 
 namespace kiln::kernels {
 

@@ -5,7 +5,6 @@
 
 #include "emit/llvm/link.h"
 #include "emit/llvm/object.h"
-#include "emit/llvm/targets.h"
 #include "kernels/program.h"
 #include "library/archive.h"
 #include "library/c_source.h"
@@ -15,12 +14,13 @@
 #include "library/plan_within_budget.h"
 #include "library/pool_weights.h"
 #include "library/share_state.h"
-#include "library/work_folder.h"
 #include "loops/printer.h"
-#include "plan/weight_layouts.h"
+#include "plan/tile/weight_layouts.h"
 #include "runtime/link_inputs.h"
 #include "support/error.h"
-#include "support/file.h"
+#include "support/system/file.h"
+#include "support/system/work_folder.h"
+#include "target/find_target.h"
 
 namespace kiln {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "execute/native_library.h"
 #include "graph/signature_graph.h"
-#include "library/native_library.h"
 
 namespace kiln {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "kernels/program.h"
-#include "plan/plan.h"
+#include "plan/ir/plan.h"
 
 namespace kiln {
 

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <span>
 
-#include "runtime/abi.h"
+#include "runtime/core/abi.h"
 #include "support/error.h"
 #include "support/integers.h"
 

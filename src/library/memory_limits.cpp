@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "plan/live_bytes.h"
+#include "plan/memory/live_bytes.h"
 #include "support/error.h"
-#include "support/shell.h"
+#include "support/system/shell.h"
 
 namespace kiln {
 namespace {

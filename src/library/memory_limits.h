@@ -4,7 +4,7 @@
 #include <string>
 
 #include "graph/signature_graph.h"
-#include "plan/plan.h"
+#include "plan/ir/plan.h"
 
 namespace kiln {
 

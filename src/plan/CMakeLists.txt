@@ -1,3 +1,3 @@
-kiln_component(plan USES kiln_graph)
+kiln_component(plan USES kiln_graph kiln_target)
 # Whole weight tensors pass through these, even in a build that is not optimised.
-set_source_files_properties(pack_weights.cpp winograd.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(tile/pack_weights.cpp tile/winograd.cpp PROPERTIES COMPILE_OPTIONS -O2)

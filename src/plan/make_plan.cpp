@@ -1,14 +1,14 @@
 #include "plan/make_plan.h"
 
-#include "plan/elide_copies.h"
-#include "plan/fuse_attention.h"
-#include "plan/legalize.h"
-#include "plan/narrow_weights.h"
-#include "plan/order_steps.h"
-#include "plan/place_buffers.h"
-#include "plan/run_in_bands.h"
-#include "plan/schedule.h"
-#include "plan/tile.h"
+#include "plan/legalize/legalize.h"
+#include "plan/memory/elide_copies.h"
+#include "plan/memory/narrow_weights.h"
+#include "plan/memory/order_steps.h"
+#include "plan/memory/place_buffers.h"
+#include "plan/schedule/schedule.h"
+#include "plan/sweep/fuse_attention.h"
+#include "plan/sweep/run_in_bands.h"
+#include "plan/tile/tile.h"
 
 namespace kiln::plan {
 

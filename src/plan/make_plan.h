@@ -2,7 +2,7 @@
 
 #include "graph/builder.h"
 #include "plan/choices.h"
-#include "plan/plan.h"
+#include "plan/ir/plan.h"
 
 namespace kiln::plan {
 

@@ -1,14 +1,14 @@
 # The C files are compiled for each architecture that kiln can target, and embedded in it.
 find_program(KILN_RUNTIME_CLANG clang-19 REQUIRED)
 find_program(KILN_RUNTIME_LLD ld.lld-19 REQUIRED)
-file(GLOB c_sources CONFIGURE_DEPENDS *.c)
+file(GLOB c_sources CONFIGURE_DEPENDS core/*.c cpu/*.c)
 set(runner_source ${CMAKE_CURRENT_SOURCE_DIR}/runner/runner.c)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.h)
 set(c_flags -std=c11 -O2 -fPIC -ffreestanding -fvisibility=hidden -ffunction-sections
     -fno-stack-protector -Wall -Wextra)
 
 # Generated C holds some of the sources themselves.
-set(embedded ${c_sources} ${headers} ${CMAKE_CURRENT_SOURCE_DIR}/portable/session.inc)
+set(embedded ${c_sources} ${headers} ${CMAKE_CURRENT_SOURCE_DIR}/os/none.inc)
 foreach(architecture x86_64 aarch64)
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/${architecture})
   file(MAKE_DIRECTORY ${folder})

@@ -15,14 +15,14 @@
 
 KILN_EMBEDDED_FOR(x86_64);
 KILN_EMBEDDED_FOR(aarch64);
-KILN_EMBEDDED(kiln_abi, "src/runtime/abi.h");
-KILN_EMBEDDED(kiln_session, "src/runtime/session.h");
-KILN_EMBEDDED(kiln_interface, "src/runtime/interface.c");
-KILN_EMBEDDED(kiln_calls, "src/runtime/calls.h");
-KILN_EMBEDDED(kiln_one, "src/runtime/one_signature.c");
-KILN_EMBEDDED(kiln_several, "src/runtime/several_signatures.c");
-KILN_EMBEDDED(kiln_portable, "src/runtime/portable/session.inc");
-KILN_EMBEDDED(kiln_top_k, "src/runtime/top_k.c");
+KILN_EMBEDDED(kiln_abi, "src/runtime/core/abi.h");
+KILN_EMBEDDED(kiln_session, "src/runtime/core/session.h");
+KILN_EMBEDDED(kiln_interface, "src/runtime/core/interface.c");
+KILN_EMBEDDED(kiln_calls, "src/runtime/core/calls.h");
+KILN_EMBEDDED(kiln_one, "src/runtime/core/one_signature.c");
+KILN_EMBEDDED(kiln_several, "src/runtime/core/several_signatures.c");
+KILN_EMBEDDED(kiln_portable, "src/runtime/os/none.inc");
+KILN_EMBEDDED(kiln_top_k, "src/runtime/core/top_k.c");
 
 namespace kiln::runtime {
 

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "support/target.h"
+#include "target/target.h"
 
 namespace kiln::runtime {
 

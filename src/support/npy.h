@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "kiln/array.h"
-#include "support/file.h"
+#include "support/system/file.h"
 
 namespace kiln {
 

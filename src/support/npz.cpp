@@ -4,12 +4,12 @@
 #include <memory>
 #include <utility>
 
+#include "import/common/foreign_files.h"
 #include "kiln/named_arrays.h"
 #include "support/error.h"
-#include "support/file.h"
-#include "support/foreign_files.h"
 #include "support/limits.h"
 #include "support/npy.h"
+#include "support/system/file.h"
 
 namespace kiln {
 namespace {

@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "fuzzing.h"
-#include "import/tensorflow/crc32c.h"
+#include "import/tensorflow/file/crc32c.h"
 #include "import/tensorflow/tensorflow_source.h"
 #include "mutations.h"
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "loops/ir.h"
-#include "support/target.h"
+#include "target/target.h"
 
 namespace kiln::emit {
 

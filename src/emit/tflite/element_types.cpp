@@ -1,6 +1,6 @@
 #include "emit/tflite/element_types.h"
 
-#include "emit/tflite/arithmetic.h"
+#include "emit/tflite/ops/arithmetic.h"
 #include "support/error.h"
 
 namespace kiln::emit_tflite {

@@ -4,16 +4,16 @@
 #include <unordered_map>
 #include <utility>
 
-#include "emit/tflite/activations.h"
-#include "emit/tflite/arithmetic.h"
 #include "emit/tflite/element_types.h"
-#include "emit/tflite/indexing.h"
-#include "emit/tflite/integer_functions.h"
-#include "emit/tflite/layers.h"
-#include "emit/tflite/movement.h"
-#include "emit/tflite/real_functions.h"
-#include "emit/tflite/reductions.h"
-#include "emit/tflite/states.h"
+#include "emit/tflite/ops/activations.h"
+#include "emit/tflite/ops/arithmetic.h"
+#include "emit/tflite/ops/indexing.h"
+#include "emit/tflite/ops/integer_functions.h"
+#include "emit/tflite/ops/layers.h"
+#include "emit/tflite/ops/movement.h"
+#include "emit/tflite/ops/real_functions.h"
+#include "emit/tflite/ops/reductions.h"
+#include "emit/tflite/ops/states.h"
 #include "support/error.h"
 
 namespace kiln::emit_tflite {

@@ -5,11 +5,11 @@
 #include <numeric>
 #include <utility>
 
-#include "emit/tflite/metadata.h"
-#include "emit/tflite/packed_files.h"
-#include "emit/tflite/serialize.h"
-#include "emit/tflite/states.h"
-#include "emit/tflite/tidy_up.h"
+#include "emit/tflite/file/metadata.h"
+#include "emit/tflite/file/packed_files.h"
+#include "emit/tflite/file/serialize.h"
+#include "emit/tflite/file/tidy_up.h"
+#include "emit/tflite/ops/states.h"
 #include "emit/tflite/translate.h"
 #include "graph/signature_graph.h"
 #include "support/error.h"

@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "emit/tflite/file.h"
+#include "emit/tflite/file/file.h"
 #include "support/function_ref.h"
 
 namespace kiln::emit_tflite {

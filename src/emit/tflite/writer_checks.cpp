@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "emit/tflite/arithmetic.h"
-#include "emit/tflite/indexing.h"
-#include "emit/tflite/movement.h"
-#include "emit/tflite/reductions.h"
+#include "emit/tflite/ops/arithmetic.h"
+#include "emit/tflite/ops/indexing.h"
+#include "emit/tflite/ops/movement.h"
+#include "emit/tflite/ops/reductions.h"
 #include "emit/tflite/writer.h"
 
 namespace kiln::emit_tflite {

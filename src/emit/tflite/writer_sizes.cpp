@@ -5,9 +5,9 @@
 #include <limits>
 #include <utility>
 
-#include "emit/tflite/arithmetic.h"
-#include "emit/tflite/integer_functions.h"
-#include "emit/tflite/movement.h"
+#include "emit/tflite/ops/arithmetic.h"
+#include "emit/tflite/ops/integer_functions.h"
+#include "emit/tflite/ops/movement.h"
 #include "emit/tflite/writer.h"
 #include "support/error.h"
 

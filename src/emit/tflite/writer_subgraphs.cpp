@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "emit/tflite/movement.h"
+#include "emit/tflite/ops/movement.h"
 #include "emit/tflite/writer.h"
 
 namespace kiln::emit_tflite {

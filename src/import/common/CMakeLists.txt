@@ -1,1 +1,1 @@
-kiln_component(import_common USES kiln_graph kiln_reference)
+kiln_component(import_common USES kiln_compose kiln_reference)

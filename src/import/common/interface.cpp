@@ -6,8 +6,8 @@
 
 #include "import/common/trace.h"
 #include "support/integers.h"
-#include "support/shell.h"
 #include "support/spelling.h"
+#include "support/system/shell.h"
 
 namespace kiln {
 namespace {

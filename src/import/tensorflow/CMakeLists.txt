@@ -6,9 +6,9 @@ set(generated ${PROJECT_BINARY_DIR}/generated/tensorflow)
 add_custom_command(
   OUTPUT ${generated}/kiln_tensorflow.pb.cc ${generated}/kiln_tensorflow.pb.h
   COMMAND ${CMAKE_COMMAND} -E make_directory ${generated}
-  COMMAND protobuf::protoc --cpp_out=${generated} -I${CMAKE_CURRENT_SOURCE_DIR}
+  COMMAND protobuf::protoc --cpp_out=${generated} -I${CMAKE_CURRENT_SOURCE_DIR}/file
           kiln_tensorflow.proto
-  DEPENDS kiln_tensorflow.proto
+  DEPENDS file/kiln_tensorflow.proto
   VERBATIM)
 
 kiln_component(import_tensorflow

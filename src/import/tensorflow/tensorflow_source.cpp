@@ -4,10 +4,10 @@
 #include <set>
 
 #include "import/common/interface.h"
-#include "import/tensorflow/messages.h"
-#include "import/tensorflow/meta_graph.h"
-#include "import/tensorflow/op_table.h"
-#include "import/tensorflow/structure_table.h"
+#include "import/tensorflow/file/messages.h"
+#include "import/tensorflow/flow/structure_table.h"
+#include "import/tensorflow/ops/op_table.h"
+#include "import/tensorflow/select/meta_graph.h"
 
 namespace kiln::tf {
 namespace {

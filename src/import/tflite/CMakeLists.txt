@@ -1,24 +1,4 @@
-find_package(FlatBuffers REQUIRED)
 find_library(KILN_ZIP_LIBRARY zip REQUIRED)
-
-file(GLOB schemas CONFIGURE_DEPENDS *.fbs)
-set(generated ${PROJECT_BINARY_DIR}/generated/tflite_wire)
-set(headers)
-foreach(schema IN LISTS schemas)
-  cmake_path(GET schema STEM stem)
-  list(APPEND headers ${generated}/${stem}_generated.h)
-endforeach()
-add_custom_command(
-  OUTPUT ${headers}
-  COMMAND flatbuffers::flatc --cpp --scoped-enums -o ${generated} ${schemas}
-  DEPENDS ${schemas})
-
-# The generated headers, which the TFLite writer uses too.
-add_custom_target(kiln_tflite_headers DEPENDS ${headers})
-add_library(kiln_tflite_wire INTERFACE)
-add_dependencies(kiln_tflite_wire kiln_tflite_headers)
-target_include_directories(kiln_tflite_wire SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/generated)
-target_link_libraries(kiln_tflite_wire INTERFACE flatbuffers::flatbuffers_shared)
 
 kiln_component(import_tflite USES kiln_import_common
   PRIVATE kiln_import_tensorflow kiln_tflite_wire ${KILN_ZIP_LIBRARY})

@@ -8,9 +8,9 @@
 #include <map>
 #include <set>
 
-#include "import/tflite/entry_point.h"
-#include "import/tflite/model.h"
-#include "import/tflite/wire_views.h"
+#include "import/tflite/file/model.h"
+#include "import/tflite/file/wire_views.h"
+#include "import/tflite/flow/entry_point.h"
 #include "support/labels.h"
 
 namespace kiln::tflite {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kiln/info.h"
-#include "support/file.h"
+#include "support/system/file.h"
 
 namespace kiln::tflite {
 

@@ -4,11 +4,11 @@
 
 #include "import/common/inlining.h"
 #include "import/common/interface.h"
-#include "import/tflite/entry_point.h"
-#include "import/tflite/importer.h"
-#include "import/tflite/model.h"
+#include "import/tflite/file/model.h"
+#include "import/tflite/flow/entry_point.h"
+#include "import/tflite/flow/importer.h"
 #include "reference/fold.h"
-#include "support/shell.h"
+#include "support/system/shell.h"
 
 namespace kiln::tflite {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "import/common/source.h"
-#include "support/file.h"
+#include "support/system/file.h"
 
 namespace kiln::tflite {
 

@@ -11,7 +11,7 @@
 #ifndef KILN_RUNTIME_RUNNER_PROTOCOL_H
 #define KILN_RUNTIME_RUNNER_PROTOCOL_H
 
-#include "runtime/public.h"
+#include "runtime/core/public.h"
 
 // Each is sent as an int64_t.
 enum { KILN_RUNNER_RUN = 1, KILN_RUNNER_RESET = 2, KILN_RUNNER_READ = 3, KILN_RUNNER_WRITE = 4 };

@@ -1,9 +1,9 @@
 // A program that loads a compiled library and runs it on request, for `kiln run --runner`. It is
 // linked as a shared object with an interpreter, which needs no start-up files for the target.
 
+#include "runtime/core/session.h"
+#include "runtime/os/linux.h"
 #include "runtime/runner/protocol.h"
-#include "runtime/session.h"
-#include "runtime/system.h"
 
 void* dlopen(const char* path, int flags);
 void* dlsym(void* library, const char* name);

@@ -11,7 +11,7 @@
 #include <vector>
 
 extern "C" {
-#include "runtime/team.h"
+#include "runtime/core/team.h"
 }
 
 namespace {

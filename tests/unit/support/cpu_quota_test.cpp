@@ -1,4 +1,4 @@
-#include "support/cpu_quota.h"
+#include "support/system/cpu_quota.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>

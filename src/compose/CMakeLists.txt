@@ -1,0 +1,1 @@
+kiln_component(compose USES kiln_graph)

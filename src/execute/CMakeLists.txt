@@ -1,0 +1,2 @@
+kiln_component(execute USES kiln_library
+  PRIVATE kiln_model kiln_reference kiln_runtime kiln_target ${CMAKE_DL_LIBS})

@@ -1,0 +1,244 @@
+#include "execute/native_library.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cmath>
+#include <cstdlib>
+#include <system_error>
+#include <utility>
+
+#include "runtime/core/session.h"
+#include "support/error.h"
+#include "support/integers.h"
+#include "support/interrupt.h"
+#include "support/limits.h"
+
+namespace kiln {
+
+namespace {
+
+/// Zeroing a large result only to overwrite it would take as long as some models do.
+Array unfilled_array(const LibraryPort& port) {
+  // Aligning by hand leaves one plain allocation for the elements and their count of owners.
+  constexpr size_t kAlignment = 64;
+  const size_t bytes = element_count(port.shape) * size_of(port.dtype);
+  size_t room = bytes + kAlignment;
+  auto block = std::make_shared_for_overwrite<std::byte[]>(room);  // NOLINT(*-avoid-c-arrays)
+  void* memory = block.get();
+  std::align(kAlignment, bytes, memory, room);
+  return Array::view(port.dtype, port.shape, memory, std::move(block));
+}
+
+bool is_open(const LibraryPort& port) {
+  return std::ranges::count(port.shape, -1) > 0;
+}
+
+/// The size of the tensor that has ended this thread's run by being past the limit, or zero.
+thread_local int64_t refused_bytes = 0;
+
+int32_t allows_slot(int64_t bytes) {
+  refused_bytes = bytes > current_limits().tensor_bytes ? bytes : 0;
+  return refused_bytes == 0 ? 1 : 0;
+}
+
+constexpr kiln_host kHost{.is_interrupted = [] { return is_interrupted() ? 1 : 0; },
+                          .allows_slot = allows_slot};
+
+}  // namespace
+
+struct NativeLibrary::Handle {
+  Handle() = default;
+  Handle(const Handle&) = delete;
+  Handle& operator=(const Handle&) = delete;
+  ~Handle() {
+    if (library != nullptr) {
+      dlclose(library);
+    }
+    if (memory_file >= 0) {
+      close(memory_file);
+    }
+  }
+
+  void open(const std::string& path) {
+    binary = map_own_file(path);
+    library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (library == nullptr) {
+      fail("cannot load the compiled library: {}", dlerror());
+    }
+  }
+
+  template <typename Function>
+  void find(Function*& function, const std::string& name) const {
+    function = reinterpret_cast<Function*>(dlsym(library, name.c_str()));
+    if (function == nullptr) {
+      fail("the compiled library lacks the function {}", name);
+    }
+  }
+
+  template <typename T>
+  const T* at(int64_t offset) const {
+    return reinterpret_cast<const T*>(reinterpret_cast<const char*>(describe()) + offset);
+  }
+
+  Bytes binary;
+  void* library = nullptr;
+  /// Stays open, since the loader would take a later file of the same number for this library.
+  int memory_file = -1;
+
+  const kiln_description* (*describe)() = nullptr;
+  int32_t (*create)(const kiln_options*, void**) = nullptr;
+  void (*destroy)(void*) = nullptr;
+  int32_t (*run)(void*, const kiln_tensor*, kiln_tensor*) = nullptr;
+  void (*reset)(void*) = nullptr;
+  const char* (*error_message)(const void*) = nullptr;
+  const char* (*status_message)(int32_t) = nullptr;
+};
+
+NativeLibrary::NativeLibrary(std::unique_ptr<Handle> handle, const std::string& prefix)
+    : handle_(std::move(handle)) {
+  Handle& loaded = *handle_;
+  loaded.find(loaded.describe, prefix + "_describe");
+  loaded.find(loaded.create, prefix + "_create");
+  loaded.find(loaded.destroy, prefix + "_destroy");
+  loaded.find(loaded.run, prefix + "_run");
+  loaded.find(loaded.reset, prefix + "_reset");
+  loaded.find(loaded.error_message, prefix + "_error_message");
+  loaded.find(loaded.status_message, prefix + "_status_message");
+  const kiln_signature& model = loaded.describe()->first;
+  for (int64_t i = 0; i < model.input_count + model.output_count; ++i) {
+    const kiln_port& port = loaded.at<kiln_port>(model.ports)[i];
+    (i < model.input_count ? inputs_ : outputs_)
+        .push_back({loaded.at<char>(port.name),
+                    static_cast<DType>(port.dtype),
+                    {port.shape, port.shape + port.rank}});
+  }
+}
+
+NativeLibrary::~NativeLibrary() = default;
+
+std::shared_ptr<const NativeLibrary> NativeLibrary::from_file(const std::string& path,
+                                                              const std::string& prefix) {
+  auto handle = std::make_unique<Handle>();
+  // Without a slash, the loader would search its own folders.
+  handle->open(path.find('/') == std::string::npos ? "./" + path : path);
+  return std::shared_ptr<const NativeLibrary>(new NativeLibrary(std::move(handle), prefix));
+}
+
+std::shared_ptr<const NativeLibrary> NativeLibrary::from_memory(std::string_view binary,
+                                                                const std::string& prefix) {
+  auto handle = std::make_unique<Handle>();
+  handle->memory_file = memfd_create("kiln", MFD_CLOEXEC);
+  while (!binary.empty()) {
+    const ssize_t count = write(handle->memory_file, binary.data(), binary.size());
+    if (count < 0 && errno != EINTR) {
+      fail("cannot hold the compiled library in memory: {}",
+           std::generic_category().message(errno));
+    }
+    binary.remove_prefix(std::max<ssize_t>(count, 0));
+  }
+  handle->open(fmt::format("/proc/self/fd/{}", handle->memory_file));
+  return std::shared_ptr<const NativeLibrary>(new NativeLibrary(std::move(handle), prefix));
+}
+
+const Bytes& NativeLibrary::binary() const {
+  return handle_->binary;
+}
+
+std::vector<Variable> NativeLibrary::variables() const {
+  const kiln_description& model = *handle_->describe();
+  std::vector<Variable> variables;
+  for (int64_t i = 0; i < model.variable_count; ++i) {
+    const kiln_variable& variable = handle_->at<kiln_variable>(model.variables)[i];
+    variables.push_back({handle_->at<char>(variable.name), handle_->at<char>(variable.type),
+                         variable.bytes, variable.place, static_cast<StateKind>(variable.kind)});
+  }
+  return variables;
+}
+
+NativeSession::NativeSession(std::shared_ptr<const NativeLibrary> library, int threads)
+    : library_(std::move(library)),
+      tensors_(library_->inputs().size() + library_->outputs().size()) {
+  kiln_options options{sizeof(kiln_options), threads};
+  if (library_->handle_->describe()->needs_allocator != 0) {
+    options.allocate = [](void*, size_t bytes) { return std::malloc(bytes); };
+    options.release = [](void*, void* memory) { std::free(memory); };
+  }
+  if (const int32_t status = library_->handle_->create(&options, &session_); status != KILN_OK) {
+    fail("cannot start a session of {} threads: {}", threads,
+         library_->handle_->status_message(status));
+  }
+  static_cast<kiln_session*>(session_)->host = &kHost;
+}
+
+NativeSession::~NativeSession() {
+  library_->handle_->destroy(session_);
+}
+
+std::vector<Array> NativeSession::run(const std::vector<Array>& inputs) {
+  const std::vector<LibraryPort>& ports = library_->outputs();
+  expect(inputs.size() == library_->inputs().size(), "there is an array for each input");
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    expect(inputs[i].dtype() == library_->inputs()[i].dtype, "inputs have their declared types");
+    tensors_[i].data = const_cast<std::byte*>(inputs[i].data());
+    tensors_[i].rank = inputs[i].rank();
+    std::copy_n(inputs[i].shape().begin(), std::min<int>(inputs[i].rank(), KILN_MAX_RANK),
+                tensors_[i].shape);
+  }
+  kiln_tensor* outputs = tensors_.data() + inputs.size();
+  std::vector<Array> results;
+  results.reserve(ports.size());
+  for (size_t i = 0; i < ports.size(); ++i) {
+    results.push_back(is_open(ports[i]) ? Array() : unfilled_array(ports[i]));
+    outputs[i].data = results[i].data();
+  }
+
+  ++run_count_;
+  if (library_->handle_->run(session_, tensors_.data(), outputs) != KILN_OK) {
+    if (const int64_t bytes = std::exchange(refused_bytes, 0); bytes > 0) {
+      fail_past(&Limits::tensor_bytes, fmt::format("a computed tensor of {} bytes", bytes));
+    }
+    stop_if_interrupted();
+    throw Error(library_->handle_->error_message(session_));
+  }
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (const kiln_tensor& output = outputs[i]; is_open(ports[i])) {
+      results[i] =
+          Array::copy(ports[i].dtype, {output.shape, output.shape + output.rank}, output.data);
+    }
+  }
+  return results;
+}
+
+void NativeSession::reset() {
+  library_->handle_->reset(session_);
+}
+
+std::byte* NativeSession::memory_of(const Variable& variable) {
+  return reinterpret_cast<std::byte*>(static_cast<kiln_session*>(session_)->arena) + variable.place;
+}
+
+std::vector<KernelProfile> NativeSession::profile() const {
+  const NativeLibrary::Handle& loaded = *library_->handle_;
+  const kiln_session& session = *static_cast<const kiln_session*>(session_);
+  if (session.kernel_times == nullptr) {
+    return {};
+  }
+  const kiln_level& level = loaded.at<kiln_level>(loaded.describe()->levels)[session.level];
+  const auto runs = static_cast<double>(std::max<int64_t>(run_count_, 1));
+  std::vector<KernelProfile> kernels;
+  for (int64_t i = 0; i < level.kernel_count; ++i) {
+    const kiln_kernel_info& kernel = loaded.at<kiln_kernel_info>(level.kernels)[i];
+    const kiln_kernel_time& time = session.kernel_times[i];
+    kernels.push_back({loaded.at<char>(kernel.name), loaded.at<char>(kernel.kind),
+                       static_cast<DType>(kernel.operands),
+                       std::llround(kernel.multiply_adds * static_cast<double>(time.calls) / runs),
+                       1e-9 * static_cast<double>(time.nanoseconds)});
+  }
+  return kernels;
+}
+
+}  // namespace kiln

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/state_kind.h"
+#include "kiln/array.h"
+#include "kiln/kernel_profile.h"
+#include "runtime/core/public.h"
+#include "support/system/file.h"
+
+namespace kiln {
+
+/// An input or output as a compiled library describes it.
+struct LibraryPort {
+  std::string name;
+  DType dtype;
+  /// -1 for an open extent.
+  std::vector<int64_t> shape;
+};
+
+/// A tensor that a session keeps from one run to the next.
+struct Variable {
+  /// The same in all programs of one model.
+  std::string name;
+  /// As in "float32[2,3]".
+  std::string type;
+  int64_t bytes = 0;
+  /// Its offset in the arena. For the interpreter, its number.
+  int64_t place = 0;
+  StateKind kind = StateKind::Variable;
+};
+
+/// A library of one signature from `compile_library`, loaded into this process.
+class NativeLibrary {
+ public:
+  /// Both throw Error if the library cannot be loaded. The second needs no writable folder.
+  static std::shared_ptr<const NativeLibrary> from_file(const std::string& path,
+                                                        const std::string& prefix);
+  static std::shared_ptr<const NativeLibrary> from_memory(std::string_view binary,
+                                                          const std::string& prefix);
+  NativeLibrary(const NativeLibrary&) = delete;
+  NativeLibrary& operator=(const NativeLibrary&) = delete;
+  ~NativeLibrary();
+
+  const std::vector<LibraryPort>& inputs() const { return inputs_; }
+  const std::vector<LibraryPort>& outputs() const { return outputs_; }
+  /// The file that was loaded, which stays readable even if it has since been deleted.
+  const Bytes& binary() const;
+  /// Generated C does not list its own.
+  std::vector<Variable> variables() const;
+
+ private:
+  friend class NativeSession;
+  struct Handle;
+  NativeLibrary(std::unique_ptr<Handle> handle, const std::string& prefix);
+
+  std::unique_ptr<Handle> handle_;
+  std::vector<LibraryPort> inputs_;
+  std::vector<LibraryPort> outputs_;
+};
+
+/// An arena, state and threads for running a library. One thread may use it at a time.
+class NativeSession {
+ public:
+  NativeSession(std::shared_ptr<const NativeLibrary> library, int threads);
+  NativeSession(const NativeSession&) = delete;
+  NativeSession& operator=(const NativeSession&) = delete;
+  ~NativeSession();
+
+  /// Takes an array of the right type for each input, in order. Throws Error if the run fails.
+  std::vector<Array> run(const std::vector<Array>& inputs);
+
+  /// Returns all state to its initial value.
+  void reset();
+
+  std::byte* memory_of(const Variable& variable);
+
+  /// Empty unless the library was compiled with `profile`.
+  std::vector<KernelProfile> profile() const;
+
+ private:
+  std::shared_ptr<const NativeLibrary> library_;
+  void* session_ = nullptr;
+  /// The inputs and then the outputs, kept so that a run need not allocate them.
+  std::vector<kiln_tensor> tensors_;
+  int64_t run_count_ = 0;
+};
+
+}  // namespace kiln

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "execute/native_library.h"
+#include "support/system/child_process.h"
+#include "support/system/work_folder.h"
+
+namespace kiln {
+
+/// The prefix that the runner program expects.
+constexpr const char* kRemotePrefix = "model";
+
+/// A shared library that this process does not load itself.
+struct RemoteLibrary {
+  /// The command that takes a program for `target` as its last word.
+  std::vector<std::string> runner;
+  std::string target;
+  std::string binary;
+  std::vector<LibraryPort> outputs;
+};
+
+/// As NativeSession, but in a process of its own. The library must outlive it.
+class RemoteSession {
+ public:
+  RemoteSession(const RemoteLibrary& library, int threads);
+
+  std::vector<Array> run(const std::vector<Array>& inputs);
+  void reset();
+  void read(const Variable& variable, std::byte* to);
+  void write(const Variable& variable, const std::byte* from);
+
+ private:
+  void send_number(int64_t number);
+  void send_parcel(DType dtype, const std::vector<int64_t>& shape);
+  /// Throws the reply as an Error unless it is empty.
+  void receive_reply();
+
+  const RemoteLibrary& library_;
+  /// Holds the program and the library until the process has loaded them.
+  std::unique_ptr<const WorkFolder> folder_ = std::make_unique<WorkFolder>();
+  ChildProcess process_;
+};
+
+}  // namespace kiln

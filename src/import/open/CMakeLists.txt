@@ -1,0 +1,2 @@
+kiln_component(import_open USES kiln_import_common
+  PRIVATE kiln_import_tensorflow kiln_import_tflite)

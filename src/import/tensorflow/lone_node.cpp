@@ -1,0 +1,30 @@
+#include "import/tensorflow/lone_node.h"
+
+#include "import/tensorflow/file/messages.h"
+#include "import/tensorflow/flow/importer.h"
+#include "import/tensorflow/flow/structure_table.h"
+
+namespace kiln::tf {
+
+bool is_list_op(std::string_view op) {
+  return op.find("TensorList") != std::string_view::npos && find_structure_row(op) != nullptr;
+}
+
+Items import_list_node(Builder& b, std::string_view node_def, Items inputs) {
+  proto::NodeDef definition;
+  if (!parse_binary(node_def, definition) || !is_list_op(definition.op())) {
+    fail("the TensorFlow node is damaged");
+  }
+  // List ops call no function and read no variable.
+  const Functions functions;
+  FunctionLibrary library(functions);
+  const auto no_value = [](const proto::NodeDef&) { return std::optional<Array>(); };
+  VariableNames names;
+  Variables variables(names, no_value);
+  Importer importer(b, library, variables, nullptr);
+  const FlowNode flow{.definition = &definition, .name = definition.name(), .op = definition.op()};
+  return find_structure_row(definition.op())
+      ->import({importer, b, flow, SourceNode(definition), std::move(inputs)});
+}
+
+}  // namespace kiln::tf

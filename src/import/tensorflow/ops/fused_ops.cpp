@@ -1,0 +1,50 @@
+// The fused nodes that TensorFlow's own optimiser leaves in a graph. They are taken apart again,
+// since the planner does its own fusing.
+
+#include "compose/ops/activations.h"
+#include "import/tensorflow/ops/channels.h"
+#include "import/tensorflow/ops/op_table.h"
+
+namespace kiln::tf {
+namespace {
+
+/// Imports `op` with the fused node's attributes, which include those of each of its parts.
+Value import_part(Builder& b, const SourceNode& node, std::string_view op, Values inputs) {
+  return find_op_row(op)->import(b, SourceNode(node.definition(), std::move(inputs))).at(0);
+}
+
+Value contraction_and_rest(Builder& b, const SourceNode& node) {
+  Value x =
+      import_part(b, node, node.op() == "_FusedMatMul" ? "MatMul" : "Conv2D", node.inputs(0, 2));
+  int argument = 2;
+  for (const std::string& op : node.texts("fused_ops")) {
+    if (op == "BiasAdd" || op == "Add") {
+      x = import_part(b, node, op, {x, node.input(argument++)});
+    } else if (op == "FusedBatchNorm") {
+      const Values statistics = node.inputs(argument, 4);
+      argument += 4;
+      x = batch_normalize(b, node, x, {statistics[0], statistics[1], statistics[2], statistics[3]},
+                          node.real("epsilon", 1e-4F));
+    } else if (op == "LeakyRelu") {
+      x = leaky_relu(b, x, node.real("leakyrelu_alpha", 0.2F));
+    } else if (op == "GeluExact" || op == "GeluApproximate") {
+      x = gelu(b, x, op == "GeluApproximate");
+    } else if (op == "Relu" || op == "Relu6" || op == "Elu" || op == "Tanh" || op == "Sigmoid") {
+      x = import_part(b, node, op, {x});
+    } else {
+      fail("the fused op '{}' is not supported", op);
+    }
+  }
+  return x;
+}
+
+}  // namespace
+
+OpRows fused_ops() {
+  return {
+      {"_FusedConv2D", contraction_and_rest},
+      {"_FusedMatMul", contraction_and_rest},
+  };
+}
+
+}  // namespace kiln::tf

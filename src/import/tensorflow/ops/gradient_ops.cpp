@@ -1,0 +1,96 @@
+// Derivatives of elementwise ops, which inference graphs hold where a result is itself a gradient:
+// saliency maps, and forces from an energy.
+
+#include <algorithm>
+
+#include "import/tensorflow/ops/op_table.h"
+
+namespace kiln::tf {
+namespace {
+
+/// These take the incoming gradient, then the forward op's input.
+Value relu_gradient(Builder& b, const SourceNode& node) {
+  const Value x = node.input(1);
+  Value passes = b.less(b.scalar_like(x, 0), x);
+  if (node.op() == "Relu6Grad") {
+    passes = b.logical_and(passes, b.less(x, b.scalar_like(x, 6)));
+  }
+  const double leak = node.op() == "LeakyReluGrad" ? node.real("alpha", 0.2F) : 0;
+  return b.select(passes, node.input(0), b.mul(node.input(0), leak));
+}
+
+Value softplus_gradient(Builder& b, const SourceNode& node) {
+  return b.mul(node.input(0), b.unary(UnaryKind::Sigmoid, node.input(1)));
+}
+
+/// Takes the incoming gradient, then the forward op's result.
+Value elu_gradient(Builder& b, const SourceNode& node) {
+  const Value y = node.input(1);
+  return b.select(b.less(y, b.scalar_like(y, 0)), b.mul(node.input(0), b.add(y, 1)), node.input(0));
+}
+
+// Slopes in terms of the forward op's result.
+
+Value sigmoid_slope(Builder& b, Value y) {
+  return b.mul(y, b.sub(b.scalar_like(y, 1), y));
+}
+
+Value tanh_slope(Builder& b, Value y) {
+  return b.sub(b.scalar_like(y, 1), b.mul(y, y));
+}
+
+Value sqrt_slope(Builder& b, Value y) {
+  return b.div(b.scalar_like(y, 0.5), y);
+}
+
+Value rsqrt_slope(Builder& b, Value y) {
+  return b.mul(b.mul(b.mul(y, y), y), -0.5);
+}
+
+Value reciprocal_slope(Builder& b, Value y) {
+  return b.unary(UnaryKind::Neg, b.mul(y, y));
+}
+
+/// Takes the forward op's result, then the incoming gradient.
+template <Value (*Slope)(Builder&, Value)>
+Value chain(Builder& b, const SourceNode& node) {
+  return b.mul(Slope(b, node.input(0)), node.input(1));
+}
+
+/// For each of two shapes, the axes of their broadcast along which it has extent 1.
+Values broadcast_gradient_axes(Builder& b, const SourceNode& node) {
+  const std::vector<int64_t> first = b.require_integers(node.input(0), "a gradient's shape");
+  const std::vector<int64_t> second = b.require_integers(node.input(1), "a gradient's shape");
+  const size_t rank = first == second ? 0 : std::max(first.size(), second.size());
+  Values results;
+  for (const std::vector<int64_t>& shape : {first, second}) {
+    std::vector<Dim> axes;
+    for (size_t axis = 0; axis < rank; ++axis) {
+      if (axis + shape.size() < rank || shape[axis + shape.size() - rank] == 1) {
+        axes.emplace_back(static_cast<int64_t>(axis));
+      }
+    }
+    results.push_back(b.from_dims(axes, node.input(0).dtype()));
+  }
+  return results;
+}
+
+}  // namespace
+
+OpRows gradient_ops() {
+  return {
+      {"BroadcastGradientArgs", broadcast_gradient_axes, "r0 r1"},
+      {"EluGrad", elu_gradient},
+      {"LeakyReluGrad", relu_gradient},
+      {"ReciprocalGrad", chain<reciprocal_slope>},
+      {"Relu6Grad", relu_gradient},
+      {"ReluGrad", relu_gradient},
+      {"RsqrtGrad", chain<rsqrt_slope>},
+      {"SigmoidGrad", chain<sigmoid_slope>},
+      {"SoftplusGrad", softplus_gradient},
+      {"SqrtGrad", chain<sqrt_slope>},
+      {"TanhGrad", chain<tanh_slope>},
+  };
+}
+
+}  // namespace kiln::tf

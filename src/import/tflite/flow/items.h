@@ -1,0 +1,26 @@
+#pragma once
+
+#include "compose/flow/item.h"
+
+namespace kiln::tflite {
+
+/// What a tensor of the file holds: nothing yet, a Value, or a list that Flex ops have made.
+using tf::Item;
+using tf::Items;
+
+inline bool is_set(const Item& item) {
+  return !std::holds_alternative<tf::Absent>(item);
+}
+
+/// For where values meet that the file may quantise differently: it says afresh what each stands
+/// for.
+inline Items without_quantization(Builder& b, Items items) {
+  for (Item& item : items) {
+    if (auto* value = std::get_if<Value>(&item)) {
+      *value = b.with_quantization(*value, nullptr);
+    }
+  }
+  return items;
+}
+
+}  // namespace kiln::tflite

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "import/tflite/flow/source_op.h"
+
+namespace kiln::tflite {
+
+struct SequenceResult {
+  /// The first part of the state after each step, as [time, ...].
+  Value outputs;
+  Values state;
+};
+
+/// Takes one step's slice of the inputs and the state, and gives the next state.
+using SequenceStep = FunctionRef<Values(Value, const Values&)>;
+
+/// A loop along the first axis of `inputs`.
+SequenceResult run_sequence(Builder& b, Value inputs, const Values& state, bool backward,
+                            SequenceStep step);
+
+/// A recurrent op's input as [time, batch, features]. One of rank 2 is a single step, and none
+/// stays none.
+Value to_time_major(Builder& b, const SourceOp& source, Value x);
+
+/// Outputs [time, batch, units], laid out as the op's first input is.
+Value from_time_major(Builder& b, const SourceOp& source, Value outputs);
+
+/// What one direction of a recurrent op reads, as [time, batch, features].
+struct SequenceInputs {
+  Value main;
+  /// May be none.
+  Value auxiliary;
+  bool backward = false;
+};
+
+/// Runs both directions of a bidirectional op, and gives its outputs. An auxiliary input that has
+/// no weights of its own is the backward direction's main input.
+Values run_both_directions(Builder& b, const SourceOp& source, size_t auxiliary_input,
+                           bool has_auxiliary_weights,
+                           FunctionRef<Value(const SequenceInputs&)> run);
+
+}  // namespace kiln::tflite

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "kiln/model.h"
+#include "library/compile.h"
+#include "model/specialization.h"
+#include "support/turns.h"
+
+namespace kiln {
+
+/// What the copies of a Model and their sessions share. Any thread may use it.
+class LoadedModel : public std::enable_shared_from_this<LoadedModel> {
+ public:
+  /// `path` stands for the source in messages.
+  LoadedModel(std::string path, std::shared_ptr<const Source> source, Options options);
+
+  const std::string& path() const { return path_; }
+  /// With several signatures, the options as they apply to the first.
+  const Options& options() const { return options_; }
+  const Source& source() const { return *source_; }
+
+  /// The signatures that a library of the model holds, this one first.
+  const std::vector<std::string>& signatures() const { return signatures_; }
+
+  /// The model for a signature of the same file. Those in use are not made twice.
+  std::shared_ptr<LoadedModel> for_signature(const std::string& key);
+
+  /// The cut that the options alone describe.
+  const std::shared_ptr<const Cut>& main_cut() const { return main_cut_; }
+
+  /// The cut for feeding these tensors. The same names in any order give the same cut.
+  std::shared_ptr<const Cut> cut_at(std::vector<std::string> fed);
+
+  /// A specialisation that accepts the inputs and follows the variables, built now if none is at
+  /// hand.
+  std::shared_ptr<const Specialization> specialization_for(const std::shared_ptr<const Cut>& cut,
+                                                           const std::vector<Array>& inputs,
+                                                           const std::set<std::string>& variables);
+
+  /// As those of ProgramBuilder.
+  std::map<std::string, Bytes> compiled_code();
+  void adopt_code(const std::string& key, Bytes library);
+
+ private:
+  /// What the models for the signatures of one file share.
+  struct Family {
+    /// As the caller gave them.
+    Options options;
+    /// The signature that they were given for, if only one.
+    std::string signature;
+    std::mutex mutex;
+    std::map<std::string, std::weak_ptr<LoadedModel>> members;
+  };
+
+  bool is_signature(const std::string& key) const;
+
+  std::string path_;
+  std::shared_ptr<const Source> source_;
+  std::shared_ptr<Family> family_;
+  std::vector<std::string> signatures_;
+  Options options_;
+  std::shared_ptr<const Cut> main_cut_;
+
+  Turns mutex_;
+  ProgramBuilder builder_;
+  std::map<std::vector<std::string>, std::shared_ptr<const Cut>> other_cuts_;
+  /// The newest first.
+  std::deque<std::shared_ptr<const Specialization>> specializations_;
+};
+
+/// What is behind a Model, for the functions of the public API that take one.
+LoadedModel& loaded(const Model& model);
+/// The other way round.
+Model model_of(std::shared_ptr<LoadedModel> loaded);
+
+/// The main cut, imported but not optimised. Fails with a hint if it needs the values of inputs.
+Graph import_without_values(const LoadedModel& model);
+
+/// The graph of each signature that a library of the model holds. A variable that one of them
+/// writes is state in all.
+std::vector<SignatureGraph> import_signatures(LoadedModel& model);
+
+}  // namespace kiln

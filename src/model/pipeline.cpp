@@ -1,0 +1,91 @@
+#include "model/pipeline.h"
+
+#include <set>
+
+#include "graph/printer.h"
+#include "graph/verifier.h"
+#include "passes/optimize.h"
+#include "support/error.h"
+#include "support/limits.h"
+#include "support/system/file.h"
+#include "support/system/paths.h"
+
+namespace kiln {
+namespace {
+
+void dump(const Options& options, const std::string& file, FunctionRef<std::string()> print) {
+  if (options.dump_ir.empty()) {
+    return;
+  }
+  // The user has not named this file, and it may be an input.
+  const std::string mark = "# Tensorkiln IR\n";
+  const std::string path = options.dump_ir + "/" + file;
+  if (is_regular_file(path) && read_start(path, mark.size()) != mark) {
+    fail("dumping the IR would overwrite '{}', which holds something else; choose another folder",
+         path);
+  }
+  make_folders(options.dump_ir);
+  write_file(path, mark + print());
+}
+
+/// Variables belong to the model, but each signature draws its own random numbers. Names repeat
+/// where a function was inlined twice.
+void name_states(Graph& graph, const std::string& signature) {
+  std::set<std::string> taken;
+  for (State& state : graph.states) {
+    const bool is_own = state.kind == StateKind::RandomCounter;
+    const std::string name = is_own ? signature + ":" + state.name : state.name;
+    state.name = taken.insert(name).second ? name : fmt::format("{}~{}", name, taken.size());
+    taken.insert(state.name);
+  }
+}
+
+}  // namespace
+
+Graph import_graph(const Source& source, const ImportOptions& request, const Options& options) {
+  Graph graph = source.import(request);
+  name_states(graph, request.selection.signature);
+  dump(options, "1-imported.txt", [&] { return to_string(graph); });
+  verify(graph);
+  return graph;
+}
+
+CompiledLibrary compile_graph(Graph graph, LibraryKind kind, const std::string& prefix,
+                              const Options& options) {
+  std::vector<SignatureGraph> signatures;
+  signatures.push_back({options.signature, std::move(graph)});
+  return compile_signatures(std::move(signatures), kind, prefix, options);
+}
+
+CompiledLibrary compile_signatures(std::vector<SignatureGraph> signatures, LibraryKind kind,
+                                   const std::string& prefix, const Options& options) {
+  const LimitScope limits(options.limits);
+  for (SignatureGraph& signature : signatures) {
+    optimize(signature.graph);
+  }
+  dump(options, "2-optimized.txt", [&] {
+    std::string text;
+    for (const SignatureGraph& signature : signatures) {
+      text += (text.empty() ? "" : "\n") + to_string(signature.graph);
+    }
+    return text;
+  });
+  const bool is_for_size = options.optimize == Optimize::Default
+                               ? kind == LibraryKind::CSource
+                               : options.optimize == Optimize::Size;
+  CompiledLibrary library =
+      compile_library(std::move(signatures), {.kind = kind,
+                                              .prefix = prefix,
+                                              .target = options.target,
+                                              .optimize_size = is_for_size,
+                                              .profile = options.profile,
+                                              .no_heap = options.no_heap,
+                                              .max_arena_bytes = options.max_arena_bytes,
+                                              .choices = options.choices,
+                                              .prints_loops = !options.dump_ir.empty()});
+  dump(options, "3-plan.txt", [&] { return library.plan; });
+  dump(options, "4-loops.txt", [&] { return library.loops; });
+  return library;
+}
+
+}  // namespace kiln

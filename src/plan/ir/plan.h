@@ -1,0 +1,235 @@
+#pragma once
+
+// The plan: a program of kernels over buffers, with every choice for one target already made.
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "graph/graph.h"
+#include "plan/ir/view.h"
+#include "target/target.h"
+
+namespace kiln::plan {
+
+struct Buffer {
+  enum class Kind : uint8_t {
+    Temporary,  ///< In the arena. A few bytes past its end may be read.
+    Growing,    ///< A temporary whose size has no useful bound, in a slot of the session.
+    State,      ///< At the start of the arena.
+    Weights,    ///< In the library's read-only data.
+    Input,
+    Output,
+  };
+  Kind kind = Kind::Temporary;
+  Dim bytes;
+  /// The offset in the arena or the weights, or the number of the slot, the input or the output.
+  int64_t place = 0;
+  /// For Weights, and the initial value for State.
+  Array content;
+  /// Whether its size differs from one writer to the next, so that each reserves it.
+  bool is_resized = false;
+};
+
+/// Elementwise ops fused into one computation. Its value is that of the last term.
+struct Expression {
+  struct Term {
+    enum class Kind : uint8_t { Anchor, Load, Scalar, Apply };
+    Kind kind;
+    DType dtype;
+    /// For Load, the index in `loads`; for a Lookup, that in `tables`.
+    int source = 0;
+    /// The constant of a Scalar, or the op of an Apply, whose operands are earlier terms.
+    const Node* node = nullptr;
+    std::vector<int> operands;
+  };
+  std::vector<Term> terms;
+  /// Each has the shape of the expression.
+  std::vector<View> loads;
+  std::vector<View> tables;
+};
+
+/// What computes a kernel's anchor, the value that its epilogue starts from.
+enum class Algorithm : uint8_t {
+  /// Each element on its own. The anchor is absent, or an Iota, Gather, ArgReduce or Resize.
+  Map,
+  /// The prologue is [kept axes..., reduced axes...], and the output has the kept ones.
+  Reduce,
+  /// Depthwise convolution and pooling. Inputs: the padded image, and any filter[taps...,
+  /// channels].
+  Window,
+  /// Matrix products and other convolutions. The output is [batch..., rows..., columns]. Inputs:
+  /// a[batch..., rows..., depth...], and b[batch..., depth..., columns] or packed[batch..., all].
+  Contraction,
+  /// A convolution of up to 3x3 taps in Float32 or Int16. Inputs: the padded image, the transformed
+  /// and packed filter, and in Float32 the taps that cannot be read from that.
+  Winograd,
+  /// Input and output are [rows..., columns].
+  Softmax,
+  LayerNorm,
+  /// Input and output are dense, as [outer, scanned, inner].
+  Scan,
+  /// Inputs: dense indices[count, depth] and updates[count, inner]. Changes its dense output.
+  Scatter,
+  /// Outputs: the positions, and their count.
+  NonZero,
+  /// Dense Int64 keys[rows, columns] to dense Int32 indices[rows, k].
+  TopK,
+  /// Writes its scalar input all over each output.
+  Fill,
+};
+
+/// How a kernel divides its work. Each algorithm reads only the fields that concern it.
+struct Tiling {
+  /// A register tile: rows or pixels, by vectors of columns or channels.
+  int rows = 1;
+  int vectors = 1;
+  /// The register tiles that are computed with one panel of columns before the next panel.
+  int64_t block = 1;
+  /// Whether tiles end with the last row axis, so that rows within a tile are evenly spaced.
+  bool by_lines = false;
+  /// Whether weights are in panels, in the order in which they are read.
+  bool is_packed = false;
+  /// Whether a line of open length has code for tiles of every height. If not, the rows that are
+  /// left over go one by one.
+  bool has_every_height = false;
+  /// How many of a panel's tiles share the fetching of the next panel into the cache.
+  int64_t prefetching_tiles = 0;
+  /// How many steps of depth one multiplication covers: 1, or 2 and 4 for narrow integers.
+  int dot_width = 1;
+  int batch_axes = 0;
+  int depth_axes = 0;
+  /// Whether vectors run along the last reduced axis and not the last kept one.
+  bool along_reduced = false;
+  /// The edge of a Winograd output tile.
+  int edge = 0;
+};
+
+struct Kernel {
+  Algorithm algorithm = Algorithm::Map;
+  /// The source node that it is named after.
+  std::string name;
+  const Node* anchor = nullptr;
+  std::vector<View> inputs;
+  std::vector<View> outputs;
+  Expression prologue;
+  /// Has the shape of the first output. Empty for the algorithms from Scan on, and for Softmax.
+  Expression epilogue;
+  Tiling tiling;
+  bool is_parallel = false;
+  /// Over all its calls in a Sweep; zero where that is not known.
+  int64_t multiply_adds = 0;
+  /// Whether this copy hands a value to the next iteration of a loop.
+  bool is_back_edge = false;
+};
+
+struct Step;
+using Steps = std::vector<Step>;
+
+/// Makes a Growing buffer at least this large, losing its content.
+struct Reserve {
+  int buffer;
+  Dim bytes;
+};
+
+/// Gives symbols the values of a dense tensor, and fails if one is out of its bounds.
+struct ReadDims {
+  View source;
+  std::vector<Dim> symbols;
+  std::string name;
+};
+
+struct WriteDims {
+  View destination;
+  std::vector<Dim> dims;
+};
+
+/// Evaluates all values, then gives them to the symbols.
+struct AssignDims {
+  std::vector<Dim> symbols;
+  std::vector<Dim> values;
+};
+
+struct Check {
+  View condition;
+  std::string message;
+};
+
+struct Branch {
+  View condition;
+  Steps if_true;
+  Steps if_false;
+};
+
+struct Repeat {
+  Steps test;
+  View condition;
+  Steps body;
+};
+
+/// Runs `body` with the symbol `index` counting from 0 to `count` - 1.
+struct Sweep {
+  Dim index;
+  Dim count;
+  Steps body;
+  /// The buffers that the body fills bit by bit, and which so must last through all iterations.
+  std::vector<View> kept;
+};
+
+struct Step {
+  std::variant<Kernel, Reserve, ReadDims, WriteDims, AssignDims, Check, Branch, Repeat, Sweep>
+      action;
+};
+
+struct Port {
+  std::string name;
+  Type type;
+  /// Dense. An output of open shape is not in an Output buffer: the caller is pointed to it.
+  View view;
+};
+
+struct Plan {
+  Target target;
+  /// The graph in the form that the kernels implement. It owns the nodes that they refer to.
+  Graph graph;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<Buffer> buffers;
+  Steps steps;
+  int64_t arena_bytes = 0;
+  int64_t state_bytes = 0;
+  int64_t weight_bytes = 0;
+  int64_t slot_count = 0;
+
+  int add_buffer(Buffer buffer);
+  /// A dense view of a new buffer.
+  View add_temporary(DType dtype, const Shape& shape);
+  View add_weights(const Array& content);
+  Dim new_symbol(const std::string& name, Bounds bounds);
+};
+
+/// A Temporary, or a Growing buffer if the size has no useful bound.
+Buffer make_temporary(const Dim& bytes);
+
+/// The views that the step itself reads or writes, without those of the steps within it.
+std::vector<View*> views_of(Step& step);
+
+/// The first output and the loads of the epilogue, which all have one shape.
+std::vector<View*> result_views(Kernel& kernel);
+
+/// Whether a Map without an anchor reads a tensor whose columns, not its rows, are dense.
+bool is_transposing(const Kernel& kernel);
+
+/// The extents that an untiled Conv or MatMul sums over.
+std::span<const Dim> depth_of(const Kernel& kernel);
+
+/// The kernel that copies one view to another of the same shape.
+Kernel copy_kernel(const View& from, const View& to, std::string name);
+
+/// A size for a cost model to use: the dim's value for small, usual values of its symbols.
+int64_t estimate(const Dim& dim);
+
+std::string name_of(const Kernel& kernel);
+std::string to_string(const Plan& plan);
+
+}  // namespace kiln::plan

@@ -1,0 +1,155 @@
+#include "plan/memory/elide_copies.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "plan/ir/timeline.h"
+
+namespace kiln::plan {
+namespace {
+
+bool is_whole(const Plan& plan, const View& view) {
+  const Buffer& buffer = plan.buffers[view.buffer];
+  return (buffer.kind == Buffer::Kind::Temporary || buffer.kind == Buffer::Kind::Growing) &&
+         !buffer.is_resized && view.offset == 0 && view.is_dense() && view.bytes() == buffer.bytes;
+}
+
+class Elider {
+ public:
+  explicit Elider(Plan& plan) : plan_(plan), timeline_(plan), merged_into_(plan.buffers.size()) {
+    std::iota(merged_into_.begin(), merged_into_.end(), 0);
+  }
+
+  void run(bool overwrites_operands) {
+    for (int now = 0; now < timeline_.moments.size(); ++now) {
+      const Kernel* copy = whole_copy(now);
+      if (copy == nullptr && overwrites_operands) {
+        overwrite_operand(now);
+      }
+      if (copy == nullptr || source(*copy) == target(*copy)) {
+        continue;
+      }
+      if (copy->is_back_edge ? old_value_is_unread(*copy, now) : source_ends_here(*copy, now)) {
+        merge(source(*copy), target(*copy));
+      }
+    }
+    for (Port& output : plan_.outputs) {
+      output.view.buffer = find(output.view.buffer);
+    }
+    for_each_list(plan_.steps, [&](Steps& steps) {
+      for (Step& step : steps) {
+        rename_buffers(step);
+      }
+      std::erase_if(steps, [&](const Step& step) {
+        const Kernel* copy = whole_copy(&step);
+        return copy != nullptr && source(*copy) == target(*copy);
+      });
+    });
+  }
+
+ private:
+  int find(int buffer) {
+    while (merged_into_[buffer] != buffer) {
+      buffer = merged_into_[buffer] = merged_into_[merged_into_[buffer]];
+    }
+    return buffer;
+  }
+
+  void rename_buffers(Step& step) {
+    for (View* view : views_of(step)) {
+      view->buffer = find(view->buffer);
+    }
+  }
+
+  void overwrite_operand(int now) {
+    Step* step = timeline_.moments[now].step;
+    if (step == nullptr) {
+      return;
+    }
+    rename_buffers(*step);
+    if (const std::optional<int> operand = overwritable_operand(plan_, timeline_, now)) {
+      merge(*operand, target(std::get<Kernel>(step->action)));
+    }
+  }
+
+  int source(const Kernel& copy) { return find(copy.epilogue.loads[0].buffer); }
+  int target(const Kernel& copy) { return find(copy.outputs[0].buffer); }
+
+  const Kernel* whole_copy(const Step* step) const {
+    const auto* kernel = step != nullptr ? std::get_if<Kernel>(&step->action) : nullptr;
+    const bool is_copy = kernel != nullptr && kernel->anchor == nullptr &&
+                         kernel->epilogue.terms.size() == 1 && kernel->epilogue.loads.size() == 1;
+    return is_copy && is_whole(plan_, kernel->epilogue.loads[0]) &&
+                   is_whole(plan_, kernel->outputs[0])
+               ? kernel
+               : nullptr;
+  }
+  const Kernel* whole_copy(int moment) const { return whole_copy(timeline_.moments[moment].step); }
+
+  bool source_ends_here(const Kernel& copy, int now) {
+    return timeline_.uses[source(copy)].end == now && timeline_.uses[target(copy)].start() == now;
+  }
+
+  bool old_value_is_unread(const Kernel& copy, int now) {
+    const int begun = timeline_.uses[source(copy)].start();
+    if (begun < timeline_.moments[now].loop_start) {
+      return false;
+    }
+    // The new value may begin as a copy of the old one.
+    const Kernel* first = whole_copy(begun);
+    const bool begins_as_copy = first != nullptr && source(*first) == target(copy);
+    const std::vector<int>& touches = timeline_.uses[target(copy)].touches;
+    return *std::ranges::lower_bound(touches, begins_as_copy ? begun + 1 : begun) == now;
+  }
+
+  void merge(int first, int second) {
+    if (timeline_.uses[first].start() > timeline_.uses[second].start()) {
+      std::swap(first, second);
+    }
+    Timeline::Use& kept = timeline_.uses[first];
+    const Timeline::Use& dropped = timeline_.uses[second];
+    const auto later =
+        std::ranges::lower_bound(kept.touches, dropped.start()) - kept.touches.begin();
+    const auto middle =
+        kept.touches.insert(kept.touches.end(), dropped.touches.begin(), dropped.touches.end());
+    std::inplace_merge(kept.touches.begin() + later, middle, kept.touches.end());
+    kept.end = std::max(kept.end, dropped.end);
+    merged_into_[second] = first;
+  }
+
+  Plan& plan_;
+  Timeline timeline_;
+  std::vector<int> merged_into_;
+};
+
+}  // namespace
+
+void elide_copies(Plan& plan, const Options& options) {
+  Elider(plan).run(options.favours_size);
+}
+
+std::optional<int> overwritable_operand(const Plan& plan, const Timeline& timeline, int moment) {
+  Step* step = timeline.moments[moment].step;
+  const auto* kernel = step != nullptr ? std::get_if<Kernel>(&step->action) : nullptr;
+  // These store each element once, straight after evaluating the epilogue for it.
+  if (kernel == nullptr ||
+      (kernel->algorithm != Algorithm::Map && kernel->algorithm != Algorithm::Window &&
+       kernel->algorithm != Algorithm::Contraction)) {
+    return std::nullopt;
+  }
+  const View& result = kernel->outputs[0];
+  if (timeline.uses[result.buffer].start() != moment || !is_whole(plan, result)) {
+    return std::nullopt;
+  }
+  const std::vector<View*> views = views_of(*step);
+  for (const View& load : kernel->epilogue.loads) {
+    if (timeline.uses[load.buffer].end == moment && is_whole(plan, load) &&
+        size_of(load.dtype) == size_of(result.dtype) &&
+        std::ranges::count(views, load.buffer, &View::buffer) == 1) {
+      return load.buffer;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace kiln::plan

@@ -1,0 +1,73 @@
+#include "plan/tile/register_tile.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace kiln::plan {
+namespace {
+
+// The core that is modelled: two multiplies and two loads a cycle.
+constexpr double kMultiplyLatency = 4;
+constexpr double kLevel2BytesPerCycle = 24;
+constexpr double kCyclesPerTile = 20;
+constexpr int kMostVectors = 8;
+/// A line of open length needs code for each smaller tile too.
+constexpr int kMostOpenRows = 6;
+
+double tile_cycles(const Product& product, const Target& target, int64_t rows, int64_t vectors) {
+  if (rows == 0 || vectors == 0) {
+    return 0;
+  }
+  const auto sums = static_cast<double>(rows * vectors);
+  const auto loads = static_cast<double>(rows + vectors);
+  const auto bytes = static_cast<double>(vectors * target.vector_bytes);
+  const bool is_panel_near =
+      product.lines * product.line > rows && bytes * product.steps <= 0.6 * target.level1_bytes;
+  const double fetch = is_panel_near ? 0 : bytes / kLevel2BytesPerCycle;
+  // Loads hide behind multiplies, but never completely.
+  const double step =
+      std::max({sums / 2, loads / 2, kMultiplyLatency, fetch}) + (0.12 * (loads + fetch + 2));
+  return (step * product.steps) + kCyclesPerTile + sums + (product.cycles_per_row * rows);
+}
+
+double product_cycles(const Product& product, const Target& target, int rows, int vectors) {
+  const auto line_cycles = [&](int64_t width) {
+    // An open line is taken to end in half a tile.
+    const int64_t left_over = product.open_unit % rows != 0 ? rows / 2 : product.line % rows;
+    const double tail = tile_cycles(product, target, left_over, width);
+    const int64_t whole_tiles = product.line / rows;
+    return (tile_cycles(product, target, rows, width) * whole_tiles) + tail;
+  };
+  const int64_t whole_panels = product.column_vectors / vectors;
+  return product.lines *
+         ((line_cycles(vectors) * whole_panels) + line_cycles(product.column_vectors % vectors));
+}
+
+}  // namespace
+
+RegisterTile choose_register_tile(const Product& product, const Options& options) {
+  const Target& target = options.target;
+  const Choices& forced = options.choices;
+  RegisterTile best{1, 1, std::numeric_limits<double>::infinity()};
+  const int64_t most_vectors = std::clamp<int64_t>(product.column_vectors, 1, kMostVectors);
+  const int64_t most_rows = std::clamp<int64_t>(product.line, 1, product.most_rows);
+  for (int vectors = 1; vectors <= most_vectors; ++vectors) {
+    for (int rows = 1; rows <= most_rows; ++rows) {
+      // The sums, a row of weights, and one element of the other operand.
+      const int width = forced.vectors.value_or(vectors);
+      if (rows > 1 ? ((rows + 1) * width) + 1 > target.vector_registers
+                   : vectors + 2 > target.vector_registers) {
+        break;
+      }
+      if (product.open_unit % rows != 0 && rows > kMostOpenRows) {
+        continue;
+      }
+      RegisterTile tile{forced.rows.value_or(rows), width};
+      tile.cycles = product_cycles(product, target, tile.rows, tile.vectors);
+      best = tile.cycles < best.cycles ? tile : best;
+    }
+  }
+  return best;
+}
+
+}  // namespace kiln::plan

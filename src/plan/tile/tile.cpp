@@ -1,0 +1,173 @@
+#include "plan/tile/tile.h"
+
+#include <algorithm>
+
+#include "plan/ir/timeline.h"
+#include "plan/tile/tile_contraction.h"
+#include "plan/tile/weight_layouts.h"
+#include "plan/tile/winograd.h"
+#include "support/integers.h"
+#include "support/interrupt.h"
+
+namespace kiln::plan {
+namespace {
+
+void tile_map(Kernel& kernel) {
+  if (kernel.anchor == nullptr) {
+    merge_axes(result_views(kernel), 0, kernel.outputs[0].rank());
+  }
+}
+
+/// Returns the number of elements that are read.
+Dim tile_reduce(Kernel& kernel) {
+  const std::vector<int>& reduced = kernel.anchor->as<op::Reduce>()->axes;
+  const Shape& shape = kernel.anchor->inputs[0].shape();
+  const int rank = static_cast<int>(shape.size());
+  std::vector<int> order;
+  for (int axis = 0; axis < rank; ++axis) {
+    const bool is_reduced = std::ranges::count(reduced, axis) > 0;
+    kernel.tiling.along_reduced = shape[axis] == 1 ? kernel.tiling.along_reduced : is_reduced;
+    if (!is_reduced) {
+      order.push_back(axis);
+    }
+  }
+  const int kept = static_cast<int>(order.size());
+  order.insert(order.end(), reduced.begin(), reduced.end());
+
+  // The extents need a view even if the prologue loads nothing.
+  kernel.inputs = {broadcast(dense_view(kernel.outputs[0].buffer, DType::Bool, {}), shape)};
+  std::vector<View*> sources{kernel.inputs.data()};
+  for (View& load : kernel.prologue.loads) {
+    sources.push_back(&load);
+  }
+  std::vector<View*> all = sources;
+  for (View* view : result_views(kernel)) {
+    all.push_back(view);
+  }
+  for (View* view : all) {
+    *view = transposed(*view, order);
+  }
+  for (View* view : result_views(kernel)) {
+    view->shape.resize(kept);
+    view->strides.resize(kept);
+  }
+  merge_axes(sources, kept, rank - kept);
+  merge_axes(all, 0, kept);
+  return product(shape);
+}
+
+void tile_rows(Kernel& kernel) {
+  std::vector<View*> views = result_views(kernel);
+  views.push_back(kernel.inputs.data());
+  merge_axes(views, 0, kernel.outputs[0].rank() - 1);
+}
+
+/// Returns the number of taps.
+int64_t tile_window(Kernel& kernel, const Options& options) {
+  const auto* conv = kernel.anchor->as<op::Conv>();
+  const Window& window = conv != nullptr ? conv->window : kernel.anchor->as<op::Pool>()->window;
+  int64_t taps = 1;
+  for (const WindowAxis& axis : window) {
+    taps *= axis.size;
+  }
+  // As many pixels as the registers hold beside a line of the filter, in tiles of even width.
+  const Dim& width = kernel.outputs[0].shape.end()[-2];
+  const int64_t most = options.target.vector_registers >= 32 ? 14 : 8;
+  const int64_t even = width.is_constant() && width != 0
+                           ? ceil_div(width.value(), ceil_div(width.value(), most))
+                           : most / 2;
+  kernel.tiling.rows = options.choices.rows.value_or(even);
+  // At least two blocks of lines, so that threads divide the image as they do in other layers.
+  const int64_t height = std::max<int64_t>(estimate(kernel.outputs[0].shape.end()[-3]), 1);
+  const int64_t lines = ceil_div(height, 2 * ceil_div(height, 16));
+  kernel.tiling.block = options.choices.block.value_or(window.size() > 1 ? lines : 1);
+  return taps;
+}
+
+void tile_kernel(Kernel& kernel, Plan& plan, const Options& options, PackedWeights& packed) {
+  const int64_t lanes = options.target.vector_bytes / 4;
+  const int64_t size = estimate(kernel.outputs[0].size());
+  const auto terms = static_cast<int64_t>(kernel.epilogue.terms.size());
+  // Roughly, the vector operations that the kernel takes.
+  int64_t work = size / lanes * (terms + 2);
+  bool can_split = true;
+  switch (kernel.algorithm) {
+    case Algorithm::Map:
+      tile_map(kernel);
+      work += is_transposing(kernel) ? size : 0;
+      break;
+    case Algorithm::Reduce:
+      work += estimate(tile_reduce(kernel)) / lanes * (kernel.prologue.terms.size() + 1);
+      break;
+    case Algorithm::Softmax:
+    case Algorithm::LayerNorm:
+      tile_rows(kernel);
+      work += size / lanes * 12;
+      break;
+    case Algorithm::Window:
+      work += size * tile_window(kernel, options) / lanes;
+      break;
+    case Algorithm::Contraction: {
+      // With few rows, reading the weights takes longer than multiplying by them.
+      const int64_t multiply_adds = size * estimate(product(depth_of(kernel)));
+      work += std::max(multiply_adds, 4 * estimate(kernel.inputs[1].size())) / lanes / 2;
+      const auto tile_product = [&](const Options& chosen) {
+        if (!try_winograd(kernel, plan, chosen)) {
+          tile_contraction(kernel, plan, chosen, packed);
+        }
+      };
+      options.layouts != nullptr ? options.layouts->tile_alike(kernel, plan, options, tile_product)
+                                 : tile_product(options);
+      break;
+    }
+    case Algorithm::Fill:
+      for (View& output : kernel.outputs) {
+        merge_axes({&output}, 0, output.rank());
+      }
+      can_split = false;
+      break;
+    default:
+      can_split = kernel.algorithm == Algorithm::TopK;
+  }
+  // Below this, handing out the work costs about as much as it saves.
+  constexpr int64_t kWorthSplitting = 12000;
+  kernel.is_parallel = can_split && options.choices.parallel.value_or(work >= kWorthSplitting) != 0;
+}
+
+/// Weights that fit the second-level cache are still there when the steps come round again, and
+/// fetching them ahead would only take time.
+void drop_needless_prefetches(Steps& steps, const Target& target) {
+  int64_t bytes = 0;
+  std::vector<Kernel*> kernels;
+  for_each_list(steps, [&](Steps& list) {
+    for (Step& step : list) {
+      if (auto* kernel = std::get_if<Kernel>(&step.action);
+          kernel != nullptr && kernel->tiling.is_packed) {
+        bytes += estimate(kernel->inputs[1].bytes());
+        kernels.push_back(kernel);
+      }
+    }
+  });
+  for (Kernel* kernel : kernels) {
+    kernel->tiling.prefetching_tiles *= bytes <= target.level2_bytes * 2 / 3 ? 0 : 1;
+  }
+}
+
+}  // namespace
+
+void tile(Plan& plan, const Options& options) {
+  PackedWeights packed;
+  for_each_list(plan.steps, [&](Steps& steps) {
+    for (Step& step : steps) {
+      if (auto* kernel = std::get_if<Kernel>(&step.action)) {
+        stop_if_interrupted();
+        tile_kernel(*kernel, plan, options, packed);
+      } else if (auto* loop = std::get_if<Repeat>(&step.action)) {
+        drop_needless_prefetches(loop->body, plan.target);
+      }
+    }
+  });
+  drop_needless_prefetches(plan.steps, plan.target);
+}
+
+}  // namespace kiln::plan

@@ -1,0 +1,247 @@
+#include "plan/tile/winograd.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "plan/tile/register_tile.h"
+#include "support/integers.h"
+
+namespace kiln::plan {
+namespace {
+
+/// The rate at which weights arrive when no cache near the core holds them.
+constexpr double kColdBytesPerCycle = 4;
+
+struct Layer {
+  int64_t images;
+  int64_t height;
+  int64_t width;
+  /// The multiplications along the channels, each of which takes four bytes of a pixel.
+  int64_t steps;
+  int64_t column_vectors;
+  int64_t taps;
+};
+
+struct Candidate {
+  Tiling tiling;
+  double cycles;
+};
+
+/// Multiplying and fetching overlap, but not completely.
+double overlapped(double multiplying, double weight_bytes) {
+  const double fetching = weight_bytes / kColdBytesPerCycle;
+  return std::max(multiplying, fetching) + (0.3 * std::min(multiplying, fetching));
+}
+
+double direct_cycles(const Layer& layer, const Options& options) {
+  const int64_t pixels = layer.images * layer.height * layer.width;
+  const Product product{1, pixels, 0, layer.column_vectors, layer.taps * layer.steps, 7};
+  const int64_t weight_bytes = product.steps * layer.column_vectors * options.target.vector_bytes;
+  return overlapped(choose_register_tile(product, options).cycles, weight_bytes);
+}
+
+Candidate winograd_candidate(const Layer& layer, int edge, const Options& options) {
+  const Target& target = options.target;
+  const int64_t points = int64_t{edge + 2} * (edge + 2);
+  const int64_t tiles = layer.images * ceil_div(layer.height, edge) * ceil_div(layer.width, edge);
+  const int64_t channel_vectors = ceil_div(layer.steps * 4, target.vector_bytes);
+  const int64_t weight_bytes = points * layer.steps * layer.column_vectors * target.vector_bytes;
+
+  // Every register tile is computed whole, so the line is padded to a multiple of its rows.
+  RegisterTile best{0, 0, HUGE_VAL};
+  for (int rows = 1; rows <= 14; ++rows) {
+    Options exact = options;
+    exact.choices.rows = options.choices.rows.value_or(rows);
+    const int64_t line = round_up(tiles, *exact.choices.rows);
+    const int64_t fitting = (target.vector_registers - 1) / (*exact.choices.rows + 1);
+    if (rows > 1 && options.choices.vectors > fitting) {
+      break;
+    }
+    for (int vectors = 1; vectors <= std::clamp<int64_t>(fitting, 1, layer.column_vectors);
+         ++vectors) {
+      exact.choices.vectors = options.choices.vectors.value_or(vectors);
+      const RegisterTile tile =
+          choose_register_tile({points, line, 0, layer.column_vectors, layer.steps}, exact);
+      best = tile.cycles < best.cycles ? tile : best;
+    }
+  }
+
+  // A block's transformed input and sums should stay in the second-level cache, beside the weights
+  // if those fit too. Otherwise each block streams them again.
+  const bool are_weights_small = weight_bytes <= target.level2_bytes / 2;
+  const int64_t budget = are_weights_small ? target.level2_bytes / 6 : target.level2_bytes * 2 / 3;
+  const int64_t tile_bytes = points * (channel_vectors + best.vectors) * target.vector_bytes;
+  const int64_t row_tiles = ceil_div(tiles, best.rows);
+  const int64_t blocks = ceil_div(row_tiles, std::max<int64_t>(budget / tile_bytes / best.rows, 1));
+
+  Tiling tiling{best.rows, best.vectors,
+                options.choices.block.value_or(ceil_div(row_tiles, blocks))};
+  tiling.edge = edge;
+  tiling.is_packed = true;
+  tiling.prefetching_tiles = are_weights_small ? 0 : tiling.block;
+  const double transforms = 5.0 * tiles * points * (channel_vectors + layer.column_vectors);
+  const double streams = are_weights_small ? 1 : 1 + (0.5 * (blocks - 1));
+  return {tiling, transforms + overlapped(best.cycles, streams * weight_bytes)};
+}
+
+template <typename Element>
+Array transform_filter(const Array& filter, const Tiling& tiling, int64_t lanes) {
+  constexpr double kScale = std::is_integral_v<Element> ? 1 << kIntegerWinogradShift : 1;
+  const Matrix g = winograd_matrices(tiling.edge).filter;
+  const auto side = static_cast<int64_t>(g.size());
+  const int64_t dot = tiling.dot_width;
+  const int64_t line = filter.shape()[1];
+  const int64_t channels = filter.shape()[2];
+  const int64_t columns = filter.shape()[3];
+  const Element* taps = filter.values<Element>().data();
+  Array packed(filter.dtype(), {side * side * round_up(channels, dot) * round_up(columns, lanes)});
+  Element* plane = packed.values<Element>().data();
+  const int64_t panel = tiling.vectors * lanes;
+  for (int64_t first = 0; first < columns; first += panel) {
+    const int64_t count = std::min(panel, columns - first);
+    const int64_t width = round_up(count, lanes);
+    std::vector<double> sums(count);
+    for (int64_t point = 0; point < side * side; ++point) {
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        std::ranges::fill(sums, 0);
+        for (int64_t tap = 0; tap < filter.shape()[0] * line; ++tap) {
+          const double factor = kScale * g[point / side][tap / line] * g[point % side][tap % line];
+          const Element* from = taps + (((tap * channels) + channel) * columns) + first;
+          for (int64_t column = 0; factor != 0 && column < count; ++column) {
+            sums[column] += factor * from[column];
+          }
+        }
+        Element* to = plane + (channel / dot * dot * width) + (channel % dot);
+        for (int64_t column = 0; column < count; ++column) {
+          to[column * dot] = static_cast<Element>(sums[column]);
+        }
+      }
+      plane += round_up(channels, dot) * width;
+    }
+  }
+  return packed;
+}
+
+Array taps_between_corners(const Array& filter) {
+  const std::vector<int64_t>& shape = filter.shape();
+  std::vector<int64_t> kept;
+  for (int64_t tap = 0; tap < shape[0] * shape[1]; ++tap) {
+    if (!is_corner_tap(tap / shape[1], tap % shape[1])) {
+      kept.push_back(tap);
+    }
+  }
+  Array taps(filter.dtype(), {std::ssize(kept), shape[2], shape[3]});
+  const int64_t size = shape[2] * shape[3];
+  float* to = taps.values<float>().data();
+  for (const int64_t tap : kept) {
+    to = std::copy_n(filter.values<float>().data() + (tap * size), size, to);
+  }
+  return taps;
+}
+
+/// Whether no input can make a scaled result overflow. Sums on the way to it may wrap.
+bool fits_scaled(const Array& filter) {
+  constexpr int64_t kLargestInput = 255;
+  const std::span<const int16_t> weights = filter.values<int16_t>();
+  std::vector<int64_t> totals(filter.shape().back());
+  for (size_t row = 0; row < weights.size(); row += totals.size()) {
+    for (size_t column = 0; column < totals.size(); ++column) {
+      totals[column] += std::abs(weights[row + column]);
+    }
+  }
+  return std::ranges::max(totals) * kLargestInput <= INT32_MAX >> kIntegerWinogradShift;
+}
+
+}  // namespace
+
+WinogradMatrices winograd_matrices(int edge) {
+  // Toom and Cook's construction, on these points and infinity.
+  constexpr std::array<double, 5> kPoints = {0, 1, -1, 2, -2};
+  const int finite = edge + 1;
+  const int side = edge + 2;
+  WinogradMatrices result{Matrix(side, std::vector<double>(side)),
+                          Matrix(side, std::vector<double>(3)),
+                          Matrix(edge, std::vector<double>(side))};
+  for (int j = 0; j < side; ++j) {
+    // Row j of the input matrix is the polynomial whose roots are the other points.
+    std::vector<double>& polynomial = result.input[j];
+    polynomial[0] = 1;
+    double value_at_point = 1;
+    for (int other = 0; other < finite; ++other) {
+      if (other == j) {
+        continue;
+      }
+      for (int power = side - 1; power >= 0; --power) {
+        polynomial[power] =
+            (power > 0 ? polynomial[power - 1] : 0) - (kPoints.at(other) * polynomial[power]);
+      }
+      value_at_point *= j < finite ? kPoints.at(j) - kPoints.at(other) : 1;
+    }
+    const auto power_of_point = [&](int power, int highest) {
+      return j < finite ? std::pow(kPoints.at(j), power) : static_cast<double>(power == highest);
+    };
+    for (int power = 0; power < 3; ++power) {
+      result.filter[j][power] = power_of_point(power, 2) / value_at_point;
+    }
+    for (int power = 0; power < edge; ++power) {
+      result.output[power][j] = power_of_point(power, edge - 1);
+    }
+  }
+  return result;
+}
+
+bool is_winograd_eligible(const Kernel& kernel) {
+  const auto* conv = kernel.anchor->as<op::Conv>();
+  const auto is_plain = [](const WindowAxis& axis) {
+    return axis.size <= 3 && axis.stride == 1 && axis.dilation == 1;
+  };
+  return conv != nullptr && conv->groups == 1 && conv->window.size() == 2 &&
+         std::ranges::all_of(conv->window, is_plain) &&
+         conv->window[0].size * conv->window[1].size >= 6 &&
+         kernel.anchor->inputs[1].constant() != nullptr &&
+         (kernel.inputs[1].dtype == DType::Float32 || kernel.inputs[1].dtype == DType::Int16) &&
+         kernel.inputs[1].size() != 0 && kernel.outputs[0].size() != 0;
+}
+
+bool try_winograd(Kernel& kernel, Plan& plan, const Options& options) {
+  const std::optional<int> forced = options.choices.winograd;
+  if (!is_winograd_eligible(kernel) || (options.favours_size && !forced)) {
+    return false;
+  }
+  const Array& filter = *kernel.anchor->inputs[1].constant();
+  const bool is_exact = filter.dtype() == DType::Int16;
+  if (is_exact && !fits_scaled(filter)) {
+    return false;
+  }
+  const int dot_width = 4 / size_of(filter.dtype());
+  const Shape& result = kernel.outputs[0].shape;
+  const int64_t lanes = options.target.vector_bytes / 4;
+  const Layer layer{estimate(result[0]),
+                    estimate(result[1]),
+                    estimate(result[2]),
+                    ceil_div(filter.shape()[2], dot_width),
+                    ceil_div(result[3].value(), lanes),
+                    filter.shape()[0] * filter.shape()[1]};
+  Candidate best{{}, forced ? HUGE_VAL : direct_cycles(layer, options)};
+  for (const int edge : {2, 4}) {
+    if (forced.value_or(edge) == edge && (edge == 2 || !is_exact)) {
+      const Candidate candidate = winograd_candidate(layer, edge, options);
+      best = candidate.cycles < best.cycles ? candidate : best;
+    }
+  }
+  if (best.tiling.edge == 0) {
+    return false;
+  }
+  kernel.algorithm = Algorithm::Winograd;
+  kernel.tiling = best.tiling;
+  kernel.tiling.dot_width = dot_width;
+  const auto transform = is_exact ? transform_filter<int16_t> : transform_filter<float>;
+  kernel.inputs[1] = plan.add_weights(transform(filter, kernel.tiling, lanes));
+  if (!is_exact) {
+    kernel.inputs.push_back(plan.add_weights(taps_between_corners(filter)));
+  }
+  return true;
+}
+
+}  // namespace kiln::plan

@@ -1,0 +1,123 @@
+#include "target/find_target.h"
+
+#include <llvm/ADT/SmallVector.h>
+#include <llvm/ADT/StringMap.h>
+#include <llvm/TargetParser/AArch64TargetParser.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/TargetParser/X86TargetParser.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "support/error.h"
+
+namespace kiln::emit {
+namespace {
+
+using Features = llvm::StringMap<bool>;
+
+/// Takes whole levels only, so that a library can check what it needs from a short list.
+Target x86_target(const std::string& tuning, const Features& available) {
+  Target target{Target::Architecture::X86, tuning};
+  const auto take = [&](const std::vector<std::string>& level) {
+    const bool has_all =
+        std::ranges::all_of(level, [&](const std::string& name) { return available.lookup(name); });
+    if (has_all) {
+      target.features.insert(target.features.end(), level.begin(), level.end());
+    }
+    return has_all;
+  };
+  if (!take({"sse3", "ssse3", "sse4.1", "sse4.2", "popcnt"}) ||
+      !take({"avx", "avx2", "fma", "bmi", "bmi2"})) {
+    return target;
+  }
+  target.vector_bytes = 32;
+  if (take({"avx512f", "avx512dq", "avx512cd", "avx512bw", "avx512vl"})) {
+    target.vector_bytes = 64;
+    target.vector_registers = 32;
+    target.has_masks = true;
+    target.has_byte_dot = take({"avx512vnni"});
+    target.level2_bytes = 1 << 20;
+    take({"avx512vbmi"});
+  } else {
+    target.has_byte_dot = take({"avxvnni"});
+  }
+  return target;
+}
+
+Target arm_target(const std::string& tuning, bool has_dot) {
+  Target target{Target::Architecture::Arm, tuning, {"neon"}};
+  target.vector_registers = 32;
+  target.has_byte_dot = has_dot;
+  if (has_dot) {
+    target.features.emplace_back("dotprod");
+  }
+  return target;
+}
+
+Target host_target() {
+  const std::string cpu = llvm::sys::getHostCPUName().str();
+#ifdef __x86_64__
+  Target target = x86_target(cpu, llvm::sys::getHostCPUFeatures());
+#else
+  // LLVM reads /proc/cpuinfo, which is missing in a chroot and foreign under an emulator.
+  Target target = arm_target(cpu, (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0);
+#endif
+  const int64_t level1 = sysconf(_SC_LEVEL1_DCACHE_SIZE);
+  const int64_t level2 = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  target.level1_bytes = level1 > 0 ? level1 : target.level1_bytes;
+  target.level2_bytes = level2 > 0 ? level2 : target.level2_bytes;
+  return target;
+}
+
+}  // namespace
+
+Target find_target(const std::string& name) {
+  if (name == "host") {
+    static const Target host = host_target();
+    return host;
+  }
+  if (name == "aarch64" || name == "aarch64+dotprod") {
+    return arm_target("generic", name != "aarch64");
+  }
+  if (llvm::X86::parseArchX86(name, /*Only64Bit=*/true) == llvm::X86::CK_None) {
+    if (const auto cpu = llvm::AArch64::parseCpu(name); cpu && name != "generic") {
+      return arm_target(cpu->Name.str(),
+                        cpu->getImpliedExtensions().test(llvm::AArch64::AEK_DOTPROD));
+    }
+    fail(
+        "unknown target '{}': expected host, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, "
+        "aarch64+dotprod, or a CPU such as znver3 or cortex-a76",
+        name);
+  }
+  llvm::SmallVector<llvm::StringRef> names;
+  llvm::X86::getFeaturesForCPU(name, names);
+  Features features;
+  for (const llvm::StringRef feature : names) {
+    features[feature] = true;
+    llvm::X86::updateImpliedFeatures(feature, true, features);
+  }
+  return x86_target(name.starts_with("x86-64") ? "generic" : name, features);
+}
+
+std::vector<Target> find_targets(const std::string& names) {
+  llvm::SmallVector<llvm::StringRef> parts;
+  llvm::StringRef(names).split(parts, ',');
+  std::vector<Target> targets;
+  for (const llvm::StringRef name : parts) {
+    Target target = find_target(name.trim().str());
+    if (!targets.empty() && target.architecture != targets.front().architecture) {
+      fail("the targets '{}' and '{}' differ in architecture, so each needs a library of its own",
+           parts.front().str(), name.str());
+    }
+    if (std::ranges::count(targets, target.features, &Target::features) == 0) {
+      targets.push_back(std::move(target));
+    }
+  }
+  std::ranges::stable_sort(targets, std::ranges::greater(),
+                           [](const Target& target) { return target.features.size(); });
+  return targets;
+}
+
+}  // namespace kiln::emit

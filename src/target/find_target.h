@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "target/target.h"
+
+namespace kiln::emit {
+
+/// The target for "host", "x86-64-v2" to "x86-64-v4", "aarch64", "aarch64+dotprod", or the name of
+/// an x86-64 or 64-bit Arm CPU that LLVM knows. Throws Error for any other.
+Target find_target(const std::string& name);
+
+/// The targets for a list of such names with commas between them, the most demanding first. Of
+/// those that need the same instructions, only the first is kept. Throws Error if they differ in
+/// architecture.
+std::vector<Target> find_targets(const std::string& names);
+
+}  // namespace kiln::emit

@@ -1,0 +1,1 @@
+kiln_component(verify USES kiln_model)
