@@ -138,10 +138,10 @@ def cell(entry: Entry) -> str:
 
 def measure_peak() -> float:
     """The GFLOP/s of one core, now."""
-    program = BUILD / "peak"
-    source = Path(__file__).with_name("peak.c")
-    subprocess.run(["clang-19", "-O2", "-march=native", source, "-o", program], check=True)
-    return statistics.median(float(subprocess.check_output([program])) for _ in range(5))
+    model = BUILD.parent / "demo" / "digits.tflite"
+    command = [str(BUILD / "bin" / "kiln"), "bench", str(model), "--profile", "--json"]
+    report = json.loads(subprocess.check_output([*command, "--threads", "1", "--runs", "1"]))
+    return float(report["float32_peak"]["gflops"])
 
 
 def share_of_peak(job: Job, entry: Entry) -> str:

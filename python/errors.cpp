@@ -2,8 +2,8 @@
 
 #include <new>
 
+#include "front/front.h"
 #include "kiln/error.h"
-#include "support/interrupt.h"
 #include "text.h"
 
 namespace kiln::python {

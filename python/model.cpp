@@ -5,11 +5,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "front/prepare.h"
-#include "front/variants.h"
-#include "import/open/formats.h"
+#include "front/front.h"
 #include "kiln/convert.h"
-#include "model/loaded_model.h"
 #include "native_call.h"
 #include "text.h"
 
@@ -70,7 +67,7 @@ nb::list convert_to(const Model& model, const nb::bytes& path) {
 
 nb::list files(const Model& model) {
   nb::list list;
-  for (const std::string_view file : loaded(model).source().content()) {
+  for (const std::string_view file : files_of(model)) {
     list.append(to_bytes(file));
   }
   return list;
@@ -86,7 +83,7 @@ nb::dict compiled_code(const Model& model) {
 
 void adopt_code(const Model& model, const std::string& key, const nb::bytes& library) {
   Bytes bytes = Bytes::from_string(from_bytes(library));
-  without_gil([&] { loaded(model).adopt_code(key, std::move(bytes)); });
+  without_gil([&] { kiln::adopt_code(model, key, std::move(bytes)); });
 }
 
 }  // namespace

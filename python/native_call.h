@@ -3,8 +3,7 @@
 #include <nanobind/nanobind.h>
 
 #include <chrono>
-
-#include "support/interrupt.h"
+#include "front/front.h"
 
 namespace kiln::python {
 

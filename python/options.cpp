@@ -5,8 +5,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "front/front.h"
 #include "kiln/options.h"
-#include "support/limits.h"
 
 namespace kiln::python {
 namespace {

@@ -9,11 +9,9 @@
 
 #include "arrays.h"
 #include "errors.h"
+#include "front/front.h"
 #include "kiln/session.h"
-#include "model/loaded_model.h"
-#include "model/session_access.h"
 #include "native_call.h"
-#include "support/turns.h"
 #include "text.h"
 
 namespace kiln::python {
@@ -80,7 +78,7 @@ nb::object run_in_order(nb::handle self, const nb::tuple& values) {
   for (const nb::handle value : values) {
     inputs.push_back(view_input(self, value, inputs.size(), held));
   }
-  if (held.size() > 1 && !loaded(shared.model()).main_cut()->is_order_stated) {
+  if (held.size() > 1 && !is_order_stated(shared.model())) {
     self.attr("_require_telling_types")(values);
   }
   std::vector<Array> outputs =
@@ -145,8 +143,8 @@ void run_on_table(SharedSession& self, nb::dict table, const nb::tuple& sources,
   for (const nb::handle key : sources) {
     inputs.push_back(view_array(held.emplace_back(table[key])));
   }
-  std::vector<Array> outputs = self.run(
-      2, [&](Session& session) { return SessionAccess::run_arranged(session, std::move(inputs)); });
+  std::vector<Array> outputs =
+      self.run(2, [&](Session& session) { return run_arranged(session, std::move(inputs)); });
   size_t position = 0;
   for (const nb::handle key : targets) {
     table[key] = to_numpy(std::move(outputs.at(position++)));
@@ -158,27 +156,24 @@ void reset(SharedSession& self) {
 }
 
 void reset_recurrent_state(SharedSession& self) {
-  self.in_turn(&SessionAccess::reset_recurrent_state);
+  self.in_turn(&kiln::reset_recurrent_state);
 }
 
 /// For each variable that has been used, its name, its type and its bytes.
 nb::list save_state(SharedSession& self) {
   nb::list variables;
-  for (const auto& [name, value] :
-       self.in_turn([](Session& session) { return SessionAccess::state(session).save(); })) {
-    variables.append(nb::make_tuple(to_bytes(name), to_bytes(value.type),
-                                    nb::bytes(value.bytes.data(), value.bytes.size())));
+  for (const auto& [name, type, bytes] : self.in_turn(&save_variables)) {
+    variables.append(
+        nb::make_tuple(to_bytes(name), to_bytes(type), nb::bytes(bytes.data(), bytes.size())));
   }
   return variables;
 }
 
 void restore_variable(SharedSession& self, const nb::bytes& name, const nb::bytes& type,
                       const nb::bytes& value) {
-  const std::string key = from_bytes(name);
   const auto* bytes = static_cast<const std::byte*>(value.data());
-  SessionState::Stored stored{from_bytes(type), {bytes, bytes + value.size()}};
-  self.in_turn(
-      [&](Session& session) { SessionAccess::state(session).restore(key, std::move(stored)); });
+  SavedVariable saved{from_bytes(name), from_bytes(type), {bytes, bytes + value.size()}};
+  self.in_turn([&](Session& session) { kiln::restore_variable(session, std::move(saved)); });
 }
 
 }  // namespace

@@ -3,11 +3,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
-#include "front/variants.h"
-#include "import/tflite/file/tensors.h"
-#include "import/tflite/flow/entry_point.h"
-#include "model/loaded_model.h"
-#include "model/tensors.h"
+#include "front/front.h"
 #include "text.h"
 
 namespace kiln::python {
@@ -16,47 +12,39 @@ namespace {
 namespace nb = nanobind;
 
 template <typename T>
-nb::object to_vector(DType dtype, std::span<const T> values) {
+nb::object to_vector(DType dtype, const std::vector<T>& values) {
   return to_numpy(Array::copy(dtype, {std::ssize(values)}, values.data()));
 }
 
-nb::object to_vector(std::span<const int32_t> values) {
+nb::object to_vector(const TfliteFile::Indices& values) {
   return to_vector(DType::Int32, values);
 }
 
-nb::object to_vector(const tflite::PackedIntegers& packed) {
-  std::vector<int32_t> values(packed.size());
-  for (size_t i = 0; i < values.size(); ++i) {
-    values[i] = static_cast<int32_t>(packed[i]);
-  }
-  return to_vector(values);
-}
-
-nb::object numpy_type(const tflite::Tensor& tensor) {
-  if (const std::optional<DType> dtype = tflite::find_dtype(tensor)) {
-    return to_numpy(Array(*dtype, {0})).attr("dtype").attr("type");
+nb::object numpy_type(const TfliteFile::Tensor& tensor) {
+  if (tensor.dtype) {
+    return to_numpy(Array(*tensor.dtype, {0})).attr("dtype").attr("type");
   }
   const nb::module_ numpy = nb::module_::import_("numpy");
-  switch (tensor.type) {
-    case tflite::ElementType::String:
+  switch (tensor.other_type) {
+    case TfliteFile::Tensor::Other::String:
       return numpy.attr("bytes_");
-    case tflite::ElementType::Complex128:
+    case TfliteFile::Tensor::Other::Complex128:
       return numpy.attr("complex128");
     default:
       return numpy.attr("object_");
   }
 }
 
-nb::dict describe_sparsity(const tflite::Sparsity& sparsity) {
+nb::dict describe_sparsity(const TfliteFile::Tensor& tensor) {
   nb::dict details;
-  if (sparsity.levels.empty()) {
+  if (tensor.levels.empty()) {
     return details;
   }
   nb::list levels;
-  for (const tflite::SparseLevel& level : sparsity.levels) {
+  for (const TfliteFile::SparseLevel& level : tensor.levels) {
     nb::dict entry;
-    entry["format"] = level.compressed ? 1 : 0;
-    if (level.compressed) {
+    entry["format"] = level.is_compressed ? 1 : 0;
+    if (level.is_compressed) {
       entry["array_segments"] = to_vector(level.segments);
       entry["array_indices"] = to_vector(level.indices);
     } else {
@@ -64,116 +52,94 @@ nb::dict describe_sparsity(const tflite::Sparsity& sparsity) {
     }
     levels.append(entry);
   }
-  details["traversal_order"] = to_vector(sparsity.traversal_order);
-  if (!sparsity.block_axes.empty()) {
-    details["block_map"] = to_vector(sparsity.block_axes);
+  details["traversal_order"] = to_vector(tensor.traversal_order);
+  if (!tensor.block_axes.empty()) {
+    details["block_map"] = to_vector(tensor.block_axes);
   }
   details["dim_metadata"] = levels;
   return details;
 }
 
-nb::dict describe_entries(const std::vector<tflite::SignatureEntry>& entries) {
+nb::dict describe_entries(const TfliteFile::Signature::Entries& entries) {
   nb::dict indices;
-  for (const tflite::SignatureEntry& entry : entries) {
-    indices[to_text(entry.key)] = entry.tensor;
+  for (const auto& [key, tensor] : entries) {
+    indices[to_text(key)] = tensor;
   }
   return indices;
 }
 
-class TfliteFile {
- public:
-  explicit TfliteFile(const Model& model) : file_(tflite::read_model(first_file(model))) {}
-
-  /// For each subgraph: its number of tensors, its inputs and its outputs.
-  nb::list subgraphs() const {
-    nb::list list;
-    for (const tflite::Subgraph& subgraph : file_.subgraphs) {
-      list.append(nb::make_tuple(subgraph.tensors.size(),
-                                 std::vector(subgraph.inputs.begin(), subgraph.inputs.end()),
-                                 std::vector(subgraph.outputs.begin(), subgraph.outputs.end())));
-    }
-    return list;
+/// For each subgraph: its number of tensors, its inputs and its outputs.
+nb::list subgraphs(const TfliteFile& file) {
+  nb::list list;
+  for (const auto& [tensor_count, ports] : file.subgraphs()) {
+    list.append(nb::make_tuple(tensor_count, ports.inputs, ports.outputs));
   }
+  return list;
+}
 
-  /// For each key: its subgraph, and the indices of its inputs and of its outputs by name.
-  nb::dict signatures() const {
-    nb::dict all;
-    for (const tflite::Signature& signature : file_.signatures) {
-      all[to_text(signature.key)] =
-          nb::make_tuple(signature.subgraph, describe_entries(signature.inputs),
-                         describe_entries(signature.outputs));
-    }
-    return all;
+/// For each key: its subgraph, and the indices of its inputs and of its outputs by name.
+nb::dict signatures(const TfliteFile& file) {
+  nb::dict all;
+  for (const auto& [key, subgraph, inputs, outputs] : file.signatures()) {
+    all[to_text(key)] =
+        nb::make_tuple(subgraph, describe_entries(inputs), describe_entries(outputs));
   }
+  return all;
+}
 
-  /// For each operator: its name, its inputs and its outputs.
-  nb::list operators(size_t subgraph) const {
-    nb::list list;
-    for (const tflite::Operator& entry : file_.subgraphs.at(subgraph).operators) {
-      list.append(
-          nb::make_tuple(to_text(entry.op), to_vector(entry.inputs), to_vector(entry.outputs)));
-    }
-    return list;
+/// For each operator: its name, its inputs and its outputs.
+nb::list operators(const TfliteFile& file, size_t subgraph) {
+  nb::list list;
+  for (const auto& [name, ports] : file.operators(subgraph)) {
+    list.append(nb::make_tuple(to_text(name), to_vector(ports.inputs), to_vector(ports.outputs)));
   }
+  return list;
+}
 
-  /// As tf.lite.Interpreter describes a tensor that has not been resized.
-  nb::dict details(size_t subgraph, size_t index) const {
-    const tflite::Tensor& tensor = at(subgraph, index);
-    const bool is_quantized = !tensor.scales.empty() && tensor.zero_points.size() > 0;
-    nb::dict parameters;
-    parameters["scales"] =
-        to_vector(DType::Float32, is_quantized ? tensor.scales : std::span<const float>());
-    parameters["zero_points"] =
-        to_vector(is_quantized ? tensor.zero_points : tflite::PackedIntegers());
-    parameters["quantized_dimension"] = is_quantized ? tensor.quantized_axis : 0;
+/// As tf.lite.Interpreter describes a tensor that has not been resized.
+nb::dict details(const TfliteFile& file, size_t subgraph, size_t index) {
+  const TfliteFile::Tensor tensor = file.tensor(subgraph, index);
+  const auto& [scales, zero_points, axis] = tensor.quantization;
+  nb::dict parameters;
+  parameters["scales"] = to_vector(DType::Float32, scales);
+  parameters["zero_points"] =
+      to_numpy(Array::from_integers(DType::Int32, {std::ssize(zero_points)}, zero_points));
+  parameters["quantized_dimension"] = axis;
 
-    nb::dict details;
-    details["name"] = to_text(tensor.name);
-    details["index"] = index;
-    details["shape"] = to_vector(tensor.shape);
-    details["shape_signature"] = to_vector(tensor.shape_signature);
-    details["dtype"] = numpy_type(tensor);
-    details["quantization"] = is_quantized && tensor.scales.size() == 1
-                                  ? nb::make_tuple(tensor.scales[0], tensor.zero_points[0])
-                                  : nb::make_tuple(0.0, 0);
-    details["quantization_parameters"] = parameters;
-    details["sparsity_parameters"] = describe_sparsity(tensor.sparsity);
-    return details;
-  }
+  nb::dict details;
+  details["name"] = to_text(tensor.name);
+  details["index"] = index;
+  details["shape"] = to_vector(tensor.shape);
+  details["shape_signature"] = to_vector(tensor.shape_signature);
+  details["dtype"] = numpy_type(tensor);
+  details["quantization"] =
+      scales.size() == 1 ? nb::make_tuple(scales[0], zero_points[0]) : nb::make_tuple(0.0, 0);
+  details["quantization_parameters"] = parameters;
+  details["sparsity_parameters"] = describe_sparsity(tensor);
+  return details;
+}
 
-  /// A copy of the tensor's elements, or None if the file does not give them.
-  nb::object constant(size_t subgraph, size_t index) const {
-    const tflite::Tensor& tensor = at(subgraph, index);
-    return tensor.data.empty() ? nb::none()
-                               : to_numpy(own_copy(tflite::constant_value(file_, tensor)));
-  }
+nb::object constant(const TfliteFile& file, size_t subgraph, size_t index) {
+  std::optional<Array> elements = file.constant(subgraph, index);
+  return elements ? to_numpy(std::move(*elements)) : nb::none();
+}
 
-  /// The indices of the inputs and of the outputs of a model of this file, in the model's order.
-  nb::tuple ports(const Model& model) const {
-    const tflite::Part part =
-        tflite::resolve(file_, loaded(model).main_cut()->request.selection).part;
-    return nb::make_tuple(nb::tuple(nb::cast(part.inputs)), nb::tuple(nb::cast(part.outputs)));
-  }
-
- private:
-  const tflite::Tensor& at(size_t subgraph, size_t index) const {
-    return file_.subgraphs.at(subgraph).tensors.at(index);
-  }
-
-  tflite::Model file_;
-};
+nb::tuple ports(const TfliteFile& file, const Model& model) {
+  const auto [inputs, outputs] = file.ports(model);
+  return nb::make_tuple(nb::tuple(nb::cast(inputs)), nb::tuple(nb::cast(outputs)));
+}
 
 }  // namespace
 
 void define_tflite_file(nb::module_& module) {
   nb::class_<TfliteFile>(module, "TfliteFile")
       .def(nb::init<const Model&>())
-      .def("subgraphs", &TfliteFile::subgraphs)
-      .def("signatures", &TfliteFile::signatures)
-      .def("operators", &TfliteFile::operators)
-      .def("details", &TfliteFile::details)
-      .def("constant", &TfliteFile::constant)
-      .def("ports", &TfliteFile::ports);
+      .def("subgraphs", &subgraphs)
+      .def("signatures", &signatures)
+      .def("operators", &operators)
+      .def("details", &details)
+      .def("constant", &constant)
+      .def("ports", &ports);
 }
 
 }  // namespace kiln::python

@@ -7,11 +7,9 @@
 #include "cli/commands.h"
 #include "cli/completion.h"
 #include "cli/text.h"
+#include "front/front.h"
 #include "kiln/error.h"
 #include "kiln/info.h"
-#include "support/limits.h"
-#include "support/numbers.h"
-#include "support/spelling.h"
 
 namespace kiln::cli {
 namespace {

@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "front/front.h"
 #include "kiln/options.h"
 
 namespace kiln::cli {
@@ -13,15 +14,6 @@ constexpr int kSuccess = 0;
 /// The model or an input was refused, or the run or check failed.
 constexpr int kFailure = 1;
 constexpr int kWrongUsage = 2;
-
-/// How an image's pixels become numbers.
-struct PixelOptions {
-  /// A pixel becomes (value - mean) / deviation. Each has no entry, one, or one for each channel.
-  std::vector<float> mean;
-  std::vector<float> deviation;
-  /// Each value goes into the input as it is stored.
-  bool raw = false;
-};
 
 /// The command line, checked as far as that needs no file.
 struct Arguments {

@@ -6,7 +6,7 @@
 #include "cli/progress.h"
 #include "cli/reports.h"
 #include "cli/text.h"
-#include "support/error.h"
+#include "front/front.h"
 
 namespace kiln::cli {
 namespace {
@@ -92,17 +92,14 @@ void print_kernels(const Benchmark& result) {
 }
 
 void print_peaks(const Benchmark& result) {
-  fmt::print("\n");
-  if (const std::optional<Peak>& peak = result.peaks.float32) {
-    fmt::print("float32 peak: {:.1f} GFLOP/s, with {}\n", peak->operations, peak->instruction);
-  }
+  const auto& [float32, integer] = result.peaks.value();
+  fmt::print("\nfloat32 peak: {:.1f} GFLOP/s, with {}\n", float32.operations, float32.instruction);
   const auto uses_integers = [](const KernelProfile& kernel) {
     return is_integer(kernel.operands);
   };
-  if (const std::optional<Peak>& peak = result.peaks.integer;
-      peak && std::ranges::any_of(result.kernels, uses_integers)) {
+  if (std::ranges::any_of(result.kernels, uses_integers)) {
     fmt::print("integer peak: {:.1f} GOP/s, with {}; integer kernels count those operations\n",
-               peak->operations, peak->instruction);
+               integer.operations, integer.instruction);
   }
   const auto is_winograd = [](const KernelProfile& kernel) {
     return kernel.kind.starts_with("winograd");

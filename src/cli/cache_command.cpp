@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "cli/reports.h"
 #include "cli/text.h"
-#include "support/error.h"
+#include "front/front.h"
 
 namespace kiln::cli {
 namespace {

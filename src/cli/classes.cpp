@@ -5,10 +5,7 @@
 #include <numeric>
 
 #include "cli/text.h"
-#include "import/common/foreign_files.h"
-#include "support/error.h"
-#include "support/labels.h"
-#include "support/system/file.h"
+#include "front/front.h"
 
 namespace kiln::cli {
 namespace {
@@ -54,20 +51,6 @@ std::vector<double> real_scores(const Array& scores, const TensorInfo& output) {
 }
 
 }  // namespace
-
-std::vector<std::string> read_labels(const std::string& path) {
-  const Bytes bytes = read_file(path);
-  const std::string_view text = bytes.view;
-  refuse_failed_download(path, text);
-  if (text.find('\0') != std::string_view::npos) {
-    fail("'{}' is binary or UTF-16; expected UTF-8 text with one label on each line", path);
-  }
-  std::vector<std::string> labels = split_labels(text);
-  if (labels.empty()) {
-    fail("'{}' is empty; expected one label on each line", path);
-  }
-  return labels;
-}
 
 bool suits_labels(const Array& scores, const std::vector<std::string>& labels) {
   return label_offset(class_count(scores), labels).has_value();

@@ -7,9 +7,6 @@
 
 namespace kiln::cli {
 
-/// One label for each line of a UTF-8 file, without blank lines at its end.
-std::vector<std::string> read_labels(const std::string& path);
-
 /// Whether the array is one score, or rows of scores, for each label. With ImageNet's labels,
 /// either side may lack the other's background class.
 bool suits_labels(const Array& scores, const std::vector<std::string>& labels);

@@ -7,9 +7,8 @@
 #include <new>
 
 #include "cli/arguments.h"
+#include "front/front.h"
 #include "kiln/error.h"
-#include "support/limits.h"
-#include "support/system/termination.h"
 
 namespace kiln::cli {
 namespace {

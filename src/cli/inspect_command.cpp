@@ -7,7 +7,7 @@
 #include "cli/progress.h"
 #include "cli/reports.h"
 #include "cli/text.h"
-#include "support/system/work_folder.h"
+#include "front/front.h"
 
 namespace kiln::cli {
 namespace {
@@ -75,12 +75,6 @@ void print_tensors(const char* title, const std::vector<TensorInfo>& tensors,
   }
   fmt::print("\n{}:{}\n", title, rows.empty() ? " none" : "");
   print_table(rows, "<<<");
-}
-
-/// Only compiling reaches the later stages that --dump-ir asks for.
-void dump_stages(const Model& model) {
-  const WorkFolder folder;
-  model.compile(folder.path("libmodel.so"));
 }
 
 void print_overview(const Inspection& inspection) {

@@ -5,16 +5,7 @@
 
 #include "cli/progress.h"
 #include "cli/text.h"
-#include "import/common/foreign_files.h"
-#include "media/image.h"
-#include "media/sound.h"
-#include "support/ascii.h"
-#include "support/error.h"
-#include "support/npy.h"
-#include "support/system/paths.h"
-#include "support/system/shell.h"
-#include "tools/inputs/image.h"
-#include "tools/inputs/sound.h"
+#include "front/front.h"
 
 namespace kiln::cli {
 namespace {
@@ -49,53 +40,18 @@ const TensorInfo* find_input(const ModelInfo& info, const std::string& word) {
 }
 
 /// Gives each array its input's own name, and refuses an input that has two values.
-void settle_names(NamedArrays& arrays, const std::vector<InputFile>& files, const ModelInfo& info) {
-  std::map<const TensorInfo*, std::string> spellings;
-  const auto settle = [&](const std::string& word) {
-    const TensorInfo* input = find_input(info, word);
-    if (input == nullptr) {
-      return word;
-    }
-    if (const auto [first, is_new] = spellings.emplace(input, word); !is_new) {
-      fail("the input '{}' is given twice{}", first->second,
-           word == first->second ? "" : fmt::format(", the second time as '{}'", word));
-    }
-    return input->name;
-  };
+void settle_names(NamedArrays& arrays, const std::vector<InputFile>& files, const Model& model) {
+  std::vector<std::string> names;
   for (NamedArray& array : arrays) {
-    array.name = settle(array.name);
+    const TensorInfo* input = find_input(model.info(), names.emplace_back(array.name));
+    array.name = input != nullptr ? input->name : array.name;
   }
   for (const InputFile& file : files) {
     if (!file.name.empty()) {
-      settle(file.name);
+      names.push_back(file.name);
     }
   }
-}
-
-Array read_input(const std::string& path, const TensorInfo& input, const Model& model,
-                 const PixelOptions& pixels) {
-  const Bytes bytes = read_tensor_file(path);
-  if (is_npy(bytes.view)) {
-    return decode_npy(bytes, fmt::format("'{}'", path));
-  }
-  const auto metadata = [&] { return metadata_of(input, model.metadata().inputs, model.info()); };
-  if (media::is_image(bytes.view)) {
-    return image_to_input(bytes.view, path, input, metadata(), pixels);
-  }
-  if (media::is_sound(bytes.view)) {
-    return sound_to_input(bytes.view, path, input, metadata());
-  }
-  refuse_failed_download(path, bytes.view);
-  if (bytes.view.starts_with("PK")) {
-    fail(
-        "'{}' is an archive; expected one array, image or sound\n"
-        "hint: give a .npz file with --inputs",
-        path);
-  }
-  fail(
-      "'{}' is {}; expected a .npy file, a PNG, JPEG, WebP or BMP image, or a WAV, AIFF, FLAC or "
-      "Ogg sound",
-      path, describe_file(path, bytes.view));
+  require_distinct_inputs(model, names);
 }
 
 /// The inputs that files without a name go to, in order.
@@ -141,7 +97,8 @@ NamedArrays read_input_files(const std::vector<InputFile>& files, const Job& job
     }
     const TensorInfo* input = file.name.empty() ? *next_free++ : find_input(info, file.name);
     if (input != nullptr) {
-      arrays.push_back({input->name, read_input(file.path, *input, job.model, pixels)});
+      arrays.push_back(
+          {input->name, read_input(file.path, *input, job.model, pixels, &print_note)});
     }
   }
   return arrays;
@@ -195,7 +152,7 @@ Job load_job(const Arguments& arguments) {
 
   Job job{options, open_model(arguments, options), std::move(steps)};
   for (NamedArrays& step : job.steps) {
-    settle_names(step, files, job.model.info());
+    settle_names(step, files, job.model);
   }
   const NamedArrays shared = read_input_files(files, job, arguments.pixels);
   for (NamedArrays& step : job.steps) {
@@ -206,14 +163,6 @@ Job load_job(const Arguments& arguments) {
 
 Model open_model(const Arguments& arguments, const Options& options) {
   return with_progress("Reading the model", [&] { return Model(arguments.model, options); });
-}
-
-TensorMetadata metadata_of(const TensorInfo& tensor, const std::vector<TensorMetadata>& side,
-                           const ModelInfo& info) {
-  const auto found = std::ranges::find_if(side, [&](const TensorMetadata& each) {
-    return each.signature == info.signature && std::ranges::count(each.names, tensor.name) > 0;
-  });
-  return found != side.end() ? *found : TensorMetadata();
 }
 
 void seed_missing_inputs(Job& job) {

@@ -12,10 +12,6 @@ Options read_options(const Arguments& arguments);
 
 Model open_model(const Arguments& arguments, const Options& options);
 
-/// What the metadata of the model's inputs, or of its outputs, says about one. It may be nothing.
-TensorMetadata metadata_of(const TensorInfo& tensor, const std::vector<TensorMetadata>& side,
-                           const ModelInfo& info);
-
 /// A model, and the inputs of each run that the command line asks for.
 struct Job {
   Options options;

@@ -41,8 +41,12 @@ Json describe(const std::vector<NodeInfo>& nodes) {
   return list;
 }
 
-Json describe(const std::optional<Peak>& peak) {
-  return peak ? Json{{"gflops", peak->operations}, {"instruction", peak->instruction}} : Json();
+Json describe(const std::optional<Peaks>& peaks, Peak Peaks::* kind) {
+  if (!peaks) {
+    return {};
+  }
+  const Peak& peak = *peaks.*kind;
+  return {{"gflops", peak.operations}, {"instruction", peak.instruction}};
 }
 
 /// JSON has no numbers that are not finite, so those become "nan", "inf" and "-inf".
@@ -98,12 +102,11 @@ std::optional<double> Benchmark::gigaflops_of(const KernelProfile& kernel) {
 
 std::optional<double> Benchmark::share_of_peak(const KernelProfile& kernel) const {
   const bool is_narrow_integer = is_integer(kernel.operands) && size_of(kernel.operands) <= 2;
-  const std::optional<Peak>& peak = is_narrow_integer ? peaks.integer : peaks.float32;
   const std::optional<double> rate = gigaflops_of(kernel);
-  if (!rate || !peak || !(is_narrow_integer || kernel.operands == DType::Float32)) {
+  if (!rate || !peaks || !(is_narrow_integer || kernel.operands == DType::Float32)) {
     return std::nullopt;
   }
-  return *rate / peak->operations;
+  return *rate / (is_narrow_integer ? peaks->integer : peaks->float32).operations;
 }
 
 std::string to_json(const Inspection& inspection) {
@@ -148,8 +151,8 @@ std::string to_json(const Benchmark& benchmark) {
                 {"min_ms", 1e3 * benchmark.minimum},
                 {"median_ms", 1e3 * benchmark.median},
                 {"p90_ms", 1e3 * benchmark.percentile_90},
-                {"float32_peak", describe(benchmark.peaks.float32)},
-                {"integer_peak", describe(benchmark.peaks.integer)},
+                {"float32_peak", describe(benchmark.peaks, &Peaks::float32)},
+                {"integer_peak", describe(benchmark.peaks, &Peaks::integer)},
                 {"kernels", kernels}});
 }
 

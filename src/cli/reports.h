@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "front/front.h"
 #include "kiln/kiln.h"
-#include "tools/peak/peak.h"
 
 namespace kiln::cli {
 
@@ -34,7 +34,7 @@ struct Benchmark {
   /// Slowest first.
   std::vector<KernelProfile> kernels;
   double all_kernels = 0;
-  Peaks peaks;
+  std::optional<Peaks> peaks;
 
   double share_of(const KernelProfile& kernel) const;
   /// Nothing if the kernel's work is not known.

@@ -6,8 +6,7 @@
 #include "cli/job.h"
 #include "cli/reports.h"
 #include "cli/text.h"
-#include "support/error.h"
-#include "support/system/paths.h"
+#include "front/front.h"
 
 namespace kiln::cli {
 namespace {

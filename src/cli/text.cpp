@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "cli/progress.h"
-#include "support/error.h"
-#include "support/numbers.h"
+#include "front/front.h"
 
 namespace kiln::cli {
 namespace {

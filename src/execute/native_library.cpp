@@ -1,16 +1,11 @@
 #include "execute/native_library.h"
 
-#include <dlfcn.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
 #include <cstdlib>
-#include <system_error>
 #include <utility>
 
+#include "execute/shared_object.h"
 #include "runtime/core/session.h"
 #include "support/error.h"
 #include "support/integers.h"
@@ -51,32 +46,9 @@ constexpr kiln_host kHost{.is_interrupted = [] { return is_interrupted() ? 1 : 0
 }  // namespace
 
 struct NativeLibrary::Handle {
-  Handle() = default;
-  Handle(const Handle&) = delete;
-  Handle& operator=(const Handle&) = delete;
-  ~Handle() {
-    if (library != nullptr) {
-      dlclose(library);
-    }
-    if (memory_file >= 0) {
-      close(memory_file);
-    }
-  }
-
-  void open(const std::string& path) {
-    binary = map_own_file(path);
-    library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (library == nullptr) {
-      fail("cannot load the compiled library: {}", dlerror());
-    }
-  }
-
   template <typename Function>
   void find(Function*& function, const std::string& name) const {
-    function = reinterpret_cast<Function*>(dlsym(library, name.c_str()));
-    if (function == nullptr) {
-      fail("the compiled library lacks the function {}", name);
-    }
+    function = reinterpret_cast<Function*>(object.find(name));
   }
 
   template <typename T>
@@ -84,11 +56,7 @@ struct NativeLibrary::Handle {
     return reinterpret_cast<const T*>(reinterpret_cast<const char*>(describe()) + offset);
   }
 
-  Bytes binary;
-  void* library = nullptr;
-  /// Stays open, since the loader would take a later file of the same number for this library.
-  int memory_file = -1;
-
+  SharedObject object;
   const kiln_description* (*describe)() = nullptr;
   int32_t (*create)(const kiln_options*, void**) = nullptr;
   void (*destroy)(void*) = nullptr;
@@ -122,30 +90,18 @@ NativeLibrary::~NativeLibrary() = default;
 
 std::shared_ptr<const NativeLibrary> NativeLibrary::from_file(const std::string& path,
                                                               const std::string& prefix) {
-  auto handle = std::make_unique<Handle>();
-  // Without a slash, the loader would search its own folders.
-  handle->open(path.find('/') == std::string::npos ? "./" + path : path);
+  auto handle = std::make_unique<Handle>(SharedObject::from_file(path));
   return std::shared_ptr<const NativeLibrary>(new NativeLibrary(std::move(handle), prefix));
 }
 
 std::shared_ptr<const NativeLibrary> NativeLibrary::from_memory(std::string_view binary,
                                                                 const std::string& prefix) {
-  auto handle = std::make_unique<Handle>();
-  handle->memory_file = memfd_create("kiln", MFD_CLOEXEC);
-  while (!binary.empty()) {
-    const ssize_t count = write(handle->memory_file, binary.data(), binary.size());
-    if (count < 0 && errno != EINTR) {
-      fail("cannot hold the compiled library in memory: {}",
-           std::generic_category().message(errno));
-    }
-    binary.remove_prefix(std::max<ssize_t>(count, 0));
-  }
-  handle->open(fmt::format("/proc/self/fd/{}", handle->memory_file));
+  auto handle = std::make_unique<Handle>(SharedObject::from_memory(binary));
   return std::shared_ptr<const NativeLibrary>(new NativeLibrary(std::move(handle), prefix));
 }
 
 const Bytes& NativeLibrary::binary() const {
-  return handle_->binary;
+  return handle_->object.binary();
 }
 
 std::vector<Variable> NativeLibrary::variables() const {

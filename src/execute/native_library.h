@@ -5,33 +5,13 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/state_kind.h"
 #include "kiln/array.h"
 #include "kiln/kernel_profile.h"
+#include "library/ports.h"
 #include "runtime/core/public.h"
 #include "support/system/file.h"
 
 namespace kiln {
-
-/// An input or output as a compiled library describes it.
-struct LibraryPort {
-  std::string name;
-  DType dtype;
-  /// -1 for an open extent.
-  std::vector<int64_t> shape;
-};
-
-/// A tensor that a session keeps from one run to the next.
-struct Variable {
-  /// The same in all programs of one model.
-  std::string name;
-  /// As in "float32[2,3]".
-  std::string type;
-  int64_t bytes = 0;
-  /// Its offset in the arena. For the interpreter, its number.
-  int64_t place = 0;
-  StateKind kind = StateKind::Variable;
-};
 
 /// A library of one signature from `compile_library`, loaded into this process.
 class NativeLibrary {

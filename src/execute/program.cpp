@@ -3,9 +3,8 @@
 #include <algorithm>
 
 #include "execute/remote_session.h"
-#include "model/pipeline.h"
-#include "model/tensors.h"
 #include "reference/interpreter.h"
+#include "support/own_copy.h"
 
 namespace kiln {
 namespace {
@@ -123,35 +122,31 @@ class RemoteExecutor : public Executor {
 
 class RemoteProgram : public Program {
  public:
-  RemoteProgram(Graph graph, const Options& options) : library_{options.runner, options.target} {
-    for (const auto& parameter : graph.body.parameters) {
-      input_shapes_.push_back(extents_of(parameter->types.front().shape));
-    }
-    CompiledLibrary compiled =
-        compile_graph(std::move(graph), LibraryKind::Shared, kRemotePrefix, options);
-    library_.binary = std::move(compiled.binary);
-    library_.outputs = std::move(compiled.outputs);
-    variables_ = std::move(compiled.variables);
-  }
+  RemoteProgram(CompiledLibrary compiled, const Options& options)
+      : library_{options.runner, options.target, std::move(compiled.binary),
+                 std::move(compiled.outputs)},
+        variables_(std::move(compiled.variables)),
+        inputs_(std::move(compiled.inputs)) {}
 
   std::unique_ptr<Executor> start(int threads) const override {
     return std::make_unique<RemoteExecutor>(library_, threads);
   }
   const std::vector<Variable>& variables() const override { return variables_; }
   const std::vector<int64_t>& input_shape(size_t input) const override {
-    return input_shapes_.at(input);
+    return inputs_.at(input).shape;
   }
 
  private:
   RemoteLibrary library_;
   std::vector<Variable> variables_;
-  std::vector<std::vector<int64_t>> input_shapes_;
+  std::vector<LibraryPort> inputs_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Program> make_remote_program(Graph graph, const Options& options) {
-  return std::make_shared<RemoteProgram>(std::move(graph), options);
+std::shared_ptr<const Program> make_remote_program(CompiledLibrary library,
+                                                   const Options& options) {
+  return std::make_shared<RemoteProgram>(std::move(library), options);
 }
 
 std::shared_ptr<const Program> make_reference_program(Graph graph) {

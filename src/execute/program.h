@@ -7,6 +7,7 @@
 #include "graph/graph.h"
 #include "kiln/options.h"
 #include "kiln/session.h"
+#include "library/compile.h"
 
 namespace kiln {
 
@@ -38,7 +39,7 @@ std::shared_ptr<const Program> make_native_program(std::shared_ptr<const NativeL
 std::shared_ptr<const Program> make_native_program(std::shared_ptr<const NativeLibrary> library,
                                                    std::vector<Variable> variables);
 
-/// Compiles the graph. Each of its executors is a process under `options.runner`.
-std::shared_ptr<const Program> make_remote_program(Graph graph, const Options& options);
+/// For a shared library with the prefix "model". Each executor is a process under `options.runner`.
+std::shared_ptr<const Program> make_remote_program(CompiledLibrary library, const Options& options);
 
 }  // namespace kiln

@@ -10,25 +10,24 @@
 namespace kiln {
 namespace {
 
-Target::Architecture architecture_of(const RemoteLibrary& library) {
-  return emit::find_targets(library.target).front().architecture;
+const Platform* platform_of(const RemoteLibrary& library) {
+  return find_targets(library.target).front().platform;
 }
 
 std::vector<std::string> command_for(const RemoteLibrary& library, const WorkFolder& folder) {
   std::vector<std::string> words = library.runner;
-  words.push_back(folder.write("runner", runtime::runner_program(architecture_of(library)),
+  words.push_back(folder.write("runner", runtime::build_for(platform_of(library)->name).runner,
                                /*executable=*/true));
   return words;
 }
 
 /// Points QEMU to where Debian keeps the C library of a foreign architecture.
 std::vector<std::string> environment_for(const RemoteLibrary& library) {
-  const Target::Architecture architecture = architecture_of(library);
-  if (architecture == emit::find_target("host").architecture) {
+  const Platform* platform = platform_of(library);
+  if (platform == find_target("host").platform) {
     return {};
   }
-  return {fmt::format("QEMU_LD_PREFIX=/usr/{}-linux-gnu",
-                      architecture == Target::Architecture::X86 ? "x86_64" : "aarch64")};
+  return {fmt::format("QEMU_LD_PREFIX=/usr/{}", platform->name)};
 }
 
 }  // namespace

@@ -4,16 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "execute/native_library.h"
+#include "kiln/array.h"
+#include "library/ports.h"
 #include "support/system/child_process.h"
 #include "support/system/work_folder.h"
 
 namespace kiln {
 
-/// The prefix that the runner program expects.
-constexpr const char* kRemotePrefix = "model";
-
-/// A shared library that this process does not load itself.
+/// A shared library that this process does not load itself. Its prefix must be "model".
 struct RemoteLibrary {
   /// The command that takes a program for `target` as its last word.
   std::vector<std::string> runner;

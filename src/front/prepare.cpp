@@ -1,4 +1,4 @@
-#include "front/prepare.h"
+#include "front/access.h"
 
 #include <algorithm>
 

@@ -4,6 +4,16 @@
 
 namespace kiln {
 
+Op::Op(const Op& other) = default;
+Op::Op(Op&& other) noexcept = default;
+Op& Op::operator=(const Op& other) = default;
+Op& Op::operator=(Op&& other) noexcept = default;
+Op::~Op() = default;
+
+bool Op::operator==(const Op& other) const {
+  return static_cast<const AnyOp&>(*this) == static_cast<const AnyOp&>(other);
+}
+
 Dim WindowAxis::output_extent(const Dim& input) const {
   return max(floor_div(input + before + after - span() + stride, stride), 0);
 }

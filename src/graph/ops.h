@@ -391,13 +391,26 @@ struct Assert {
 
 }  // namespace op
 
-using Op = std::variant<op::Parameter, op::Constant, op::DimValues, op::ReadDims, op::Iota,
-                        op::Unary, op::Binary, op::Compare, op::Select, op::Cast, op::Lookup,
-                        op::Bitcast, op::Reshape, op::Transpose, op::Broadcast, op::Slice,
-                        op::UpdateSlice, op::Pad, op::Concat, op::Gather, op::Scatter, op::MatMul,
-                        op::Conv, op::ConvTranspose, op::Pool, op::Reduce, op::ArgReduce, op::Scan,
-                        op::Softmax, op::LayerNorm, op::TopK, op::NonZero, op::Resize, op::If,
-                        op::While, op::ReadState, op::WriteState, op::Assert>;
+using AnyOp =
+    std::variant<op::Parameter, op::Constant, op::DimValues, op::ReadDims, op::Iota, op::Unary,
+                 op::Binary, op::Compare, op::Select, op::Cast, op::Lookup, op::Bitcast,
+                 op::Reshape, op::Transpose, op::Broadcast, op::Slice, op::UpdateSlice, op::Pad,
+                 op::Concat, op::Gather, op::Scatter, op::MatMul, op::Conv, op::ConvTranspose,
+                 op::Pool, op::Reduce, op::ArgReduce, op::Scan, op::Softmax, op::LayerNorm,
+                 op::TopK, op::NonZero, op::Resize, op::If, op::While, op::ReadState,
+                 op::WriteState, op::Assert>;
+
+/// A class of its own only so that copying one is compiled once, which takes seconds.
+struct Op : AnyOp {
+  using AnyOp::AnyOp;
+  Op(const Op& other);
+  Op(Op&& other) noexcept;
+  Op& operator=(const Op& other);
+  Op& operator=(Op&& other) noexcept;
+  ~Op();
+
+  bool operator==(const Op& other) const;
+};
 
 /// What `combiner` gives for no values, as a scalar.
 Array identity_of(Combiner combiner, DType dtype);

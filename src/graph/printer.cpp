@@ -17,7 +17,7 @@ constexpr std::array kOpNames = {
     "pool",        "reduce",    "arg_reduce", "scan",      "softmax",      "layer_norm",
     "top_k",       "non_zero",  "resize",     "if",        "while",        "read_state",
     "write_state", "assert"};
-static_assert(kOpNames.size() == std::variant_size_v<Op>);
+static_assert(kOpNames.size() == std::variant_size_v<AnyOp>);
 
 constexpr std::array kUnaryNames = {"abs",        "neg",        "not",   "count_leading_zeros",
                                     "count_ones", "floor",      "ceil",  "trunc",

@@ -39,6 +39,15 @@ std::string shape_string(const Shape& shape) {
   return "[" + text + "]";
 }
 
+std::vector<int64_t> extents_of(const Shape& shape) {
+  std::vector<int64_t> extents;
+  extents.reserve(shape.size());
+  for (const Dim& dim : shape) {
+    extents.push_back(dim.is_constant() ? dim.value() : -1);
+  }
+  return extents;
+}
+
 int normalize_axis(int64_t axis, int rank) {
   if (axis < -rank || axis >= rank) {
     fail("axis {} is out of range for rank {}", axis, rank);

@@ -21,6 +21,9 @@ Dim product(std::span<const Dim> dims);
 /// As in "[batch,224,224,3]".
 std::string shape_string(const Shape& shape);
 
+/// The shape with -1 for each extent that is not constant.
+std::vector<int64_t> extents_of(const Shape& shape);
+
 /// Turns a negative axis into its positive form. Throws Error if it is out of range.
 int normalize_axis(int64_t axis, int rank);
 

@@ -21,7 +21,7 @@ class Contraction {
         b_(frame.b),
         kernel_(kernel),
         tiling_(kernel.tiling),
-        sums_{kernel.anchor->types[0].dtype, frame.lanes_of(kernel.anchor->types[0].dtype)},
+        lanes_(tiling_.multiply.lanes),
         left_(frame.bind(kernel.inputs[0])),
         right_(frame.bind(kernel.inputs[1])),
         sink_(frame, kernel),
@@ -38,7 +38,7 @@ class Contraction {
   void generate() {
     const Shape& shape = kernel_.outputs[0].shape;
     const Dim& columns = shape.back();
-    const int64_t panel_width = int64_t{tiling_.vectors} * sums_.lanes;
+    const int64_t panel_width = int64_t{tiling_.vectors} * lanes_;
     Shape tasks(shape.begin(), shape.begin() + tiling_.batch_axes);
     tasks.push_back(ceil_div(tiles_, tiling_.block));
     tasks.push_back(ceil_div(columns, panel_width));
@@ -65,23 +65,22 @@ class Contraction {
   };
 
   Panel make_panel(const Exprs& batch, Expr column, Expr width) {
-    Panel panel{batch, column, {}, {sums_, {}, left_.dtype, {}, {}, right_.dtype, right_.encoding}};
-    const int64_t vectors =
-        ceil_div(width.constant().value_or(tiling_.vectors * sums_.lanes), sums_.lanes);
+    Panel panel{batch, column, {}, {.multiply = tiling_.multiply, .b_encoding = right_.encoding}};
+    const int64_t vectors = ceil_div(width.constant().value_or(tiling_.vectors * lanes_), lanes_);
     for (int64_t vector = 0; vector < vectors; ++vector) {
-      const Expr active = width - (vector * sums_.lanes);
-      const bool is_whole = active.constant() >= sums_.lanes;
-      panel.vectors.push_back({sums_.lanes, is_whole ? Expr{} : active});
+      const Expr active = width - (vector * lanes_);
+      const bool is_whole = active.constant() >= lanes_;
+      panel.vectors.push_back({lanes_, is_whole ? Expr{} : active});
       panel.product.readable.push_back(tiling_.is_packed ? Expr{} : panel.vectors.back().active);
     }
 
     // From the innermost loop outwards, since a packed stride is the size of the loops within.
     const int vector_bytes =
-        sums_.lanes * tiling_.dot_width * right_.encoding.bits(right_.dtype) / 8;
+        lanes_ * tiling_.multiply.depth * right_.encoding.bits(right_.dtype) / 8;
     Expr packed_stride = b_.index(vectors * vector_bytes);
     Expr steps = b_.index(1);
     for (int i = 1; i <= tiling_.depth_axes; ++i) {
-      const int dot_width = i == 1 ? tiling_.dot_width : 1;
+      const int dot_width = i == 1 ? tiling_.multiply.depth : 1;
       const TileProduct::Depth depth{
           quotient(left_.shape.end()[-i] + (dot_width - 1), dot_width),
           left_.strides.end()[-i] * dot_width,
@@ -90,7 +89,7 @@ class Contraction {
       packed_stride = packed_stride * depth.steps;
       steps = steps * depth.steps;
     }
-    const Expr skipped = tiling_.is_packed ? quotient(column, sums_.lanes) * (steps * vector_bytes)
+    const Expr skipped = tiling_.is_packed ? quotient(column, lanes_) * (steps * vector_bytes)
                                            : column * right_.strides.back();
     panel.product.b = offset(right_.from(batch).base, skipped);
     if (tiling_.prefetching_tiles > 0) {
@@ -185,7 +184,7 @@ class Contraction {
       at.end()[-2] = b_.index(0);
       for (size_t vector = 0; vector < values.size(); ++vector) {
         const Lanes& lanes = panel.vectors[vector];
-        at.back() = b_.index(vector * sums_.lanes);
+        at.back() = b_.index(vector * lanes_);
         b_.when(lanes.active ? lanes.active > 0 : b_.boolean(true),
                 [&] { sink.store(at, lanes, values[vector]); });
       }
@@ -196,7 +195,7 @@ class Contraction {
   loops::Builder& b_;
   const plan::Kernel& kernel_;
   const plan::Tiling& tiling_;
-  loops::Type sums_;
+  int lanes_;
   Tensor left_;
   Tensor right_;
   Sink sink_;

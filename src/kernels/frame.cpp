@@ -92,7 +92,7 @@ void Tensor::store(const Exprs& index, Expr value, const Lanes& lanes) const {
 }
 
 Frame::Frame(loops::Function& function, const Target& target, std::vector<std::string>& messages)
-    : b(function, target.has("avx512dq")),
+    : b(function, target.has_estimates),
       target(target),
       first_task_(b.parameter(loops::kIndex)),
       end_task_(b.parameter(loops::kIndex)),

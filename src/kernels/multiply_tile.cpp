@@ -9,36 +9,43 @@ namespace {
 /// One step: a row of b against one element from each row of a.
 void multiply_step(loops::Builder& builder, const TileProduct& product, Expr a, Expr b,
                    const std::vector<std::vector<loops::Variable>>& sums) {
-  const loops::Type type = product.sums;
-  const int dot_width = size_of(type.dtype) / size_of(product.a_dtype);
-  const int vector_bytes = type.lanes * dot_width * product.b_encoding.bits(product.b_dtype) / 8;
+  const Multiply& multiply = product.multiply;
+  const loops::Type type{multiply.types.sums, multiply.lanes};
+  const loops::Type right{multiply.types.right, multiply.lanes * multiply.depth};
+  const int vector_bytes = right.lanes * product.b_encoding.bits(right.dtype) / 8;
   Exprs weights;
   for (size_t vector = 0; vector < product.readable.size(); ++vector) {
-    weights.push_back(load_decoded({product.b_dtype, type.lanes * dot_width}, product.b_encoding,
-                                   offset(b, vector * vector_bytes), product.readable[vector]));
+    weights.push_back(load_decoded(right, product.b_encoding, offset(b, vector * vector_bytes),
+                                   product.readable[vector]));
   }
   for (size_t row = 0; row < product.rows.size(); ++row) {
     // Narrow elements are loaded and repeated a whole dot at a time.
     const Expr element =
         splat(builder.load({type.dtype}, offset(a, product.rows[row])), type.lanes);
     for (size_t vector = 0; vector < weights.size(); ++vector) {
-      const Expr sum = sums[row][vector].get();
-      sums[row][vector].set(dot_width == 1 ? multiply_add(element, weights[vector], sum)
-                                           : builder.append(loops::Opcode::Dot, type,
-                                                            {sum, bitcast(element, product.a_dtype),
-                                                             weights[vector]}));
+      const loops::Variable& sum = sums[row][vector];
+      sum.set(multiply_once(multiply, sum.get(), element, weights[vector]));
     }
   }
 }
 
 }  // namespace
 
+Expr multiply_once(const Multiply& multiply, Expr sums, Expr left, Expr right) {
+  if (multiply.depth == 1) {
+    return multiply_add(left, right, sums);
+  }
+  return sums.builder->append(loops::Opcode::Dot, sums.type(),
+                              {sums, bitcast(left, multiply.types.left), right});
+}
+
 std::vector<Exprs> multiply_tile(Frame& frame, const TileProduct& product) {
+  const loops::Type type{product.multiply.types.sums, product.multiply.lanes};
   loops::Builder& builder = frame.b;
   std::vector<std::vector<loops::Variable>> sums(product.rows.size());
   for (auto& row : sums) {
     for (size_t vector = 0; vector < product.readable.size(); ++vector) {
-      row.push_back(builder.variable(builder.make(product.sums, 0)));
+      row.push_back(builder.variable(builder.make(type, 0)));
     }
   }
   Exprs extents;

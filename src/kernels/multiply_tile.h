@@ -13,17 +13,14 @@ struct TileProduct {
     Expr b_stride;
   };
 
-  /// The type of one vector of sums.
-  loops::Type sums;
+  Multiply multiply;
   /// From the outermost loop in.
   std::vector<Depth> depth;
 
-  DType a_dtype;
   Expr a;
   /// Where each row starts, from `a`.
   Exprs rows;
 
-  DType b_dtype;
   plan::Encoding b_encoding;
   Expr b;
   /// For each vector of columns, how many of its lanes may be read; none if all may.
@@ -33,6 +30,9 @@ struct TileProduct {
   Expr ahead;
   int64_t ahead_stride = 0;
 };
+
+/// One instruction. `left` is one step of a row in every lane, in the type of the sums.
+Expr multiply_once(const Multiply& multiply, Expr sums, Expr left, Expr right);
 
 /// The inner loop of matrix products, convolutions and Winograd. Gives the sums by row and vector.
 std::vector<Exprs> multiply_tile(Frame& frame, const TileProduct& product);

@@ -6,7 +6,7 @@
 //       transform the sums back, apply the epilogue and store
 //       in floats, sum the rows that fail WinogradCheck directly, and store them again
 
-#include "plan/tile/winograd.h"
+#include "plan/ir/winograd_matrices.h"
 
 #include <algorithm>
 #include <optional>
@@ -210,14 +210,14 @@ class Winograd {
   }
 
   void multiply(Expr count, Expr column, int64_t vectors) {
-    const int64_t step_bytes = vectors * frame_.target.vector_bytes;
+    const Multiply& instruction = tiling_.multiply;
+    const int64_t step_bytes = vectors * instruction.right_bytes();
     const int64_t points = int64_t{side_} * side_;
-    const int64_t steps = ceil_div(channels_, tiling_.dot_width);
-    const Expr panel = offset(filter_.base, column * (points * steps * 4));
-    TileProduct product{{sums_.dtype, lanes_},
-                        {{b_.index(steps), b_.index(4), b_.index(step_bytes)}},
-                        inputs_.dtype};
-    product.b_dtype = filter_.dtype;
+    const int64_t steps = ceil_div(channels_, instruction.depth);
+    const Expr panel =
+        offset(filter_.base, column * (points * steps * instruction.right_bytes() / lanes_));
+    TileProduct product{
+        instruction, {{b_.index(steps), b_.index(instruction.left_bytes()), b_.index(step_bytes)}}};
     product.readable.resize(vectors);
     product.ahead_stride = ceil_div(step_bytes, tiling_.block);
     for (int row = 0; row < tiling_.rows; ++row) {

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "kernels/frame.h"
-#include "plan/tile/winograd.h"
+#include "plan/ir/winograd_matrices.h"
 
 namespace kiln::kernels {
 

@@ -107,18 +107,6 @@ size_t most_tensors(const Contents& contents) {
 
 }  // namespace
 
-Target c_source_target() {
-  // Dots of signed bytes keep 8-bit weights and activations as they are. Two lanes of sums in a
-  // tile of two vectors leave a 32-bit processor registers for its pointers.
-  return {.architecture = Target::Architecture::Arm,
-          .tuning = "C",
-          .vector_bytes = 8,
-          .vector_registers = 4,
-          .has_byte_dot = true,
-          .level1_bytes = 16 << 10,
-          .level2_bytes = 64 << 10};
-}
-
 ArenaNeeds c_source_arena(const SessionMemory& memory) {
   return {
       memory.arena_bytes + memory.scratch_bytes + kSessionBytes + (kSlotBytes * memory.slot_count),

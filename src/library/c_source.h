@@ -7,9 +7,6 @@
 
 namespace kiln {
 
-/// What to plan for when the processor is unknown, and probably small.
-Target c_source_target();
-
 /// The arena of generated C also holds the session and its scratch memory.
 ArenaNeeds c_source_arena(const SessionMemory& memory);
 

@@ -67,7 +67,7 @@ Contents make_contents(const std::vector<SignatureGraph>& signatures,
     contents.keys.push_back(signature.key);
   }
   const std::vector<Target> targets =
-      is_c ? std::vector{c_source_target()} : emit::find_targets(options.target);
+      is_c ? std::vector{portable_target()} : find_targets(options.target);
   for (const Target& target : targets) {
     contents.levels.push_back(
         plan_level(signatures, target, options, common_panel_bytes(targets, options)));
@@ -97,11 +97,20 @@ std::string print_plans(const Contents& contents) {
   return text;
 }
 
+std::vector<LibraryPort> describe(const std::vector<plan::Port>& ports) {
+  std::vector<LibraryPort> described;
+  described.reserve(ports.size());
+  for (const plan::Port& port : ports) {
+    described.push_back({port.name, port.type.dtype, extents_of(port.type.shape)});
+  }
+  return described;
+}
+
 std::string link_library(const WorkFolder& folder, std::vector<std::string> arguments,
                          const Contents& contents, const LibraryOptions& options) {
   const std::string output = folder.path("library");
   const std::vector<runtime::LinkInput> inputs =
-      runtime::link_inputs(contents.levels[0].target().architecture);
+      runtime::build_for(contents.levels[0].target().platform->name).link_inputs;
   const std::vector<std::string> exports = exported_names(contents);
   if (options.kind == LibraryKind::Static) {
     arguments.insert(arguments.end(),
@@ -160,13 +169,9 @@ CompiledLibrary compile_library(std::vector<SignatureGraph> signatures,
                           .plan = print_plans(contents),
                           .weight_bytes = contents.weight_bytes,
                           .arena_bytes = arena.bytes,
+                          .inputs = describe(contents.signatures()[0].inputs),
+                          .outputs = describe(contents.signatures()[0].outputs),
                           .variables = list_variables(contents)};
-  for (const plan::Port& port : contents.signatures()[0].outputs) {
-    LibraryPort& output = library.outputs.emplace_back(port.name, port.type.dtype);
-    for (const Dim& extent : port.type.shape) {
-      output.shape.push_back(extent.is_constant() ? extent.value() : -1);
-    }
-  }
   if (options.prints_loops) {
     for (const Level& level : contents.levels) {
       library.loops += to_string(level.program.module);
@@ -178,18 +183,6 @@ CompiledLibrary compile_library(std::vector<SignatureGraph> signatures,
     emit_machine_code(contents, options, library);
   }
   return library;
-}
-
-std::string describe_target(const std::string& names) {
-  std::string text;
-  for (const Target& target : emit::find_targets(names)) {
-    text += fmt::format("{}{} {} {}", text.empty() ? "" : ", ", target.tuning, target.level1_bytes,
-                        target.level2_bytes);
-    for (const std::string& feature : target.features) {
-      text += " " + feature;
-    }
-  }
-  return text;
 }
 
 std::string to_identifier(const std::string& name) {

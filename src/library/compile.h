@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "execute/native_library.h"
 #include "graph/signature_graph.h"
+#include "library/ports.h"
 
 namespace kiln {
 
@@ -45,6 +45,7 @@ struct CompiledLibrary {
   int64_t weight_bytes = 0;
   int64_t arena_bytes = 0;
   /// Those of the first signature.
+  std::vector<LibraryPort> inputs;
   std::vector<LibraryPort> outputs;
   std::vector<Variable> variables;
 };
@@ -53,9 +54,6 @@ struct CompiledLibrary {
 /// graphs must be as `optimize` leaves them.
 CompiledLibrary compile_library(std::vector<SignatureGraph> signatures,
                                 const LibraryOptions& options);
-
-/// The CPUs and features that a list of targets stands for on this machine, for keying a cache.
-std::string describe_target(const std::string& names);
 
 /// `name` with whatever C does not allow in an identifier replaced.
 std::string to_identifier(const std::string& name);

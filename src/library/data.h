@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "execute/native_library.h"
 #include "library/contents.h"
+#include "library/ports.h"
 
 namespace kiln {
 

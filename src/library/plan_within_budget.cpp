@@ -54,11 +54,12 @@ Planned shrink_to(int64_t budget, const Graph& graph, plan::Options planning,
 
 plan::Plan plan_within_budget(const Graph& graph, const Target& target,
                               const LibraryOptions& options, plan::WeightLayouts* layouts) {
-  const bool is_c = options.kind == LibraryKind::CSource;
   plan::Options planning{target, options.optimize_size, plan::parse_choices(options.choices),
                          reference::fold, layouts};
-  if (is_c) {
+  if (target.platform->waiting == Platform::Waiting::Never) {
     planning.choices.parallel = 0;
+  }
+  if (target.platform->object_format == Platform::ObjectFormat::CSource) {
     planning.alignment = target.vector_bytes;
   }
   Planned best = try_plan(graph, planning, options);

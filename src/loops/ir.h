@@ -78,8 +78,8 @@ enum class Opcode : uint8_t {
   Extract,  ///< (vector): lane `immediate`.
   Insert,   ///< (vector, scalar): with lane `immediate` replaced.
   Part,     ///< (vector): the lanes from `immediate` on.
-  /// (sums, a, b): adds to each Int32 lane the products of the two 16-bit or four 8-bit lanes of a
-  /// and b that lie in it. b is signed.
+  /// (sums, a, b): adds to each lane of the sums the products of the lanes of a and b that lie in
+  /// it. The types are those of one of the target's multiply instructions.
   Dot,
 
   Offset,    ///< (pointer, bytes)

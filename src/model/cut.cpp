@@ -152,7 +152,7 @@ std::vector<std::optional<size_t>> match_inputs(const ModelInfo& info,
     const std::optional<size_t> input = info.find_input(names[i]);
     if (const std::optional<size_t> earlier = input ? std::exchange(places[*input], i) : input) {
       fail("the input '{}' is given twice{}", names[*earlier],
-           names[*earlier] == names[i] ? "" : fmt::format(", also as '{}'", names[i]));
+           names[*earlier] == names[i] ? "" : fmt::format(", the second time as '{}'", names[i]));
     }
   }
   return places;

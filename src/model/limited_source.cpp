@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "import/common/wrapped_source.h"
 #include "runtime/core/public.h"
 #include "support/error.h"
 #include "support/limits.h"
@@ -41,27 +42,19 @@ void check_graph(const Graph& graph) {
   });
 }
 
-class LimitedSource final : public Source {
+class LimitedSource final : public WrappedSource {
  public:
   LimitedSource(std::unique_ptr<Source> source, const Limits& limits)
-      : source_(std::move(source)), limits_(limits) {}
-
-  Summary summarize(const Selection& selection) const override {
-    return source_->summarize(selection);
-  }
+      : WrappedSource(std::move(source)), limits_(limits) {}
 
   Graph import(const ImportOptions& options) const override {
     const LimitScope scope(limits_);
-    Graph graph = source_->import(options);
+    Graph graph = WrappedSource::import(options);
     check_graph(graph);
     return graph;
   }
 
-  bool freezes_variables() const override { return source_->freezes_variables(); }
-  std::vector<std::string_view> content() const override { return source_->content(); }
-
  private:
-  std::unique_ptr<Source> source_;
   Limits limits_;
 };
 

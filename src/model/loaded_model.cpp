@@ -5,6 +5,7 @@
 #include "model/signatures.h"
 #include "model/tensors.h"
 #include "support/error.h"
+#include "support/own_copy.h"
 
 namespace kiln {
 namespace {

@@ -25,7 +25,10 @@ class LoadedModel : public std::enable_shared_from_this<LoadedModel> {
   /// With several signatures, the options as they apply to the first.
   const Options& options() const { return options_; }
   const Source& source() const { return *source_; }
+  const std::shared_ptr<const Source>& shared_source() const { return source_; }
 
+  /// Keeps the source alive.
+  Bytes first_file() const { return {source_->content().front(), source_}; }
   /// The signatures that a library of the model holds, this one first.
   const std::vector<std::string>& signatures() const { return signatures_; }
 
@@ -79,6 +82,9 @@ class LoadedModel : public std::enable_shared_from_this<LoadedModel> {
 LoadedModel& loaded(const Model& model);
 /// The other way round.
 Model model_of(std::shared_ptr<LoadedModel> loaded);
+
+/// A model that goes by the same path, but has this source and these options.
+Model with_source(const Model& model, std::shared_ptr<const Source> source, Options options);
 
 /// The main cut, imported but not optimised. Fails with a hint if it needs the values of inputs.
 Graph import_without_values(const LoadedModel& model);

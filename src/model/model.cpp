@@ -67,6 +67,11 @@ Model model_of(std::shared_ptr<LoadedModel> loaded) {
   return Model(std::move(loaded));
 }
 
+Model with_source(const Model& model, std::shared_ptr<const Source> source, Options options) {
+  return model_of(
+      std::make_shared<LoadedModel>(loaded(model).path(), std::move(source), std::move(options)));
+}
+
 Graph import_without_values(const LoadedModel& model) {
   return import_or_hint(model, model.main_cut()->request);
 }

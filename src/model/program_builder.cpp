@@ -5,6 +5,7 @@
 #include "execute/build_c.h"
 #include "model/pipeline.h"
 #include "support/error.h"
+#include "target/find_target.h"
 
 namespace kiln {
 namespace {
@@ -76,7 +77,8 @@ std::shared_ptr<const Program> ProgramBuilder::build(const ImportOptions& reques
                                source.variables);
   }
   if (!options_.runner.empty()) {
-    return make_remote_program(import(), options_);
+    return make_remote_program(compile_graph(import(), LibraryKind::Shared, kPrefix, options_),
+                               options_);
   }
   // Adopted code may date from before the first run of the session whose variables came with it.
   if (ImportOptions first = request; !first.variables.empty()) {
@@ -135,7 +137,7 @@ CacheKey ProgramBuilder::key_for(const ImportOptions& request) {
 const CacheKey& ProgramBuilder::model_key() {
   if (!model_key_) {
     CacheKey key;
-    key.add(describe_target(options_.target));
+    key.add(describe_targets(options_.target));
     key.add(fmt::format("{} {} {} {}", options_.optimize == Optimize::Size, options_.profile,
                         options_.no_heap, options_.max_arena_bytes.value_or(-1)));
     add_list(key, options_.choices);

@@ -4,6 +4,7 @@
 
 #include "graph/builder.h"
 #include "model/tensors.h"
+#include "support/own_copy.h"
 
 namespace kiln {
 namespace {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "support/error.h"
+#include "support/own_copy.h"
 
 namespace kiln {
 namespace {
@@ -64,23 +65,10 @@ Array quantize(const Array& array, DType dtype, const Quantization& quantization
 
 }  // namespace
 
-std::vector<int64_t> extents_of(const Shape& shape) {
-  std::vector<int64_t> extents;
-  extents.reserve(shape.size());
-  for (const Dim& dim : shape) {
-    extents.push_back(dim.is_constant() ? dim.value() : -1);
-  }
-  return extents;
-}
-
 bool shape_matches(std::span<const int64_t> shape, std::span<const int64_t> pattern) {
   return std::ranges::equal(shape, pattern, [](int64_t extent, int64_t wanted) {
     return wanted < 0 || extent == wanted;
   });
-}
-
-Array own_copy(const Array& array) {
-  return Array::copy(array.dtype(), array.shape(), array.data());
 }
 
 std::string adapt_to_input(Array& array, const TensorInfo& input) {

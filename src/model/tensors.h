@@ -10,14 +10,8 @@
 
 namespace kiln {
 
-/// The shape with -1 for each extent that is not constant.
-std::vector<int64_t> extents_of(const Shape& shape);
-
 /// Whether `shape` is one of those that `pattern` stands for, where -1 matches any extent.
 bool shape_matches(std::span<const int64_t> shape, std::span<const int64_t> pattern);
-
-/// An equal array that shares no memory with the given one.
-Array own_copy(const Array& array);
 
 /// Checks an array that is fed to `input`, and narrows or quantises it if that is all it needs.
 /// Returns a note on what was done, or an empty string. Throws Error if it does not suit.

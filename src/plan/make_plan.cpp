@@ -12,7 +12,7 @@
 
 namespace kiln::plan {
 
-Plan make_plan(const Graph& graph, const Options& options) {
+Plan start_plan(const Graph& graph, const Options& options) {
   Plan plan{options.target, legalize(graph, options)};
   for (const auto& input : graph.body.parameters) {
     plan.inputs.push_back({input->name, input->types[0]});
@@ -20,6 +20,11 @@ Plan make_plan(const Graph& graph, const Options& options) {
   for (size_t i = 0; i < graph.output_names.size(); ++i) {
     plan.outputs.push_back({graph.output_names[i], graph.body.results[i].type()});
   }
+  return plan;
+}
+
+Plan make_plan(const Graph& graph, const Options& options) {
+  Plan plan = start_plan(graph, options);
   schedule(plan, options);
   if (options.favours_size) {
     order_steps(plan, options);

@@ -1,31 +1,14 @@
 #pragma once
 
-#include "graph/builder.h"
-#include "plan/choices.h"
 #include "plan/ir/plan.h"
+#include "plan/options.h"
 
 namespace kiln::plan {
 
-class WeightLayouts;
-
-struct Options {
-  Target target;
-  /// Keeps weights as narrow as their values allow, avoids algorithms that enlarge them, and makes
-  /// the arena small.
-  bool favours_size = false;
-  Choices choices;
-  /// Computes the tables and converted weights that legalising adds.
-  Folder folder = nullptr;
-  /// What this plan has in common with those of other signatures, if there are any.
-  WeightLayouts* layouts = nullptr;
-  /// Where size is favoured, the bytes of temporaries that may be live at once. Bands are then as
-  /// few and as tall as that allows. If it is out of reach, the plan comes as close as it can.
-  std::optional<int64_t> live_bytes_goal;
-  /// Of every buffer. The plans of one library must agree on it, since they share their state.
-  int64_t alignment = 64;
-};
-
 /// Plans a graph that holds no ConvTranspose. The plan does not refer to `graph`.
 Plan make_plan(const Graph& graph, const Options& options);
+
+/// Its first stage: a plan with the legalised graph and the ports, but no steps.
+Plan start_plan(const Graph& graph, const Options& options);
 
 }  // namespace kiln::plan

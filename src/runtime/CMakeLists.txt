@@ -1,7 +1,7 @@
-# The C files are compiled for each architecture that kiln can target, and embedded in it.
+# The C files are compiled for each platform that kiln can target, and embedded in it.
 find_program(KILN_RUNTIME_CLANG clang-19 REQUIRED)
 find_program(KILN_RUNTIME_LLD ld.lld-19 REQUIRED)
-file(GLOB c_sources CONFIGURE_DEPENDS core/*.c cpu/*.c)
+file(GLOB c_sources CONFIGURE_DEPENDS core/*.c cpu/*.c os/linux.c)
 set(runner_source ${CMAKE_CURRENT_SOURCE_DIR}/runner/runner.c)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.h)
 set(c_flags -std=c11 -O2 -fPIC -ffreestanding -fvisibility=hidden -ffunction-sections
@@ -9,11 +9,11 @@ set(c_flags -std=c11 -O2 -fPIC -ffreestanding -fvisibility=hidden -ffunction-sec
 
 # Generated C holds some of the sources themselves.
 set(embedded ${c_sources} ${headers} ${CMAKE_CURRENT_SOURCE_DIR}/os/none.inc)
-foreach(architecture x86_64 aarch64)
-  set(folder ${CMAKE_CURRENT_BINARY_DIR}/${architecture})
+foreach(platform x86_64-linux-gnu aarch64-linux-gnu)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/${platform})
   file(MAKE_DIRECTORY ${folder})
-  set(clang ${KILN_RUNTIME_CLANG} --target=${architecture}-linux-gnu -nostdlibinc)
-  if(architecture STREQUAL aarch64)
+  set(clang ${KILN_RUNTIME_CLANG} --target=${platform} -nostdlibinc)
+  if(platform MATCHES ^aarch64)
     list(APPEND clang -mno-outline-atomics)
   endif()
   set(objects "")
@@ -34,7 +34,7 @@ foreach(architecture x86_64 aarch64)
     COMMAND ${KILN_RUNTIME_LLD} -shared -e serve runner.o libc.so.6 -o runner
     DEPENDS ${c_sources} ${headers} ${runner_source}
     WORKING_DIRECTORY ${folder}
-    COMMENT "Building the runtime for ${architecture}")
+    COMMENT "Building the runtime for ${platform}")
   list(APPEND embedded ${products})
 endforeach()
 

@@ -1,20 +1,34 @@
 #include "runtime/link_inputs.h"
 
+#include "support/error.h"
+
 // Declares the bounds of an embedded file. Its path starts at the build or source folder.
 #define KILN_EMBEDDED(label, path)                                              \
   asm(".pushsection .rodata\n.hidden " #label "_start, " #label "_end\n" #label \
       "_start:\n.incbin \"" path "\"\n" #label "_end:\n.popsection");           \
   extern "C" __attribute__((visibility("hidden"))) const char label##_start[], label##_end[]
 
-#define KILN_EMBEDDED_FOR(architecture)                                                    \
-  KILN_EMBEDDED(kiln_##architecture##_runtime, "src/runtime/" #architecture "/runtime.o"); \
-  KILN_EMBEDDED(kiln_##architecture##_runner, "src/runtime/" #architecture "/runner");     \
-  KILN_EMBEDDED(kiln_##architecture##_c, "src/runtime/" #architecture "/libc.so.6");       \
-  KILN_EMBEDDED(kiln_##architecture##_m, "src/runtime/" #architecture "/libm.so.6");       \
-  KILN_EMBEDDED(kiln_##architecture##_pthread, "src/runtime/" #architecture "/libpthread.so.0")
+#define KILN_CONTENT(label) {label##_start, label##_end}
 
-KILN_EMBEDDED_FOR(x86_64);
-KILN_EMBEDDED_FOR(aarch64);
+// Defines a function that gives the Build which CMakeLists.txt makes for a platform.
+#define KILN_BUILD(label, platform)                                           \
+  KILN_EMBEDDED(label##_runtime, "src/runtime/" platform "/runtime.o");       \
+  KILN_EMBEDDED(label##_runner, "src/runtime/" platform "/runner");           \
+  KILN_EMBEDDED(label##_c, "src/runtime/" platform "/libc.so.6");             \
+  KILN_EMBEDDED(label##_m, "src/runtime/" platform "/libm.so.6");             \
+  KILN_EMBEDDED(label##_pthread, "src/runtime/" platform "/libpthread.so.0"); \
+  static kiln::runtime::Build label() {                                       \
+    return {platform,                                                         \
+            {{"runtime.o", KILN_CONTENT(label##_runtime)},                    \
+             {"libm.so", KILN_CONTENT(label##_m)},                            \
+             {"libpthread.so", KILN_CONTENT(label##_pthread)},                \
+             {"libc.so", KILN_CONTENT(label##_c)}},                           \
+            KILN_CONTENT(label##_runner)};                                    \
+  }
+
+KILN_BUILD(kiln_x86_64, "x86_64-linux-gnu")
+KILN_BUILD(kiln_aarch64, "aarch64-linux-gnu")
+
 KILN_EMBEDDED(kiln_abi, "src/runtime/core/abi.h");
 KILN_EMBEDDED(kiln_session, "src/runtime/core/session.h");
 KILN_EMBEDDED(kiln_interface, "src/runtime/core/interface.c");
@@ -26,31 +40,19 @@ KILN_EMBEDDED(kiln_top_k, "src/runtime/core/top_k.c");
 
 namespace kiln::runtime {
 
-std::vector<LinkInput> link_inputs(Target::Architecture architecture) {
-  if (architecture == Target::Architecture::X86) {
-    return {{"runtime.o", {kiln_x86_64_runtime_start, kiln_x86_64_runtime_end}},
-            {"libm.so", {kiln_x86_64_m_start, kiln_x86_64_m_end}},
-            {"libpthread.so", {kiln_x86_64_pthread_start, kiln_x86_64_pthread_end}},
-            {"libc.so", {kiln_x86_64_c_start, kiln_x86_64_c_end}}};
+Build build_for(std::string_view platform) {
+  for (const Build& build : {kiln_x86_64(), kiln_aarch64()}) {
+    if (build.platform == platform) {
+      return build;
+    }
   }
-  return {{"runtime.o", {kiln_aarch64_runtime_start, kiln_aarch64_runtime_end}},
-          {"libm.so", {kiln_aarch64_m_start, kiln_aarch64_m_end}},
-          {"libpthread.so", {kiln_aarch64_pthread_start, kiln_aarch64_pthread_end}},
-          {"libc.so", {kiln_aarch64_c_start, kiln_aarch64_c_end}}};
-}
-
-std::string_view runner_program(Target::Architecture architecture) {
-  if (architecture == Target::Architecture::X86) {
-    return {kiln_x86_64_runner_start, kiln_x86_64_runner_end};
-  }
-  return {kiln_aarch64_runner_start, kiln_aarch64_runner_end};
+  internal_error("the runtime was not built for this platform");
 }
 
 PortableSources portable_sources() {
-  return {{kiln_abi_start, kiln_abi_end},         {kiln_session_start, kiln_session_end},
-          {kiln_top_k_start, kiln_top_k_end},     {kiln_interface_start, kiln_interface_end},
-          {kiln_calls_start, kiln_calls_end},     {kiln_one_start, kiln_one_end},
-          {kiln_several_start, kiln_several_end}, {kiln_portable_start, kiln_portable_end}};
+  return {KILN_CONTENT(kiln_abi),       KILN_CONTENT(kiln_session), KILN_CONTENT(kiln_top_k),
+          KILN_CONTENT(kiln_interface), KILN_CONTENT(kiln_calls),   KILN_CONTENT(kiln_one),
+          KILN_CONTENT(kiln_several),   KILN_CONTENT(kiln_portable)};
 }
 
 }  // namespace kiln::runtime

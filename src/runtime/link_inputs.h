@@ -3,8 +3,6 @@
 #include <string_view>
 #include <vector>
 
-#include "target/target.h"
-
 namespace kiln::runtime {
 
 struct LinkInput {
@@ -12,12 +10,17 @@ struct LinkInput {
   std::string_view content;
 };
 
-/// The runtime's object file, then empty stand-ins for the system's libraries. Linking with those
-/// records them as needed, without a toolchain for the target.
-std::vector<LinkInput> link_inputs(Target::Architecture architecture);
+/// The runtime as it was compiled for one platform.
+struct Build {
+  std::string_view platform;
+  /// Its object file, then empty stand-ins for the system's libraries. Linking with those records
+  /// them as needed, without a toolchain for the target.
+  std::vector<LinkInput> link_inputs;
+  /// The program of runner/runner.c.
+  std::string_view runner;
+};
 
-/// The program of runner/runner.c.
-std::string_view runner_program(Target::Architecture architecture);
+Build build_for(std::string_view platform);
 
 /// The text of the files that generated C takes over.
 struct PortableSources {

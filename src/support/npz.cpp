@@ -4,9 +4,9 @@
 #include <memory>
 #include <utility>
 
-#include "import/common/foreign_files.h"
 #include "kiln/named_arrays.h"
 #include "support/error.h"
+#include "support/failed_download.h"
 #include "support/limits.h"
 #include "support/npy.h"
 #include "support/system/file.h"

@@ -12,17 +12,17 @@
 
 #include "support/error.h"
 
-namespace kiln::emit {
+namespace kiln {
 namespace {
 
 using Features = llvm::StringMap<bool>;
 
 /// Takes whole levels only, so that a library can check what it needs from a short list.
 Target x86_target(const std::string& tuning, const Features& available) {
-  Target target{Target::Architecture::X86, tuning};
-  const auto take = [&](const std::vector<std::string>& level) {
+  Target target{&kLinuxOnX86, tuning};
+  const auto take = [&](const std::vector<std::string_view>& level) {
     const bool has_all =
-        std::ranges::all_of(level, [&](const std::string& name) { return available.lookup(name); });
+        std::ranges::all_of(level, [&](std::string_view name) { return available.lookup(name); });
     if (has_all) {
       target.features.insert(target.features.end(), level.begin(), level.end());
     }
@@ -37,19 +37,19 @@ Target x86_target(const std::string& tuning, const Features& available) {
     target.vector_bytes = 64;
     target.vector_registers = 32;
     target.has_masks = true;
-    target.has_byte_dot = take({"avx512vnni"});
+    target.has_estimates = true;
     target.level2_bytes = 1 << 20;
+    take({"avx512vnni"});
     take({"avx512vbmi"});
   } else {
-    target.has_byte_dot = take({"avxvnni"});
+    take({"avxvnni"});
   }
   return target;
 }
 
 Target arm_target(const std::string& tuning, bool has_dot) {
-  Target target{Target::Architecture::Arm, tuning, {"neon"}};
+  Target target{&kLinuxOnArm, tuning, {"neon"}};
   target.vector_registers = 32;
-  target.has_byte_dot = has_dot;
   if (has_dot) {
     target.features.emplace_back("dotprod");
   }
@@ -107,7 +107,7 @@ std::vector<Target> find_targets(const std::string& names) {
   std::vector<Target> targets;
   for (const llvm::StringRef name : parts) {
     Target target = find_target(name.trim().str());
-    if (!targets.empty() && target.architecture != targets.front().architecture) {
+    if (!targets.empty() && target.platform != targets.front().platform) {
       fail("the targets '{}' and '{}' differ in architecture, so each needs a library of its own",
            parts.front().str(), name.str());
     }
@@ -120,4 +120,16 @@ std::vector<Target> find_targets(const std::string& names) {
   return targets;
 }
 
-}  // namespace kiln::emit
+std::string describe_targets(const std::string& names) {
+  std::string text;
+  for (const Target& target : find_targets(names)) {
+    text += fmt::format("{}{} {} {}", text.empty() ? "" : ", ", target.tuning, target.level1_bytes,
+                        target.level2_bytes);
+    for (const std::string_view feature : target.features) {
+      text += fmt::format(" {}", feature);
+    }
+  }
+  return text;
+}
+
+}  // namespace kiln

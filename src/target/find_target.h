@@ -5,7 +5,7 @@
 
 #include "target/target.h"
 
-namespace kiln::emit {
+namespace kiln {
 
 /// The target for "host", "x86-64-v2" to "x86-64-v4", "aarch64", "aarch64+dotprod", or the name of
 /// an x86-64 or 64-bit Arm CPU that LLVM knows. Throws Error for any other.
@@ -16,4 +16,7 @@ Target find_target(const std::string& name);
 /// architecture.
 std::vector<Target> find_targets(const std::string& names);
 
-}  // namespace kiln::emit
+/// The processors and features that such a list stands for on this machine, for keying a cache.
+std::string describe_targets(const std::string& names);
+
+}  // namespace kiln

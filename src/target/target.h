@@ -2,39 +2,40 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "target/multiply.h"
+#include "target/platform.h"
 
 namespace kiln {
 
-/// What planning and code generation need to know about a CPU.
+/// What planning and code generation need to know about a processor.
 struct Target {
-  enum class Architecture : uint8_t { X86, Arm };
-
-  Architecture architecture = Architecture::X86;
-  /// The CPU whose timings LLVM should assume. It adds no instructions.
+  const Platform* platform = &kPortableC;
+  /// The processor whose timings LLVM should assume. It adds no instructions.
   std::string tuning;
   /// The instruction sets that the code may use, under LLVM's names.
-  std::vector<std::string> features;
+  std::vector<std::string_view> features;
 
   int vector_bytes = 16;
   int vector_registers = 16;
   /// Whether loads and stores of part of a vector are as cheap as whole ones.
   bool has_masks = false;
-  /// Whether one instruction adds four products of bytes to each 32-bit lane. On x86 one operand
-  /// is unsigned; on Arm both are signed.
-  bool has_byte_dot = false;
+  /// Whether it has the Fraction and Reciprocal of loops/ir.h.
+  bool has_estimates = false;
   int64_t level1_bytes = 32 << 10;
   int64_t level2_bytes = 512 << 10;
 
-  bool has(const std::string& feature) const {
-    for (const std::string& known : features) {
-      if (known == feature) {
-        return true;
-      }
-    }
-    return false;
-  }
+  bool has(std::string_view feature) const;
+  /// The best instruction for weights of this type, or null.
+  const Multiply* find_multiply(DType weights) const;
+  /// The same, or else plain arithmetic in that type.
+  Multiply multiply_for(DType weights) const;
 };
+
+/// What to plan C source for, whose processor is unknown and probably small.
+Target portable_target();
 
 constexpr int64_t kCacheLine = 64;
 

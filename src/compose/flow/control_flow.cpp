@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace kiln::tf {
+namespace kiln {
 namespace {
 
 struct TensorLayout {
@@ -190,4 +190,4 @@ Items build_while(Builder& b, const Items& initial, FunctionRef<Value(const Item
   }
 }
 
-}  // namespace kiln::tf
+}  // namespace kiln

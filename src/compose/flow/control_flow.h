@@ -5,7 +5,7 @@
 
 #include "compose/flow/item.h"
 
-namespace kiln::tf {
+namespace kiln {
 
 /// If the condition is a graph input and a branch cannot be imported, throws NeedsInputValues,
 /// because the branch may not be the one taken.
@@ -15,4 +15,4 @@ Items build_if(Builder& b, Value condition, FunctionRef<Items()> if_true,
 Items build_while(Builder& b, const Items& initial, FunctionRef<Value(const Items&)> condition,
                   FunctionRef<Items(const Items&)> body);
 
-}  // namespace kiln::tf
+}  // namespace kiln

@@ -1,6 +1,6 @@
 #include "compose/flow/item.h"
 
-namespace kiln::tf {
+namespace kiln {
 namespace {
 
 template <typename Kind>
@@ -42,4 +42,4 @@ ArrayHandle to_array_handle(const Item& item, std::string_view what) {
   return to_kind<ArrayHandle>(item, what, "a tensor array");
 }
 
-}  // namespace kiln::tf
+}  // namespace kiln

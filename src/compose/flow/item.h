@@ -6,9 +6,8 @@
 #include <vector>
 
 #include "compose/flow/tensor_list.h"
-#include "import/tensorflow/file/source_node.h"
 
-namespace kiln::tf {
+namespace kiln {
 
 /// Something that is not computed, such as a string or the result of an unsupported op. It spreads
 /// to whatever is made from it, and does no harm unless that is needed.
@@ -33,8 +32,8 @@ struct VariableHandle {
     View,
   };
 
-  /// The first node that declares the variable.
-  const proto::NodeDef* node = nullptr;
+  /// What declares the variable in the importer's file.
+  const void* declaration = nullptr;
   Kind kind = Kind::Resource;
 
   bool operator==(const VariableHandle&) const = default;
@@ -47,7 +46,7 @@ struct ArrayHandle {
   bool operator==(const ArrayHandle&) const = default;
 };
 
-/// What travels along an edge of a TensorFlow graph.
+/// What travels along an edge of a file's graph.
 using Item = std::variant<Absent, VariableHandle, Value, TensorList, ArrayHandle>;
 using Items = std::vector<Item>;
 
@@ -67,4 +66,4 @@ const TensorList& to_list(const Item& item, std::string_view what);
 VariableHandle to_variable(const Item& item, std::string_view what);
 ArrayHandle to_array_handle(const Item& item, std::string_view what);
 
-}  // namespace kiln::tf
+}  // namespace kiln

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace kiln::tf {
+namespace kiln {
 namespace {
 
 using Form = ListLayout::Form;
@@ -350,4 +350,4 @@ Values concatenate(Builder& b, const TensorList& list, const ShapePattern& hint)
   return {b.reshape(stacked, shape), lengths};
 }
 
-}  // namespace kiln::tf
+}  // namespace kiln

@@ -1,13 +1,14 @@
 #pragma once
 
-// TensorArrays and TensorLists. The IR has no list type, so a list is one or two tensors.
+// Lists of tensors, such as TensorArrays and TensorLists. The IR has no list type, so a list is one
+// or two tensors.
 
 #include <optional>
 #include <vector>
 
 #include "graph/builder.h"
 
-namespace kiln::tf {
+namespace kiln {
 
 /// What is known of a shape: nothing if not even its rank, else each extent that is known.
 using ShapePattern = std::optional<std::vector<std::optional<Dim>>>;
@@ -74,4 +75,4 @@ Value stack(Builder& b, const TensorList& list, const ShapePattern& hint);
 /// All elements joined along their first axis, and the Int64 length of each.
 Values concatenate(Builder& b, const TensorList& list, const ShapePattern& hint);
 
-}  // namespace kiln::tf
+}  // namespace kiln

@@ -6,23 +6,8 @@
 
 #include "compose/quantized/fixed_point.h"
 
-namespace kiln::tflite {
+namespace kiln {
 namespace {
-
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
-std::pair<float, float> range_of(Activation activation) {
-  switch (activation) {
-    case Activation::Relu:
-      return {0, kInfinity};
-    case Activation::ReluN1To1:
-      return {-1, 1};
-    case Activation::Relu6:
-      return {0, 6};
-    default:
-      return {-kInfinity, kInfinity};
-  }
-}
 
 Value add_zero_point(Builder& b, Value steps, const Encoding& encoding) {
   return encoding.zero_point == 0 ? steps : b.add(steps, encoding.zero_point);
@@ -46,11 +31,6 @@ Encoding Encoding::plain(DType dtype) {
   return {.dtype = dtype,
           .lowest = static_cast<int32_t>(identity_of(Combiner::Max, dtype).integer_at(0)),
           .highest = static_cast<int32_t>(identity_of(Combiner::Min, dtype).integer_at(0))};
-}
-
-Encoding Encoding::limited_by(Activation activation) const {
-  const auto [lower, upper] = range_of(activation);
-  return limited_to(lower, upper);
 }
 
 Encoding Encoding::limited_to(float lower, float upper) const {
@@ -170,26 +150,4 @@ Value store_real(Builder& b, Value x, const Encoding& encoding) {
   return store_real_steps(b, b.div(x, encoding.scale), encoding, UnaryKind::RoundAway);
 }
 
-bool is_clamp(Activation activation) {
-  return activation != Activation::Tanh && activation != Activation::SignBit;
-}
-
-Value activate(Builder& b, Value x, Activation activation) {
-  if (activation == Activation::Tanh) {
-    if (!is_float(x.dtype())) {
-      fail("a fused TANH needs real numbers, not {}", x.type().to_string());
-    }
-    return b.unary(UnaryKind::Tanh, x);
-  }
-  if (activation == Activation::SignBit) {
-    const Value bits = b.bitcast(b.cast(x, DType::Float32), DType::Int32);
-    return b.cast(b.less(bits, b.scalar_like(bits, 0)), x.dtype());
-  }
-  const auto [lower, upper] = range_of(activation);
-  if (lower > -kInfinity && !is_unsigned_integer(x.dtype())) {
-    x = b.max(x, lower);
-  }
-  return upper < kInfinity ? b.min(x, upper) : x;
-}
-
-}  // namespace kiln::tflite
+}  // namespace kiln

@@ -6,9 +6,8 @@
 #include <span>
 
 #include "graph/builder.h"
-#include "import/tflite/file/options.h"
 
-namespace kiln::tflite {
+namespace kiln {
 
 /// How a tensor with one scale stores its numbers, and the stored values that it may take.
 struct Encoding {
@@ -21,8 +20,7 @@ struct Encoding {
   /// Every value of an integer type, standing for itself.
   static Encoding plain(DType dtype);
 
-  /// The same, within the activation's range.
-  Encoding limited_by(Activation activation) const;
+  /// The same, within a range of real numbers.
   Encoding limited_to(float lower, float upper) const;
 
   /// Whether each stored value stands for the same in both, to within half a step.
@@ -75,10 +73,4 @@ Value dequantize(Builder& b, Value x, DType real = DType::Float32);
 /// Stores real numbers, with ties rounded away from zero.
 Value store_real(Builder& b, Value x, const Encoding& encoding);
 
-/// Whether the activation only limits the range, and so can be part of an encoding.
-bool is_clamp(Activation activation);
-
-/// Applies any activation to plain numbers.
-Value activate(Builder& b, Value x, Activation activation);
-
-}  // namespace kiln::tflite
+}  // namespace kiln

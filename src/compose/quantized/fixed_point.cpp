@@ -5,7 +5,7 @@
 #include <limits>
 #include <numbers>
 
-namespace kiln::tflite {
+namespace kiln {
 namespace {
 
 constexpr int32_t kInt32Max = std::numeric_limits<int32_t>::max();
@@ -264,4 +264,4 @@ Value fixed_log(Builder& b, Value x, int integer_bits, int result_bits) {
   return scale_by_power(b, b.add(times(b, exponent, std::numbers::ln2), fraction), 1);
 }
 
-}  // namespace kiln::tflite
+}  // namespace kiln

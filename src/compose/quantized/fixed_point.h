@@ -7,7 +7,7 @@
 
 #include "graph/builder.h"
 
-namespace kiln::tflite {
+namespace kiln {
 
 /// mantissa * 2^(exponent - 31)
 struct Multiplier {
@@ -59,4 +59,4 @@ Scaling fixed_inverse_sqrt(Builder& b, Value x);
 /// For x >= 1. The result has `result_bits` integer bits.
 Value fixed_log(Builder& b, Value x, int integer_bits, int result_bits);
 
-}  // namespace kiln::tflite
+}  // namespace kiln

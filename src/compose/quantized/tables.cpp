@@ -5,7 +5,7 @@
 
 #include "compose/quantized/fixed_point.h"
 
-namespace kiln::tflite {
+namespace kiln {
 namespace {
 
 constexpr int64_t kTableSize = 256;
@@ -209,4 +209,4 @@ std::optional<int> exact_log2(float scale) {
   return static_cast<int>(std::lround(power));
 }
 
-}  // namespace kiln::tflite
+}  // namespace kiln

@@ -4,7 +4,7 @@
 
 #include "compose/quantized/encoding.h"
 
-namespace kiln::tflite {
+namespace kiln {
 
 /// An elementwise function of `x`. For 8 bits it is computed ahead for all 256 values, and a lookup
 /// in the result of another lookup becomes one.
@@ -36,4 +36,4 @@ Value tanh_int16(Builder& b, Value x);
 /// The exponent, if `scale` is a power of two within TFLite's tolerance.
 std::optional<int> exact_log2(float scale);
 
-}  // namespace kiln::tflite
+}  // namespace kiln

@@ -14,6 +14,7 @@
 #include <new>
 #include <utility>
 
+#include "emit/llvm/back_end.h"
 #include "emit/llvm/translate.h"
 #include "support/error.h"
 #include "support/function_ref.h"
@@ -48,16 +49,8 @@ void initialize_llvm() {
   std::call_once(once, [] {
     // By default it aborts the process. This copy of LLVM is Tensorkiln's alone.
     llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
-    LLVMInitializeX86TargetInfo();
-    LLVMInitializeX86Target();
-    LLVMInitializeX86TargetMC();
-    LLVMInitializeX86AsmPrinter();
-    LLVMInitializeX86AsmParser();
-    LLVMInitializeAArch64TargetInfo();
-    LLVMInitializeAArch64Target();
-    LLVMInitializeAArch64TargetMC();
-    LLVMInitializeAArch64AsmPrinter();
-    LLVMInitializeAArch64AsmParser();
+    kX86.initialize();
+    kArm.initialize();
   });
 }
 
@@ -69,14 +62,15 @@ void check(bool failed, char*& message) {
   }
 }
 
-std::string data_assembly(const std::string& path, int module_count) {
+std::string data_assembly(const std::string& path, int module_count, const Platform& platform) {
+  expect(platform.object_format == Platform::ObjectFormat::Elf, "these directives are for ELF");
   std::string escaped;
   for (const unsigned char letter : path) {
     escaped += fmt::format("\\{:03o}", letter);
   }
   std::string entries;
   for (int number = 0; number < module_count; ++number) {
-    entries += fmt::format(".quad {}\n", entry_symbol(number));
+    entries += fmt::format(".{}byte {}\n", platform.pointer_bytes, entry_symbol(number));
   }
   return fmt::format(
       ".section .rodata.kiln_data,\"a\"\n.balign 64\n.globl kiln_data\n.hidden kiln_data\n"
@@ -105,24 +99,24 @@ int64_t code_size(LLVMMemoryBufferRef buffer) {
 
 Object compile(const Target& target, FunctionRef<void(LLVMModuleRef)> fill) {
   initialize_llvm();
-  const bool is_x86 = target.architecture == Target::Architecture::X86;
-  const char* triple = is_x86 ? "x86_64-unknown-linux-gnu" : "aarch64-unknown-linux-gnu";
+  const std::string triple(target.platform->triple);
+  const std::string cpu(target.platform->plainest_cpu);
   std::string features;
-  for (const std::string& feature : target.features) {
-    features += (features.empty() ? "+" : ",+") + feature;
+  for (const std::string_view feature : target.features) {
+    features += fmt::format("{}+{}", features.empty() ? "" : ",", feature);
   }
   char* message = nullptr;
   LLVMTargetRef back_end = nullptr;
-  check(LLVMGetTargetFromTriple(triple, &back_end, &message) != 0, message);
+  check(LLVMGetTargetFromTriple(triple.c_str(), &back_end, &message) != 0, message);
   const auto machine =
-      own(LLVMCreateTargetMachine(back_end, triple, is_x86 ? "x86-64" : "generic", features.c_str(),
+      own(LLVMCreateTargetMachine(back_end, triple.c_str(), cpu.c_str(), features.c_str(),
                                   LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelDefault),
           LLVMDisposeTargetMachine);
 
   const auto context = own(LLVMContextCreate(), LLVMContextDispose);
   const auto code =
       own(LLVMModuleCreateWithNameInContext("model", context.get()), LLVMDisposeModule);
-  LLVMSetTarget(code.get(), triple);
+  LLVMSetTarget(code.get(), triple.c_str());
   LLVMSetModuleDataLayout(
       code.get(), own(LLVMCreateTargetDataLayout(machine.get()), LLVMDisposeTargetData).get());
   fill(code.get());
@@ -157,7 +151,7 @@ std::vector<Object> compile_code(const loops::Module& module, const Target& targ
 }
 
 Object compile_data(const std::string& path, int module_count, const Target& target) {
-  const std::string assembly = data_assembly(path, module_count);
+  const std::string assembly = data_assembly(path, module_count, *target.platform);
   return compile(target, [&](LLVMModuleRef code) {
     LLVMSetModuleInlineAsm2(code, assembly.data(), assembly.size());
   });

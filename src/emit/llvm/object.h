@@ -15,6 +15,9 @@ struct Object {
   int64_t code_bytes = 0;
 };
 
+/// The symbol of the entry of the module that has this number in its library.
+std::string entry_symbol(int number);
+
 /// Compiles the module that has this number in its library. All its symbols are hidden.
 ///
 /// LLVM cannot be stopped, so it gets a few functions at a time, and each lot gives an object.

@@ -1,12 +1,10 @@
 #include "emit/llvm/operations.h"
 
-#include <llvm/IR/IntrinsicInst.h>
-#include <llvm/IR/IntrinsicsAArch64.h>
-#include <llvm/IR/IntrinsicsX86.h>
-#include <llvm/IR/PatternMatch.h>
+#include <llvm/IR/Module.h>
 
 #include <bit>
 
+#include "emit/llvm/back_end.h"
 #include "support/error.h"
 
 namespace kiln::emit {
@@ -16,15 +14,10 @@ using llvm::Value;
 using loops::Opcode;
 namespace intrinsic = llvm::Intrinsic;
 
-// Rounding controls of AVX-512.
-constexpr int kCurrentRounding = 4;
-constexpr int kRoundDown = 9;
-
-class Operation {
+/// What serves every architecture.
+class CommonOperation : Operation {
  public:
-  Operation(llvm::IRBuilder<>& builder, const Target& target, const loops::Instruction& instruction,
-            const std::vector<TypedValue>& operands)
-      : b_(builder), target_(target), instruction_(instruction), operands_(operands) {}
+  explicit CommonOperation(const Operation& operation) : Operation(operation) {}
 
   Value* emit() {
     if (instruction_.opcode <= Opcode::LaneIndex) {
@@ -68,37 +61,12 @@ class Operation {
   }
 
  private:
-  Value* in(size_t index) const { return operands_.at(index).value; }
-  int lanes() const { return instruction_.type.lanes; }
-  llvm::Type* type_of(loops::Type type) const { return llvm_type(b_.getContext(), type); }
-  llvm::Type* result_type() const { return type_of(instruction_.type); }
-  bool is_x86() const { return target_.architecture == Target::Architecture::X86; }
-
   llvm::Type* memory_type(loops::Type type) const {
     return type_of(type.dtype == DType::Bool ? type.with(DType::UInt8) : type);
   }
 
   Value* from_memory(Value* stored) {
     return instruction_.type.dtype == DType::Bool ? b_.CreateIsNotNull(stored) : stored;
-  }
-
-  /// `count` lanes of `vector`, from `first` on in steps of `step`.
-  Value* pick(Value* vector, int64_t first, int count, int step = 1) {
-    std::vector<int> mask(count);
-    for (int i = 0; i < count; ++i) {
-      mask[i] = static_cast<int>(first) + (i * step);
-    }
-    return b_.CreateShuffleVector(vector, mask);
-  }
-
-  /// `vector`, lengthened to `count` lanes with zeros.
-  Value* lengthen(Value* vector, int count) {
-    const int length = llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements();
-    std::vector<int> mask(count);
-    for (int i = 0; i < count; ++i) {
-      mask[i] = std::min(i, length);
-    }
-    return b_.CreateShuffleVector(vector, llvm::Constant::getNullValue(vector->getType()), mask);
   }
 
   llvm::Constant* lane_index(loops::Type type) const {
@@ -154,13 +122,6 @@ class Operation {
         return b_.CreateIntrinsic(intrinsic::fmuladd, {result_type()}, {in(0), in(1), in(2)});
       case Opcode::Scale:
         return scale();
-      case Opcode::Fraction:
-        return b_.CreateIntrinsic(intrinsic::x86_avx512_mask_reduce_ps_512, {},
-                                  {in(0), b_.getInt32(kRoundDown), in(0), b_.getInt16(-1),
-                                   b_.getInt32(kCurrentRounding)});
-      case Opcode::Reciprocal:
-        return b_.CreateIntrinsic(intrinsic::x86_avx512_rcp14_ps_512, {},
-                                  {in(0), in(0), b_.getInt16(-1)});
       case Opcode::Equal:
         return b_.CreateFCmpOEQ(in(0), in(1));
       case Opcode::NotEqual:
@@ -202,9 +163,6 @@ class Operation {
       case Opcode::ShiftLeft:
         return b_.CreateShl(in(0), in(1));
       case Opcode::ShiftRight:
-        if (Value* halved = halved_product()) {
-          return halved;
-        }
         return is_signed ? b_.CreateAShr(in(0), in(1)) : b_.CreateLShr(in(0), in(1));
       case Opcode::Neg:
         return b_.CreateNeg(in(0));
@@ -229,28 +187,7 @@ class Operation {
     }
   }
 
-  /// One x86 instruction both rounds to even and converts. Null where it does not apply.
-  Value* round_and_convert() {
-    const auto* rounded = llvm::dyn_cast<llvm::IntrinsicInst>(in(0));
-    if (!is_x86() || rounded == nullptr || rounded->getIntrinsicID() != intrinsic::rint ||
-        operands_[0].type.dtype != DType::Float32 || instruction_.type.dtype != DType::Int32 ||
-        lanes() < 4 || 4 * lanes() > target_.vector_bytes) {
-      return nullptr;
-    }
-    Value* x = rounded->getArgOperand(0);
-    if (lanes() == 16) {
-      return b_.CreateIntrinsic(intrinsic::x86_avx512_mask_cvtps2dq_512, {},
-                                {x, llvm::Constant::getNullValue(result_type()), b_.getInt16(-1),
-                                 b_.getInt32(kCurrentRounding)});
-    }
-    return b_.CreateIntrinsic(
-        lanes() == 8 ? intrinsic::x86_avx_cvt_ps2dq_256 : intrinsic::x86_sse2_cvtps2dq, {}, {x});
-  }
-
   Value* convert() {
-    if (Value* fused = round_and_convert()) {
-      return fused;
-    }
     const bool from_signed = is_signed_integer(operands_[0].type.dtype);
     const bool to_signed = is_signed_integer(instruction_.type.dtype);
     const auto cast = llvm::CastInst::getCastOpcode(in(0), from_signed, result_type(), to_signed);
@@ -261,11 +198,6 @@ class Operation {
   }
 
   Value* scale() {
-    if (target_.has("avx512f") && lanes() == 16) {
-      return b_.CreateIntrinsic(
-          intrinsic::x86_avx512_mask_scalef_ps_512, {},
-          {in(0), in(1), in(0), b_.getInt16(-1), b_.getInt32(kCurrentRounding)});
-    }
     // Two factors, since one float cannot hold every power.
     llvm::Type* integers = type_of(instruction_.type.with(DType::Int32));
     const auto power = [&](Value* exponent) {
@@ -280,89 +212,29 @@ class Operation {
 
   Value* multiply_high() {
     const int bits = 8 * size_of(instruction_.type.dtype);
-    const auto rounded_product = [&](Value* a, Value* b) {
-      Value* half = llvm::ConstantInt::get(a->getType(), int64_t{1} << (bits - 2));
-      Value* product = b_.CreateMul(a, b);
-      return b_.CreateAdd(product, half);
-    };
-    if (!is_x86() || bits != 32 || lanes() < 4) {
-      llvm::Type* wide = result_type()->getWithNewBitWidth(2 * bits);
-      Value* a = b_.CreateSExt(in(0), wide);
-      Value* product = rounded_product(a, b_.CreateSExt(in(1), wide));
-      return b_.CreateTrunc(b_.CreateAShr(product, bits - 1), result_type());
-    }
-    // pmuldq multiplies the even lanes in place, so the odd ones take a second turn.
-    llvm::Type* pairs = type_of({DType::Int64, lanes() / 2});
-    const auto product_of = [&](int parity) {
-      // A shuffle moves the odd lanes down, since the ports that shift are the busiest.
-      std::vector<int> sources(lanes());
-      for (int lane = 0; lane < lanes(); ++lane) {
-        sources[lane] = lane | parity;
-      }
-      const auto widened = [&](Value* x) {
-        Value* moved = b_.CreateBitCast(b_.CreateShuffleVector(x, sources), pairs);
-        return b_.CreateAShr(b_.CreateShl(moved, 32), 32);
-      };
-      Value* a = widened(in(0));
-      return rounded_product(a, widened(in(1)));
-    };
-    Value* even = b_.CreateBitCast(b_.CreateLShr(product_of(0), 31), result_type());
-    // AVX2 has a cheap blend. With AVX-512 that reloads its mask each time, so a permute is better.
-    const bool blends = !target_.has_masks;
-    Value* odd = blends ? b_.CreateShl(product_of(1), 1) : b_.CreateLShr(product_of(1), 31);
-    std::vector<int> mask(lanes());
-    for (int lane = 0; lane < lanes(); ++lane) {
-      mask[lane] = lane + (lane % 2 * (blends ? lanes() : lanes() - 1));
-    }
-    return b_.CreateShuffleVector(even, b_.CreateBitCast(odd, result_type()), mask);
-  }
-
-  /// Half of what `multiply_high` gave is just the high words of its products. Null if this shift
-  /// is anything else.
-  Value* halved_product() {
-    namespace pattern = llvm::PatternMatch;
-    Value* even = nullptr;
-    Value* odd = nullptr;
-    const auto product = pattern::m_Shuffle(
-        pattern::m_BitCast(pattern::m_LShr(pattern::m_Value(even), pattern::m_SpecificInt(31))),
-        pattern::m_BitCast(pattern::m_LogicalShift(pattern::m_Value(odd), pattern::m_Constant())));
-    if (instruction_.type.dtype != DType::Int32 || !pattern::match(in(1), pattern::m_One()) ||
-        !pattern::match(in(0), product)) {
-      return nullptr;
-    }
-    std::vector<int> mask(lanes());
-    for (int lane = 0; lane < lanes(); ++lane) {
-      mask[lane] = (lane | 1) + (lane % 2 * lanes());
-    }
-    return b_.CreateShuffleVector(b_.CreateBitCast(even, result_type()),
-                                  b_.CreateBitCast(odd, result_type()), mask);
+    llvm::Type* wide = result_type()->getWithNewBitWidth(2 * bits);
+    Value* a = b_.CreateSExt(in(0), wide);
+    Value* product = rounded_product(a, b_.CreateSExt(in(1), wide));
+    return b_.CreateTrunc(b_.CreateAShr(product, bits - 1), result_type());
   }
 
   Value* dot() {
-    const int group = 4 / size_of(operands_[1].type.dtype);
-    // The instruction table: a row for each kind, and a column for each vector width.
-    constexpr intrinsic::ID kBytes[] = {intrinsic::x86_avx512_vpdpbusd_128,
-                                        intrinsic::x86_avx512_vpdpbusd_256,
-                                        intrinsic::x86_avx512_vpdpbusd_512};
-    constexpr intrinsic::ID kWords[] = {intrinsic::x86_avx512_vpdpwssd_128,
-                                        intrinsic::x86_avx512_vpdpwssd_256,
-                                        intrinsic::x86_avx512_vpdpwssd_512};
-    constexpr intrinsic::ID kWordProducts[] = {intrinsic::x86_sse2_pmadd_wd,
-                                               intrinsic::x86_avx2_pmadd_wd,
-                                               intrinsic::x86_avx512_pmaddw_d_512};
-    const int column = lanes() / 8;
-    if (is_x86() && target_.has_byte_dot) {
-      return b_.CreateIntrinsic(
-          (group == 4 ? kBytes : kWords)[column], {},
-          {in(0), b_.CreateBitCast(in(1), result_type()), b_.CreateBitCast(in(2), result_type())});
+    const Multiply* row = target_.find_multiply(operands_[2].type.dtype);
+    expect(row != nullptr && row->lanes == lanes(), "a dot is an instruction of the target");
+    switch (row->form) {
+      case Multiply::Form::Accumulating:
+        return call(row->intrinsic, {in(0), in(1), in(2)});
+      case Multiply::Form::AccumulatingLanes:
+        return call(row->intrinsic, {in(0), b_.CreateBitCast(in(1), result_type()),
+                                     b_.CreateBitCast(in(2), result_type())});
+      case Multiply::Form::Products:
+        return b_.CreateAdd(in(0), call(row->intrinsic, {in(1), in(2)}));
+      default:
+        return dot_by_arithmetic(row->depth);
     }
-    if (is_x86() && group == 2) {
-      return b_.CreateAdd(in(0), b_.CreateIntrinsic(kWordProducts[column], {}, {in(1), in(2)}));
-    }
-    if (!is_x86() && target_.has_byte_dot && group == 4) {
-      return b_.CreateIntrinsic(intrinsic::aarch64_neon_sdot, {result_type(), in(1)->getType()},
-                                {in(0), in(1), in(2)});
-    }
+  }
+
+  Value* dot_by_arithmetic(int group) {
     llvm::Type* wide = type_of({DType::Int32, lanes() * group});
     Value* left = b_.CreateIntCast(in(1), wide, is_signed_integer(operands_[1].type.dtype));
     Value* products = b_.CreateMul(left, b_.CreateSExt(in(2), wide));
@@ -415,20 +287,6 @@ class Operation {
 
   Value* lookup() {
     llvm::Type* element = memory_type({instruction_.type.dtype});
-    if (target_.has("avx512vbmi") && element->isIntegerTy(8) && lanes() > 1 && lanes() <= 64) {
-      Value* indices = lengthen(in(1), 64);
-      const auto from_half = [&](int start) {
-        const auto quarter = [&](int at) {
-          return b_.CreateAlignedLoad(indices->getType(), b_.CreateConstGEP1_32(element, in(0), at),
-                                      llvm::Align(1));
-        };
-        return b_.CreateIntrinsic(intrinsic::x86_avx512_vpermi2var_qi_512, {},
-                                  {quarter(start), indices, quarter(start + 64)});
-      };
-      Value* low = from_half(0);
-      Value* high = from_half(128);
-      return pick(b_.CreateSelect(b_.CreateIsNeg(indices), high, low), 0, lanes());
-    }
     const auto entry = [&](Value* index) {
       Value* address = b_.CreateGEP(element, in(0), b_.CreateZExt(index, b_.getInt64Ty()));
       return b_.CreateAlignedLoad(element, address, llvm::Align(1));
@@ -442,14 +300,44 @@ class Operation {
     }
     return result;
   }
-
-  llvm::IRBuilder<>& b_;
-  const Target& target_;
-  const loops::Instruction& instruction_;
-  const std::vector<TypedValue>& operands_;
 };
 
 }  // namespace
+
+Value* Operation::pick(Value* vector, int64_t first, int count, int step) const {
+  std::vector<int> mask(count);
+  for (int i = 0; i < count; ++i) {
+    mask[i] = static_cast<int>(first) + (i * step);
+  }
+  return b_.CreateShuffleVector(vector, mask);
+}
+
+Value* Operation::lengthen(Value* vector, int count) const {
+  const int length = llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements();
+  std::vector<int> mask(count);
+  for (int i = 0; i < count; ++i) {
+    mask[i] = std::min(i, length);
+  }
+  return b_.CreateShuffleVector(vector, llvm::Constant::getNullValue(vector->getType()), mask);
+}
+
+Value* Operation::rounded_product(Value* a, Value* b) const {
+  const int bits = 8 * size_of(instruction_.type.dtype);
+  Value* half = llvm::ConstantInt::get(a->getType(), int64_t{1} << (bits - 2));
+  Value* product = b_.CreateMul(a, b);
+  return b_.CreateAdd(product, half);
+}
+
+Value* Operation::call(std::string_view intrinsic, llvm::ArrayRef<Value*> arguments,
+                       llvm::Type* result) const {
+  llvm::SmallVector<llvm::Type*> types;
+  for (const Value* argument : arguments) {
+    types.push_back(argument->getType());
+  }
+  auto* type = llvm::FunctionType::get(result != nullptr ? result : result_type(), types, false);
+  return b_.CreateCall(b_.GetInsertBlock()->getModule()->getOrInsertFunction(intrinsic, type),
+                       arguments);
+}
 
 llvm::Type* llvm_type(llvm::LLVMContext& context, loops::Type type) {
   if (type.is_pointer) {
@@ -467,7 +355,10 @@ llvm::Type* llvm_type(llvm::LLVMContext& context, loops::Type type) {
 Value* emit_operation(llvm::IRBuilder<>& builder, const Target& target,
                       const loops::Instruction& instruction,
                       const std::vector<TypedValue>& operands) {
-  return Operation(builder, target, instruction, operands).emit();
+  const Operation operation(builder, target, instruction, operands);
+  const BackEnd& back_end = back_end_for(*target.platform);
+  Value* own = back_end.select != nullptr ? back_end.select(operation) : nullptr;
+  return own != nullptr ? own : CommonOperation(operation).emit();
 }
 
 }  // namespace kiln::emit

@@ -16,6 +16,35 @@ struct TypedValue {
   loops::Type type;
 };
 
+/// One instruction with its operands, and what every architecture builds with.
+class Operation {
+ public:
+  Operation(llvm::IRBuilder<>& builder, const Target& target, const loops::Instruction& instruction,
+            const std::vector<TypedValue>& operands)
+      : b_(builder), target_(target), instruction_(instruction), operands_(operands) {}
+
+ protected:
+  llvm::Value* in(size_t index) const { return operands_.at(index).value; }
+  int lanes() const { return instruction_.type.lanes; }
+  llvm::Type* type_of(loops::Type type) const { return llvm_type(b_.getContext(), type); }
+  llvm::Type* result_type() const { return type_of(instruction_.type); }
+
+  /// `count` lanes of `vector`, from `first` on in steps of `step`.
+  llvm::Value* pick(llvm::Value* vector, int64_t first, int count, int step = 1) const;
+  /// `vector`, lengthened to `count` lanes with zeros.
+  llvm::Value* lengthen(llvm::Value* vector, int count) const;
+  /// MulHigh before its shift, on operands that are wide already.
+  llvm::Value* rounded_product(llvm::Value* a, llvm::Value* b) const;
+  /// Calls an intrinsic by its full name. By default it has the instruction's type.
+  llvm::Value* call(std::string_view intrinsic, llvm::ArrayRef<llvm::Value*> arguments,
+                    llvm::Type* result = nullptr) const;
+
+  llvm::IRBuilder<>& b_;
+  const Target& target_;
+  const loops::Instruction& instruction_;
+  const std::vector<TypedValue>& operands_;
+};
+
 /// Emits one instruction that is neither control flow nor a call, with the target's best
 /// instructions where LLVM would not find them.
 llvm::Value* emit_operation(llvm::IRBuilder<>& builder, const Target& target,

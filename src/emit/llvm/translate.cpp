@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "emit/llvm/object.h"
 #include "emit/llvm/operations.h"
 
 namespace kiln::emit {
@@ -26,11 +27,7 @@ class Translator {
         number_(number),
         target_(target),
         module_(module),
-        b_(module.getContext()) {
-    data_ =
-        llvm::cast<llvm::GlobalVariable>(module_.getOrInsertGlobal("kiln_data", b_.getInt8Ty()));
-    data_->setVisibility(llvm::GlobalValue::HiddenVisibility);
-  }
+        b_(module.getContext()) {}
 
   void add(size_t index) {
     const loops::Function& source = sources_[index];
@@ -101,8 +98,12 @@ class Translator {
         bytes->setAlignment(llvm::Align(target_.vector_bytes));
         return values_[id] = bytes;
       }
-      case Opcode::Data:
-        return data_;
+      case Opcode::Data: {
+        auto* data = llvm::cast<llvm::GlobalVariable>(
+            module_.getOrInsertGlobal("kiln_data", b_.getInt8Ty()));
+        data->setVisibility(llvm::GlobalValue::HiddenVisibility);
+        return data;
+      }
       default:
         return values_[id] = emit_operation(b_, target_, instruction, {});
     }
@@ -255,7 +256,6 @@ class Translator {
   const Target& target_;
   llvm::Module& module_;
   llvm::IRBuilder<> b_;
-  llvm::GlobalVariable* data_;
   std::map<size_t, llvm::Function*> functions_;
   std::map<size_t, llvm::Function*> thunks_;
 

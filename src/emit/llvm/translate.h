@@ -15,9 +15,6 @@ struct Part {
   size_t end = 0;
 };
 
-/// The symbol of the entry of the module that has this number in its library.
-std::string entry_symbol(int number);
-
 /// Adds a part of the module to an LLVM module, with declarations of the functions that it calls.
 void translate(const loops::Module& module, int number, Part part, const Target& target,
                LLVMModuleRef destination);

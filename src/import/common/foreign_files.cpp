@@ -4,8 +4,8 @@
 #include <array>
 #include <optional>
 
-#include "support/ascii.h"
 #include "support/error.h"
+#include "support/failed_download.h"
 #include "support/npy.h"
 #include "support/system/paths.h"
 
@@ -14,35 +14,28 @@ namespace {
 
 using namespace std::string_view_literals;
 
-struct Kind {
-  std::string_view name;
-  std::string_view hint;
-};
-
-constexpr Kind kCheckpoint = {
+constexpr FileKind kCheckpoint = {
     "a TensorFlow checkpoint, which holds weights but no computation",
     "restore it into its model and export that, with model.export(folder) or "
     "tf.saved_model.save(model, folder)"};
-constexpr Kind kKeras = {"a Keras model (.keras or .h5), whose layers are Python code",
-                         "export it with keras.models.load_model(path).export(folder)"};
-constexpr Kind kArchive = {"an archive", "unpack it and name the model inside"};
-constexpr Kind kImage = {"an image", "name the model first, and the image with --input"};
-constexpr Kind kTiff = {"a TIFF image", kImage.hint};
-constexpr Kind kSound = {"a sound", "name the model first, and the sound with --input"};
-constexpr Kind kArrays = {"NumPy data",
-                          "name the model first, and arrays with --input or --inputs"};
-constexpr Kind kPyTorch = {"a PyTorch model", "convert it to TFLite first"};
-constexpr Kind kOnnx = {"an ONNX model", "use the model that it was converted from"};
-constexpr Kind kWebPage = {"an HTML page", "the download probably failed; fetch the raw file"};
-constexpr Kind kLfsPointer = {"a Git LFS pointer", "fetch the file itself with git lfs pull"};
-constexpr Kind kWideText = {"UTF-16 text", "if it is a text graph, save it as UTF-8"};
-constexpr Kind kJson = {"JSON text",
-                        "the download may have failed; a TensorFlow.js or Keras model must be "
-                        "exported as a SavedModel"};
+constexpr FileKind kKeras = {"a Keras model (.keras or .h5), whose layers are Python code",
+                             "export it with keras.models.load_model(path).export(folder)"};
+constexpr FileKind kArchive = {"an archive", "unpack it and name the model inside"};
+constexpr FileKind kImage = {"an image", "name the model first, and the image with --input"};
+constexpr FileKind kTiff = {"a TIFF image", kImage.hint};
+constexpr FileKind kSound = {"a sound", "name the model first, and the sound with --input"};
+constexpr FileKind kArrays = {"NumPy data",
+                              "name the model first, and arrays with --input or --inputs"};
+constexpr FileKind kPyTorch = {"a PyTorch model", "convert it to TFLite first"};
+constexpr FileKind kOnnx = {"an ONNX model", "use the model that it was converted from"};
+constexpr FileKind kWideText = {"UTF-16 text", "if it is a text graph, save it as UTF-8"};
+constexpr FileKind kJson = {"JSON text",
+                            "the download may have failed; a TensorFlow.js or Keras model must be "
+                            "exported as a SavedModel"};
 
 struct Signature {
   std::string_view start;
-  Kind kind;
+  FileKind kind;
   size_t offset = 0;
 };
 
@@ -77,7 +70,7 @@ bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-Kind kind_of_zip(std::string_view bytes) {
+FileKind kind_of_zip(std::string_view bytes) {
   // The names of the entries are listed at the end.
   const std::string_view end = bytes.substr(bytes.size() - std::min<size_t>(bytes.size(), 1 << 20));
   if (contains(end, "model.weights.h5")) {
@@ -89,30 +82,13 @@ Kind kind_of_zip(std::string_view bytes) {
   return contains(end, ".npyPK") ? kArrays : kArchive;
 }
 
-bool is_web_page(std::string_view bytes) {
-  const size_t start = bytes.find_first_not_of(" \t\r\n\xef\xbb\xbf");
-  if (start == std::string_view::npos) {
-    return false;
-  }
-  const std::string text = to_lower(bytes.substr(start, 16));
-  return std::ranges::any_of(std::array{"<!doctype", "<html", "<?xml", "<head>", "<body", "<!--"},
-                             [&](const char* tag) { return text.starts_with(tag); });
-}
-
-std::optional<Kind> kind_of_failed_download(std::string_view bytes) {
-  if (bytes.starts_with("version https://git-lfs")) {
-    return kLfsPointer;
-  }
-  return is_web_page(bytes) ? std::optional(kWebPage) : std::nullopt;
-}
-
 /// ONNX starts with its IR version, 3 or more, where a SavedModel has its schema version, 1.
 bool is_onnx(std::string_view bytes) {
   return bytes.size() > 2 && bytes[0] == '\x08' && bytes[1] >= 3 && bytes[1] < 32 &&
          contains("\x12\x1a\x22\x28\x32\x3a\x42", bytes.substr(2, 1));
 }
 
-std::optional<Kind> identify(std::string_view path, std::string_view bytes) {
+std::optional<FileKind> identify(std::string_view path, std::string_view bytes) {
   for (const auto& [start, kind, offset] : kSignatures) {
     if (bytes.substr(std::min(offset, bytes.size())).starts_with(start)) {
       return kind;
@@ -137,7 +113,7 @@ std::optional<Kind> identify(std::string_view path, std::string_view bytes) {
 
 constexpr std::string_view kExpected = "expected a TFLite file, a GraphDef or a SavedModel";
 
-[[noreturn]] void refuse(const std::string& path, const Kind& kind) {
+[[noreturn]] void refuse(const std::string& path, const FileKind& kind) {
   fail("'{}' is {}; {}\nhint: {}", path, kind.name, kExpected, kind.hint);
 }
 
@@ -147,23 +123,17 @@ void refuse_foreign_file(const std::string& path, std::string_view bytes) {
   if (bytes.empty()) {
     fail("'{}' is empty; {}", path, kExpected);
   }
-  if (const std::optional<Kind> kind = identify(path, bytes)) {
+  if (const std::optional<FileKind> kind = identify(path, bytes)) {
     refuse(path, *kind);
   }
 }
 
 std::string_view describe_file(const std::string& path, std::string_view bytes) {
-  const std::optional<Kind> kind = identify(path, bytes);
+  const std::optional<FileKind> kind = identify(path, bytes);
   if (kind) {
     return kind->name;
   }
   return bytes.empty() ? "empty" : "of an unknown kind";
-}
-
-void refuse_failed_download(const std::string& path, std::string_view bytes) {
-  if (const std::optional<Kind> kind = kind_of_failed_download(bytes)) {
-    fail("'{}' is {}\nhint: {}", path, kind->name, kind->hint);
-  }
 }
 
 void refuse_checkpoint_prefix(const std::string& path) {

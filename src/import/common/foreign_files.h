@@ -9,9 +9,6 @@ namespace kiln {
 /// mistake for a TensorFlow model: a Git LFS pointer, a web page, a checkpoint and so on.
 void refuse_foreign_file(const std::string& path, std::string_view bytes);
 
-/// The same for only a Git LFS pointer or a web page, which may stand in for a file of any kind.
-void refuse_failed_download(const std::string& path, std::string_view bytes);
-
 /// What to say that an unexpected file is, as in "a GIF image", "empty" or "of an unknown kind".
 std::string_view describe_file(const std::string& path, std::string_view bytes);
 

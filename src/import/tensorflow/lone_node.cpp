@@ -3,8 +3,25 @@
 #include "import/tensorflow/file/messages.h"
 #include "import/tensorflow/flow/importer.h"
 #include "import/tensorflow/flow/structure_table.h"
+#include "import/tensorflow/ops/op_table.h"
 
 namespace kiln::tf {
+
+bool is_tensor_op(std::string_view op) {
+  return find_op_row(op) != nullptr;
+}
+
+Values import_node(Builder& b, std::string_view node_def, Values inputs) {
+  proto::NodeDef definition;
+  if (!parse_binary(node_def, definition)) {
+    fail("the TensorFlow node is damaged");
+  }
+  const OpRow* row = find_op_row(definition.op());
+  if (row == nullptr) {
+    fail("Tensorkiln does not support the TensorFlow op {} here", definition.op());
+  }
+  return row->import(b, SourceNode(definition, std::move(inputs)));
+}
 
 bool is_list_op(std::string_view op) {
   return op.find("TensorList") != std::string_view::npos && find_structure_row(op) != nullptr;

@@ -95,20 +95,4 @@ std::vector<std::string> supported_ops() {
   return {ops.begin(), ops.end()};
 }
 
-bool is_tensor_op(std::string_view op) {
-  return find_op_row(op) != nullptr;
-}
-
-Values import_node(Builder& b, std::string_view node_def, Values inputs) {
-  proto::NodeDef definition;
-  if (!parse_binary(node_def, definition)) {
-    fail("the TensorFlow node is damaged");
-  }
-  const OpRow* row = find_op_row(definition.op());
-  if (row == nullptr) {
-    fail("Tensorkiln does not support the TensorFlow op {} here", definition.op());
-  }
-  return row->import(b, SourceNode(definition, std::move(inputs)));
-}
-
 }  // namespace kiln::tf

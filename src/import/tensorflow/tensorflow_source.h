@@ -8,10 +8,6 @@
 #include "import/common/source.h"
 #include "support/system/file.h"
 
-namespace kiln {
-class Builder;
-}
-
 namespace kiln::tf {
 
 /// Opens a GraphDef or MetaGraphDef (binary or text), a SavedModel's folder or its saved_model.pb
@@ -25,11 +21,5 @@ std::unique_ptr<Source> open_model(Bytes content, const std::string& name);
 
 /// The TensorFlow ops that can be imported, sorted.
 std::vector<std::string> supported_ops();
-
-/// Whether `import_node` takes the op.
-bool is_tensor_op(std::string_view op);
-
-/// Imports one serialised NodeDef on plain tensors, as a TFLite Flex op holds it.
-Values import_node(Builder& b, std::string_view node_def, Values inputs);
 
 }  // namespace kiln::tf

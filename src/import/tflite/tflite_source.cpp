@@ -85,7 +85,7 @@ class TfliteSource : public Source {
     const Items outputs = importer.import(entry.part, inputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
       const std::string& name = entry.outputs[i].name;
-      builder.output(name, tf::to_tensor(outputs[i], fmt::format("the output '{}'", name)));
+      builder.output(name, to_tensor(outputs[i], fmt::format("the output '{}'", name)));
     }
     return graph;
   }

@@ -95,8 +95,8 @@ struct Tiling {
   bool has_every_height = false;
   /// How many of a panel's tiles share the fetching of the next panel into the cache.
   int64_t prefetching_tiles = 0;
-  /// How many steps of depth one multiplication covers: 1, or 2 and 4 for narrow integers.
-  int dot_width = 1;
+  /// The instruction of the inner loop.
+  Multiply multiply;
   int batch_axes = 0;
   int depth_axes = 0;
   /// Whether vectors run along the last reduced axis and not the last kept one.

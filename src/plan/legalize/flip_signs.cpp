@@ -4,10 +4,6 @@
 
 namespace kiln::plan {
 
-DType dot_operand_type(const Target& target) {
-  return target.architecture == Target::Architecture::X86 ? DType::UInt8 : DType::Int8;
-}
-
 Value with_sign_flipped(Builder& b, Value x) {
   const DType other = x.dtype() == DType::Int8 ? DType::UInt8 : DType::Int8;
   return b.add(b.cast(x, other), b.integer(other, 0x80));
@@ -19,6 +15,7 @@ int64_t flip_offset(DType flipped) {
 
 std::unordered_set<const Node*> find_flipped_results(const Graph& graph, const Target& target,
                                                      const SoleReaders& readers) {
+  const Multiply* byte_dot = target.find_multiply(DType::Int8);
   std::unordered_set<const Node*> wanted;
   std::unordered_set<const Node*> refused;
   const auto refuse = [&](std::span<const Value> values) {
@@ -37,12 +34,12 @@ std::unordered_set<const Node*> find_flipped_results(const Graph& graph, const T
     for (const Region& region : node.regions) {
       refuse(region.results);
     }
-    if (!is_product || !target.has_byte_dot || is_depthwise(node)) {
+    if (!is_product || byte_dot == nullptr || is_depthwise(node)) {
       return;
     }
     const Value x = node.inputs[0];
-    if (x.node->is<op::Bitcast>() && size_of(x.dtype()) == 1 &&
-        x.dtype() != dot_operand_type(target) && readers.at(x.node) == nullptr) {
+    if (x.node->is<op::Bitcast>() && size_of(x.dtype()) == 1 && x.dtype() != byte_dot->types.left &&
+        readers.at(x.node) == nullptr) {
       wanted.insert(x.node);
     }
   });

@@ -11,9 +11,6 @@
 
 namespace kiln::plan {
 
-/// The type of the first operand of the target's dot instruction for bytes.
-DType dot_operand_type(const Target& target);
-
 /// The same 8-bit values as the other 8-bit type.
 Value with_sign_flipped(Builder& b, Value x);
 

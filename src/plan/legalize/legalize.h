@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/make_plan.h"
+#include "plan/options.h"
 
 namespace kiln::plan {
 

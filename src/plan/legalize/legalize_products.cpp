@@ -77,7 +77,7 @@ Value centered(Builder& builder, Value x, int64_t zero, DType dtype) {
 
 Value legalize_quantized(const Legalizing& context, const Node& node, Value a, Value b) {
   Builder& builder = context.b;
-  const Target& target = context.options.target;
+  const Multiply* byte_dot = context.options.target.find_multiply(DType::Int8);
   const DType result = node.types[0].dtype;
   const bool is_flipped = a.dtype() != node.inputs[0].dtype();
   int64_t a_zero = zero_point(node.inputs[0]) + (is_flipped ? flip_offset(a.dtype()) : 0);
@@ -105,9 +105,9 @@ Value legalize_quantized(const Legalizing& context, const Node& node, Value a, V
     return corrected(
         builder.cast(product_of(context, node, a, filter, DType::Float32, a_zero), result));
   }
-  if (is_usual && !is_window && target.has_byte_dot &&
+  if (is_usual && !is_window && byte_dot != nullptr &&
       b_zero == (b.dtype() == DType::Int8 ? 0 : 128)) {
-    if (a.dtype() != dot_operand_type(target)) {
+    if (a.dtype() != byte_dot->types.left) {
       a = with_sign_flipped(builder, a);
       a_zero += flip_offset(a.dtype());
     }

@@ -2,8 +2,9 @@
 
 #include <optional>
 
+#include "plan/ir/plan.h"
 #include "plan/ir/timeline.h"
-#include "plan/make_plan.h"
+#include "plan/options.h"
 
 namespace kiln::plan {
 

@@ -67,11 +67,12 @@ void Scheduler::add_product_inputs(Kernel& kernel) {
     b = matmul->transpose_b ? with_axis_moved(b, b.rank() - 1, b.rank() - 2) : b;
     b = b.has_dense_rows() ? b : copy_to_spaced_rows(b);
   }
-  // A dot instruction reads up to four bytes of a row at once, past its end if need be.
-  const bool uses_dots = kernel.algorithm == Algorithm::Contraction && size_of(a.dtype) < 4;
+  // A dot instruction reads several elements of a row at once, past its end if need be.
+  const int depth = options_.target.multiply_for(b.dtype).depth;
+  const bool uses_dots = kernel.algorithm == Algorithm::Contraction && depth > 1;
   const Buffer::Kind kind = plan_.buffers[a.buffer].kind;
   const bool may_read_past = kind == Buffer::Kind::Temporary || kind == Buffer::Kind::Growing;
-  const bool reads_past = floor_mod(b.shape.end()[-2] * size_of(a.dtype), 4) != 0;
+  const bool reads_past = floor_mod(b.shape.end()[-2], depth) != 0;
   if ((uses_dots && reads_past && !may_read_past) ||
       ((uses_dots || node.is<op::Conv>()) && !a.has_dense_rows())) {
     a = copy_to_temporary(a);

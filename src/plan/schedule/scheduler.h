@@ -2,7 +2,8 @@
 
 #include <unordered_map>
 
-#include "plan/make_plan.h"
+#include "plan/ir/plan.h"
+#include "plan/options.h"
 #include "plan/schedule/homes.h"
 
 namespace kiln::plan {

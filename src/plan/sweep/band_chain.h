@@ -7,7 +7,8 @@
 #include <set>
 #include <span>
 
-#include "plan/make_plan.h"
+#include "plan/ir/plan.h"
+#include "plan/options.h"
 #include "plan/sweep/band_layout.h"
 
 namespace kiln::plan {

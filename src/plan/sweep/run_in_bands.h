@@ -1,6 +1,7 @@
 #pragma once
 
-#include "plan/make_plan.h"
+#include "plan/ir/plan.h"
+#include "plan/options.h"
 
 namespace kiln::plan {
 

@@ -12,6 +12,7 @@ struct Packing {
   /// The depth is `runs` times `run`. Each run is padded with zeros to whole dots.
   int64_t runs;
   int64_t run;
+  /// The depth of the multiply instruction.
   int64_t dot_width;
   int64_t columns;
   /// In elements of the source.

@@ -6,37 +6,40 @@
 namespace kiln::plan {
 namespace {
 
-// The core that is modelled: two multiplies and two loads a cycle.
-constexpr double kMultiplyLatency = 4;
+// The core that is modelled.
+constexpr double kLoadsPerCycle = 2;
 constexpr double kLevel2BytesPerCycle = 24;
 constexpr double kCyclesPerTile = 20;
 constexpr int kMostVectors = 8;
 /// A line of open length needs code for each smaller tile too.
 constexpr int kMostOpenRows = 6;
 
-double tile_cycles(const Product& product, const Target& target, int64_t rows, int64_t vectors) {
+double tile_cycles(const Product& product, const Multiply& multiply, const Target& target,
+                   int64_t rows, int64_t vectors) {
   if (rows == 0 || vectors == 0) {
     return 0;
   }
   const auto sums = static_cast<double>(rows * vectors);
   const auto loads = static_cast<double>(rows + vectors);
-  const auto bytes = static_cast<double>(vectors * target.vector_bytes);
+  const auto bytes = static_cast<double>(vectors * multiply.right_bytes());
   const bool is_panel_near =
       product.lines * product.line > rows && bytes * product.steps <= 0.6 * target.level1_bytes;
   const double fetch = is_panel_near ? 0 : bytes / kLevel2BytesPerCycle;
   // Loads hide behind multiplies, but never completely.
-  const double step =
-      std::max({sums / 2, loads / 2, kMultiplyLatency, fetch}) + (0.12 * (loads + fetch + 2));
+  const double step = std::max({sums * multiply.cost.cycles, loads / kLoadsPerCycle,
+                                multiply.cost.latency, fetch}) +
+                      (0.12 * (loads + fetch + 2));
   return (step * product.steps) + kCyclesPerTile + sums + (product.cycles_per_row * rows);
 }
 
-double product_cycles(const Product& product, const Target& target, int rows, int vectors) {
+double product_cycles(const Product& product, const Multiply& multiply, const Target& target,
+                      int rows, int vectors) {
   const auto line_cycles = [&](int64_t width) {
     // An open line is taken to end in half a tile.
     const int64_t left_over = product.open_unit % rows != 0 ? rows / 2 : product.line % rows;
-    const double tail = tile_cycles(product, target, left_over, width);
+    const double tail = tile_cycles(product, multiply, target, left_over, width);
     const int64_t whole_tiles = product.line / rows;
-    return (tile_cycles(product, target, rows, width) * whole_tiles) + tail;
+    return (tile_cycles(product, multiply, target, rows, width) * whole_tiles) + tail;
   };
   const int64_t whole_panels = product.column_vectors / vectors;
   return product.lines *
@@ -45,7 +48,8 @@ double product_cycles(const Product& product, const Target& target, int rows, in
 
 }  // namespace
 
-RegisterTile choose_register_tile(const Product& product, const Options& options) {
+RegisterTile choose_register_tile(const Product& product, const Multiply& multiply,
+                                  const Options& options) {
   const Target& target = options.target;
   const Choices& forced = options.choices;
   RegisterTile best{1, 1, std::numeric_limits<double>::infinity()};
@@ -63,7 +67,7 @@ RegisterTile choose_register_tile(const Product& product, const Options& options
         continue;
       }
       RegisterTile tile{forced.rows.value_or(rows), width};
-      tile.cycles = product_cycles(product, target, tile.rows, tile.vectors);
+      tile.cycles = product_cycles(product, multiply, target, tile.rows, tile.vectors);
       best = tile.cycles < best.cycles ? tile : best;
     }
   }

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "plan/make_plan.h"
+#include "plan/options.h"
 
 namespace kiln::plan {
 
@@ -29,6 +29,7 @@ struct RegisterTile {
 };
 
 /// The tile that fits the target's registers and wastes the fewest cycles.
-RegisterTile choose_register_tile(const Product& product, const Options& options);
+RegisterTile choose_register_tile(const Product& product, const Multiply& multiply,
+                                  const Options& options);
 
 }  // namespace kiln::plan

@@ -61,7 +61,7 @@ void merge_batch_and_depth(Kernel& kernel) {
 
   const int first = a.rank() - tiling.depth_axes;
   tiling.depth_axes = merge_axes({&a}, first, tiling.depth_axes);
-  if (tiling.dot_width > 1 && a.strides.back() != 1) {
+  if (tiling.multiply.depth > 1 && a.strides.back() != 1) {
     // A dot needs a dense run to read, even if that is a single channel.
     a.shape.emplace_back(1);
     a.strides.emplace_back(1);
@@ -93,7 +93,7 @@ int64_t open_unit(const Dim& extent) {
   return unit;
 }
 
-void choose_tile(Kernel& kernel, const Options& options, int64_t lanes) {
+void choose_tile(Kernel& kernel, const Options& options) {
   // Each row that is not evenly spaced needs a general-purpose register.
   constexpr int kMostPointers = 7;
   Tiling& tiling = kernel.tiling;
@@ -116,8 +116,8 @@ void choose_tile(Kernel& kernel, const Options& options, int64_t lanes) {
   Product by_lines{estimate(rows) / std::max<int64_t>(estimate(line), 1),
                    estimate(line),
                    open_unit(line),
-                   ceil_div(estimate(result.shape.back()), lanes),
-                   ceil_div(estimate(product(depth)), tiling.dot_width),
+                   ceil_div(estimate(result.shape.back()), tiling.multiply.lanes),
+                   ceil_div(estimate(product(depth)), tiling.multiply.depth),
                    most_even_rows};
   Product flat = by_lines;
   flat.lines = 1;
@@ -126,8 +126,8 @@ void choose_tile(Kernel& kernel, const Options& options, int64_t lanes) {
   flat.most_rows = is_a_even ? most_even_rows : kMostPointers;
   flat.cycles_per_row = 6;
 
-  RegisterTile tile = choose_register_tile(by_lines, options);
-  const RegisterTile flat_tile = choose_register_tile(flat, options);
+  RegisterTile tile = choose_register_tile(by_lines, tiling.multiply, options);
+  const RegisterTile flat_tile = choose_register_tile(flat, tiling.multiply, options);
   tiling.by_lines =
       shared_axes == 1 || options.choices.lines.value_or(tile.cycles <= flat_tile.cycles) != 0;
   if (!tiling.by_lines) {
@@ -144,7 +144,7 @@ void choose_tile(Kernel& kernel, const Options& options, int64_t lanes) {
   const Target& target = options.target;
   const Product& chosen = tiling.by_lines ? by_lines : flat;
   const int64_t tiles = std::max<int64_t>(chosen.lines * ceil_div(chosen.line, tile.rows), 1);
-  const int64_t weight_bytes = chosen.steps * chosen.column_vectors * target.vector_bytes;
+  const int64_t weight_bytes = chosen.steps * chosen.column_vectors * tiling.multiply.right_bytes();
   const int64_t row_bytes = std::max<int64_t>(
       std::min(estimate(product(depth)) * size_of(a.dtype), 2 * std::abs(estimate(spacing))), 16);
   const bool are_weights_small = weight_bytes <= 2 * target.level1_bytes;
@@ -163,7 +163,7 @@ void choose_tile(Kernel& kernel, const Options& options, int64_t lanes) {
   }
 }
 
-void pack(Kernel& kernel, Plan& plan, int64_t lanes, PackedWeights& packed) {
+void pack(Kernel& kernel, Plan& plan, PackedWeights& packed) {
   Tiling& tiling = kernel.tiling;
   View& b = kernel.inputs[1];
   // Along a batch axis that b is broadcast over, one packed matrix serves.
@@ -183,12 +183,12 @@ void pack(Kernel& kernel, Plan& plan, int64_t lanes, PackedWeights& packed) {
   const auto runs = std::span(b.shape).subspan(tiling.batch_axes, tiling.depth_axes - 1);
   const Packing packing{product(runs).value(),
                         b.shape.end()[-2].value(),
-                        tiling.dot_width,
+                        tiling.multiply.depth,
                         b.shape.back().value(),
                         b.strides.end()[-2].value(),
                         b.strides.back().value(),
-                        tiling.vectors * lanes,
-                        lanes};
+                        tiling.vectors * tiling.multiply.lanes,
+                        tiling.multiply.lanes};
   const auto [entry, is_new] = packed.try_emplace({b.buffer, starts, packing});
   if (is_new) {
     entry->second = plan.add_weights(pack_weights(plan.buffers[b.buffer].content, starts, packing));
@@ -224,20 +224,18 @@ void broadcast_over_batch(Kernel& kernel) {
 
 void tile_contraction(Kernel& kernel, Plan& plan, const Options& options, PackedWeights& packed) {
   Tiling& tiling = kernel.tiling;
-  const int sum_bytes = size_of(kernel.anchor->types[0].dtype);
-  const int64_t lanes = options.target.vector_bytes / sum_bytes;
-  tiling.dot_width = sum_bytes / size_of(kernel.inputs[0].dtype);
+  tiling.multiply = options.target.multiply_for(kernel.inputs[1].dtype);
   if (kernel.anchor->is<op::Conv>()) {
     view_convolution(kernel);
   } else {
     view_matmul(kernel);
   }
   merge_batch_and_depth(kernel);
-  choose_tile(kernel, options, lanes);
+  choose_tile(kernel, options);
   if (can_pack(kernel, plan)) {
-    pack(kernel, plan, lanes, packed);
+    pack(kernel, plan, packed);
   }
-  expect(tiling.is_packed || tiling.dot_width == 1, "dot instructions need constant weights");
+  expect(tiling.is_packed || tiling.multiply.depth == 1, "dot instructions need constant weights");
   tiling.prefetching_tiles = tiling.is_packed ? tiling.prefetching_tiles : 0;
 }
 

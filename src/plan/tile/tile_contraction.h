@@ -3,7 +3,8 @@
 #include <map>
 #include <tuple>
 
-#include "plan/make_plan.h"
+#include "plan/ir/plan.h"
+#include "plan/options.h"
 #include "plan/tile/pack_weights.h"
 
 namespace kiln::plan {

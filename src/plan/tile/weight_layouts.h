@@ -4,7 +4,8 @@
 #include <optional>
 #include <tuple>
 
-#include "plan/make_plan.h"
+#include "plan/ir/plan.h"
+#include "plan/options.h"
 #include "support/function_ref.h"
 
 namespace kiln::plan {

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "plan/ir/winograd_matrices.h"
 #include "plan/tile/register_tile.h"
 #include "support/integers.h"
 
@@ -14,10 +15,11 @@ namespace {
 constexpr double kColdBytesPerCycle = 4;
 
 struct Layer {
+  Multiply multiply;
   int64_t images;
   int64_t height;
   int64_t width;
-  /// The multiplications along the channels, each of which takes four bytes of a pixel.
+  /// The multiplications along the channels.
   int64_t steps;
   int64_t column_vectors;
   int64_t taps;
@@ -37,16 +39,18 @@ double overlapped(double multiplying, double weight_bytes) {
 double direct_cycles(const Layer& layer, const Options& options) {
   const int64_t pixels = layer.images * layer.height * layer.width;
   const Product product{1, pixels, 0, layer.column_vectors, layer.taps * layer.steps, 7};
-  const int64_t weight_bytes = product.steps * layer.column_vectors * options.target.vector_bytes;
-  return overlapped(choose_register_tile(product, options).cycles, weight_bytes);
+  const int64_t weight_bytes = product.steps * layer.column_vectors * layer.multiply.right_bytes();
+  return overlapped(choose_register_tile(product, layer.multiply, options).cycles, weight_bytes);
 }
 
 Candidate winograd_candidate(const Layer& layer, int edge, const Options& options) {
   const Target& target = options.target;
   const int64_t points = int64_t{edge + 2} * (edge + 2);
   const int64_t tiles = layer.images * ceil_div(layer.height, edge) * ceil_div(layer.width, edge);
-  const int64_t channel_vectors = ceil_div(layer.steps * 4, target.vector_bytes);
-  const int64_t weight_bytes = points * layer.steps * layer.column_vectors * target.vector_bytes;
+  const int64_t channel_vectors =
+      ceil_div(layer.steps * layer.multiply.left_bytes(), target.vector_bytes);
+  const int64_t weight_bytes =
+      points * layer.steps * layer.column_vectors * layer.multiply.right_bytes();
 
   // Every register tile is computed whole, so the line is padded to a multiple of its rows.
   RegisterTile best{0, 0, HUGE_VAL};
@@ -61,8 +65,8 @@ Candidate winograd_candidate(const Layer& layer, int edge, const Options& option
     for (int vectors = 1; vectors <= std::clamp<int64_t>(fitting, 1, layer.column_vectors);
          ++vectors) {
       exact.choices.vectors = options.choices.vectors.value_or(vectors);
-      const RegisterTile tile =
-          choose_register_tile({points, line, 0, layer.column_vectors, layer.steps}, exact);
+      const RegisterTile tile = choose_register_tile(
+          {points, line, 0, layer.column_vectors, layer.steps}, layer.multiply, exact);
       best = tile.cycles < best.cycles ? tile : best;
     }
   }
@@ -77,6 +81,7 @@ Candidate winograd_candidate(const Layer& layer, int edge, const Options& option
 
   Tiling tiling{best.rows, best.vectors,
                 options.choices.block.value_or(ceil_div(row_tiles, blocks))};
+  tiling.multiply = layer.multiply;
   tiling.edge = edge;
   tiling.is_packed = true;
   tiling.prefetching_tiles = are_weights_small ? 0 : tiling.block;
@@ -86,11 +91,12 @@ Candidate winograd_candidate(const Layer& layer, int edge, const Options& option
 }
 
 template <typename Element>
-Array transform_filter(const Array& filter, const Tiling& tiling, int64_t lanes) {
+Array transform_filter(const Array& filter, const Tiling& tiling) {
   constexpr double kScale = std::is_integral_v<Element> ? 1 << kIntegerWinogradShift : 1;
   const Matrix g = winograd_matrices(tiling.edge).filter;
   const auto side = static_cast<int64_t>(g.size());
-  const int64_t dot = tiling.dot_width;
+  const int64_t lanes = tiling.multiply.lanes;
+  const int64_t dot = tiling.multiply.depth;
   const int64_t line = filter.shape()[1];
   const int64_t channels = filter.shape()[2];
   const int64_t columns = filter.shape()[3];
@@ -155,42 +161,6 @@ bool fits_scaled(const Array& filter) {
 
 }  // namespace
 
-WinogradMatrices winograd_matrices(int edge) {
-  // Toom and Cook's construction, on these points and infinity.
-  constexpr std::array<double, 5> kPoints = {0, 1, -1, 2, -2};
-  const int finite = edge + 1;
-  const int side = edge + 2;
-  WinogradMatrices result{Matrix(side, std::vector<double>(side)),
-                          Matrix(side, std::vector<double>(3)),
-                          Matrix(edge, std::vector<double>(side))};
-  for (int j = 0; j < side; ++j) {
-    // Row j of the input matrix is the polynomial whose roots are the other points.
-    std::vector<double>& polynomial = result.input[j];
-    polynomial[0] = 1;
-    double value_at_point = 1;
-    for (int other = 0; other < finite; ++other) {
-      if (other == j) {
-        continue;
-      }
-      for (int power = side - 1; power >= 0; --power) {
-        polynomial[power] =
-            (power > 0 ? polynomial[power - 1] : 0) - (kPoints.at(other) * polynomial[power]);
-      }
-      value_at_point *= j < finite ? kPoints.at(j) - kPoints.at(other) : 1;
-    }
-    const auto power_of_point = [&](int power, int highest) {
-      return j < finite ? std::pow(kPoints.at(j), power) : static_cast<double>(power == highest);
-    };
-    for (int power = 0; power < 3; ++power) {
-      result.filter[j][power] = power_of_point(power, 2) / value_at_point;
-    }
-    for (int power = 0; power < edge; ++power) {
-      result.output[power][j] = power_of_point(power, edge - 1);
-    }
-  }
-  return result;
-}
-
 bool is_winograd_eligible(const Kernel& kernel) {
   const auto* conv = kernel.anchor->as<op::Conv>();
   const auto is_plain = [](const WindowAxis& axis) {
@@ -214,14 +184,14 @@ bool try_winograd(Kernel& kernel, Plan& plan, const Options& options) {
   if (is_exact && !fits_scaled(filter)) {
     return false;
   }
-  const int dot_width = 4 / size_of(filter.dtype());
+  const Multiply multiply = options.target.multiply_for(filter.dtype());
   const Shape& result = kernel.outputs[0].shape;
-  const int64_t lanes = options.target.vector_bytes / 4;
-  const Layer layer{estimate(result[0]),
+  const Layer layer{multiply,
+                    estimate(result[0]),
                     estimate(result[1]),
                     estimate(result[2]),
-                    ceil_div(filter.shape()[2], dot_width),
-                    ceil_div(result[3].value(), lanes),
+                    ceil_div(filter.shape()[2], multiply.depth),
+                    ceil_div(result[3].value(), multiply.lanes),
                     filter.shape()[0] * filter.shape()[1]};
   Candidate best{{}, forced ? HUGE_VAL : direct_cycles(layer, options)};
   for (const int edge : {2, 4}) {
@@ -235,9 +205,8 @@ bool try_winograd(Kernel& kernel, Plan& plan, const Options& options) {
   }
   kernel.algorithm = Algorithm::Winograd;
   kernel.tiling = best.tiling;
-  kernel.tiling.dot_width = dot_width;
   const auto transform = is_exact ? transform_filter<int16_t> : transform_filter<float>;
-  kernel.inputs[1] = plan.add_weights(transform(filter, kernel.tiling, lanes));
+  kernel.inputs[1] = plan.add_weights(transform(filter, kernel.tiling));
   if (!is_exact) {
     kernel.inputs.push_back(plan.add_weights(taps_between_corners(filter)));
   }

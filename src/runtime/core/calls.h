@@ -5,7 +5,7 @@
 #define KILN_RUNTIME_CALLS_H
 
 #include "runtime/core/session.h"
-#include "runtime/os/linux.h"
+#include "runtime/os/os.h"
 
 static const struct kiln_port* kiln_find_port(const struct kiln_signature* signature, int is_output,
                                               int64_t index) {

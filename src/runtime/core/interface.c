@@ -2,7 +2,7 @@
 // and also copied into generated C, so it is both C99 and C++, and its names all start with kiln.
 
 #include "runtime/core/session.h"
-#include "runtime/os/linux.h"
+#include "runtime/os/os.h"
 
 const struct kiln_description* kiln_describe(void) {
   return (const struct kiln_description*)kiln_data;
@@ -26,14 +26,14 @@ void* kiln_allocate(const struct kiln_options* options, int64_t bytes) {
   }
   const size_t size = bytes > 0 ? (size_t)bytes : 1;
   return options->allocate != NULL ? options->allocate(options->context, size)
-                                   : kiln_system_allocate(size);
+                                   : kiln_os_allocate(size);
 }
 
 void kiln_release(const struct kiln_options* options, void* memory) {
   if (memory != NULL && options->release != NULL) {
     options->release(options->context, memory);
   } else if (memory != NULL) {
-    kiln_system_release(memory);
+    kiln_os_release(memory);
   }
 }
 

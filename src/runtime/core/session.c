@@ -1,5 +1,5 @@
-// Sessions on Linux: their memory and threads. The linker exports the interface under the model's
-// prefix.
+// Sessions under an operating system: their memory and threads. The linker exports the interface
+// under the model's prefix.
 
 #include "runtime/core/session.h"
 
@@ -7,9 +7,7 @@
 
 #include "runtime/core/team.h"
 #include "runtime/cpu/cpu.h"
-#include "runtime/os/linux.h"
-
-enum { HUGE_PAGE = 2 << 20 };
+#include "runtime/os/os.h"
 
 // The generated code for each level. That of a lone signature leaves its last argument unread.
 typedef int32_t (*kiln_entry)(struct kiln_session* session, void* arena, void* scratch,
@@ -21,27 +19,9 @@ static const struct kiln_level* level_at(int64_t number) {
   return (const struct kiln_level*)(kiln_data + kiln_describe()->levels) + number;
 }
 
-// Large blocks ask for huge pages, which spares the kernels most of their TLB misses.
-void* kiln_system_allocate(size_t bytes) {
-  const size_t alignment = bytes >= HUGE_PAGE / 4 ? HUGE_PAGE : KILN_ARENA_ALIGNMENT;
-  const size_t rounded = (bytes + alignment) / alignment * alignment;
-  void* memory = aligned_alloc(alignment, rounded);
-  if (memory != NULL && alignment == HUGE_PAGE) {
-    madvise(memory, rounded, KILN_ADVISE_HUGE_PAGES);
-  }
-  return memory;
-}
-
-void kiln_system_release(void* memory) {
-  free(memory);
-}
-
 uint64_t kiln_draw_seed(struct kiln_session* session) {
-  session->process = getpid();
-  // This stays only where a sandbox forbids the call.
-  uint64_t seed = (uint64_t)kiln_nanoseconds() ^ ((uint64_t)session->process << 40);
-  syscall(KILN_SYSCALL_GETRANDOM, &seed, sizeof(seed), 0);
-  return seed;
+  session->process = kiln_os_process();
+  return kiln_os_random();
 }
 
 // A kernel's tasks, as the caller's parallel-for gets them.
@@ -83,7 +63,7 @@ int32_t kiln_parallel(struct kiln_session* session, kiln_work work, const void* 
 
 // Charges the time since the previous call to a kernel.
 int32_t kiln_charge_time(struct kiln_session* session, int64_t kernel) {
-  const int64_t now = kiln_nanoseconds();
+  const int64_t now = kiln_os_nanoseconds();
   session->kernel_times[kernel].nanoseconds += now - session->kernel_start;
   session->kernel_times[kernel].calls += 1;
   session->kernel_start = now;
@@ -93,10 +73,10 @@ int32_t kiln_charge_time(struct kiln_session* session, int64_t kernel) {
 int32_t kiln_execute(struct kiln_session* session, const struct kiln_tensor* inputs,
                      struct kiln_tensor* outputs) {
   // The child of a fork must not repeat its parent's numbers. A host sees to that itself.
-  if (session->process != 0 && session->host == NULL && session->process != getpid()) {
+  if (session->process != 0 && session->host == NULL && session->process != kiln_os_process()) {
     kiln_set_seed(session);
   }
-  session->kernel_start = session->kernel_times != NULL ? kiln_nanoseconds() : 0;
+  session->kernel_start = session->kernel_times != NULL ? kiln_os_nanoseconds() : 0;
   const uint64_t mode = kiln_enter_float_mode();
   const int32_t status = kiln_entries[session->level](session, session->arena, session->scratch,
                                                       inputs, outputs, session->signature);

@@ -53,9 +53,9 @@ void* kiln_allocate(const struct kiln_options* options, int64_t bytes);
 void kiln_release(const struct kiln_options* options, void* memory);
 void kiln_release_slots(struct kiln_session* session);
 
-// The system's part.
-void* kiln_system_allocate(size_t bytes);
-void kiln_system_release(void* memory);
+// From session.c and the operating system, or in generated C from os/none.inc.
+void* kiln_os_allocate(size_t bytes);
+void kiln_os_release(void* memory);
 uint64_t kiln_draw_seed(struct kiln_session* session);
 int32_t kiln_execute(struct kiln_session* session, const struct kiln_tensor* inputs,
                      struct kiln_tensor* outputs);

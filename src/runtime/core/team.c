@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 
 #include "runtime/cpu/cpu.h"
-#include "runtime/os/linux.h"
+#include "runtime/os/os.h"
 
 // Each thread starts on its own stretch of the tasks, so that it tends to meet the data that it
 // wrote in the previous layer, and then helps with the others'. The caller waits only for threads
@@ -20,7 +20,7 @@ struct member {
   int64_t end;
   struct kiln_team* team;
   char* scratch;
-  unsigned long thread;
+  uintptr_t thread;
   int is_started;
 };
 
@@ -67,12 +67,12 @@ static uint32_t await_change(struct kiln_team* team, uint32_t seen) {
       continue;
     }
     // On a busy machine this thread may share a core with the one that it waits for.
-    sched_yield();
-    const int64_t now = kiln_nanoseconds();
+    kiln_os_yield();
+    const int64_t now = kiln_os_nanoseconds();
     deadline = deadline == 0 ? now + SPIN_NANOSECONDS : deadline;
     if (now > deadline) {
       atomic_fetch_add(&team->sleepers, 1);
-      syscall(KILN_SYSCALL_FUTEX, &team->generation, KILN_FUTEX_WAIT, seen, NULL);
+      kiln_os_wait(&team->generation, seen);
       atomic_fetch_sub(&team->sleepers, 1);
     }
   }
@@ -100,7 +100,7 @@ static void* serve(void* member) {
 static void announce(struct kiln_team* team) {
   atomic_fetch_add(&team->generation, 1);
   if (atomic_load(&team->sleepers) > 0) {
-    syscall(KILN_SYSCALL_FUTEX, &team->generation, KILN_FUTEX_WAKE, INT32_MAX);
+    kiln_os_wake_all(&team->generation);
   }
 }
 
@@ -109,30 +109,23 @@ int64_t kiln_team_bytes(int threads) {
 }
 
 void kiln_team_start(struct kiln_team* team, int threads, char* scratch, int64_t scratch_bytes) {
-  *team = (struct kiln_team){.size = threads, .process = getpid()};
-  // Threads inherit the mask. They leave every signal to the program's own threads, except SIGILL,
-  // SIGTRAP, SIGBUS, SIGFPE, SIGSEGV and SIGSYS, which go to the thread that caused them.
-  const uint64_t faults = (1U << 4) | (1U << 5) | (1U << 7) | (1U << 8) | (1U << 11) | (1U << 31);
-  const struct kiln_signals blocked = {{~(faults >> 1)}};
-  struct kiln_signals before;
-  pthread_sigmask(KILN_BLOCK_SIGNALS, &blocked, &before);
+  *team = (struct kiln_team){.size = threads, .process = kiln_os_process()};
   for (int i = 0; i < threads; ++i) {
     struct member* member = &team->members[i];
     *member = (struct member){.team = team};
     member->scratch = scratch + (i * scratch_bytes);
-    member->is_started = i > 0 && pthread_create(&member->thread, NULL, serve, member) == 0;
+    member->is_started = i > 0 && kiln_os_start_thread(&member->thread, serve, member);
   }
-  pthread_sigmask(KILN_SET_SIGNAL_MASK, &before, NULL);
 }
 
 void kiln_team_stop(struct kiln_team* team) {
   // The child of a fork has none of the threads.
-  if (team->process == getpid()) {
+  if (team->process == kiln_os_process()) {
     atomic_store(&team->is_stopping, 1);
     announce(team);
     for (int i = 0; i < team->size; ++i) {
       if (team->members[i].is_started) {
-        pthread_join(team->members[i].thread, NULL);
+        kiln_os_join_thread(team->members[i].thread);
       }
     }
   }
@@ -155,10 +148,10 @@ int32_t kiln_team_run(struct kiln_team* team, kiln_work work, const void* argume
   for (unsigned spins = 1; atomic_load(&team->joined) > 0; ++spins) {
     kiln_pause();
     if (spins % (16 * SPINS_PER_LOOK) == 0) {
-      if (team->process != getpid()) {
+      if (team->process != kiln_os_process()) {
         atomic_store(&team->joined, 0);
       }
-      sched_yield();
+      kiln_os_yield();
     }
   }
   return atomic_load(&team->status);

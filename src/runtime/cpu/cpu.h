@@ -1,4 +1,4 @@
-// The processor's features and its floating-point mode.
+// The processor's features and its floating-point mode. Each architecture has a file here.
 
 #ifndef KILN_RUNTIME_CPU_H
 #define KILN_RUNTIME_CPU_H

@@ -5,11 +5,11 @@ typedef char kiln_session_fits[sizeof(struct kiln_session) <= KILN_SESSION_BYTES
 
 #if KILN_USES_HEAP
 
-void* kiln_system_allocate(size_t bytes) {
+void* kiln_os_allocate(size_t bytes) {
   return malloc(bytes);
 }
 
-void kiln_system_release(void* memory) {
+void kiln_os_release(void* memory) {
   free(memory);
 }
 
@@ -19,7 +19,7 @@ void kiln_system_release(void* memory) {
 static int64_t kiln_static_arena[KILN_ARENA_BYTES / 8];
 static int kiln_is_static_arena_taken;
 
-void* kiln_system_allocate(size_t bytes) {
+void* kiln_os_allocate(size_t bytes) {
   if (kiln_is_static_arena_taken || bytes > sizeof(kiln_static_arena)) {
     return NULL;
   }
@@ -27,19 +27,19 @@ void* kiln_system_allocate(size_t bytes) {
   return kiln_static_arena;
 }
 
-void kiln_system_release(void* memory) {
+void kiln_os_release(void* memory) {
   (void)memory;
   kiln_is_static_arena_taken = 0;
 }
 
 #else
 
-void* kiln_system_allocate(size_t bytes) {
+void* kiln_os_allocate(size_t bytes) {
   (void)bytes;
   return NULL;
 }
 
-void kiln_system_release(void* memory) {
+void kiln_os_release(void* memory) {
   (void)memory;
 }
 

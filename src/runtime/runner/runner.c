@@ -2,7 +2,7 @@
 // linked as a shared object with an interpreter, which needs no start-up files for the target.
 
 #include "runtime/core/session.h"
-#include "runtime/os/linux.h"
+#include "runtime/os/os.h"
 #include "runtime/runner/protocol.h"
 
 void* dlopen(const char* path, int flags);
@@ -12,6 +12,7 @@ long read(int file, void* to, size_t size);
 long write(int file, const void* from, size_t size);
 size_t strlen(const char* text);
 void* calloc(size_t count, size_t size);
+void free(void* memory);
 _Noreturn void _exit(int status);
 
 #ifdef __x86_64__

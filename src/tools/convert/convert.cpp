@@ -30,8 +30,7 @@ std::shared_ptr<LoadedModel> with_all_signatures(LoadedModel& model) {
   }
   options.signature = info.signature;
   options.more_signatures = info.signatures;
-  const std::shared_ptr<const Source> source(model.shared_from_this(), &model.source());
-  return std::make_shared<LoadedModel>(model.path(), source, std::move(options));
+  return std::make_shared<LoadedModel>(model.path(), model.shared_source(), std::move(options));
 }
 
 /// For each of `names`, where the subgraph's `ports` have its tensor, or -1.

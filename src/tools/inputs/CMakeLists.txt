@@ -1,1 +1,1 @@
-kiln_component(inputs USES kiln_support PRIVATE kiln_cli kiln_import_common kiln_media)
+kiln_component(inputs USES kiln_model PRIVATE kiln_import_common kiln_media)

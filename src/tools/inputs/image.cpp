@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cli/text.h"
 #include "media/image.h"
 #include "media/orientation.h"
 #include "support/error.h"
 
-namespace kiln::cli {
+namespace kiln {
 namespace {
 
 /// Where an input's shape has the parts of an image. Other axes are 1.
@@ -200,7 +199,7 @@ void require_room(const Array& image, const std::string& path, const TensorInfo&
 }  // namespace
 
 Array image_to_input(std::string_view bytes, const std::string& path, const TensorInfo& input,
-                     const TensorMetadata& metadata, const PixelOptions& given) {
+                     const TensorMetadata& metadata, const PixelOptions& given, TakeNote note) {
   const Layout layout = layout_of(input);
   const int64_t channels = layout.channel_axis ? layout.shape[*layout.channel_axis] : 1;
   const DType dtype = input.dtype.value_or(DType::Float32);
@@ -224,7 +223,7 @@ Array image_to_input(std::string_view bytes, const std::string& path, const Tens
     return arrange(image, layout, dtype, 0);
   }
   if (!normalization) {
-    print_note(fmt::format(
+    note(fmt::format(
         "pixels go in as 0 to 255; use --mean and --std if the model wants another range{}",
         is_deep ? ", or --raw-pixels for the file's 0 to 65535" : ""));
   }
@@ -232,4 +231,4 @@ Array image_to_input(std::string_view bytes, const std::string& path, const Tens
   return arrange(image, layout, input.quantization ? DType::Float32 : dtype, 0);
 }
 
-}  // namespace kiln::cli
+}  // namespace kiln

@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cli/text.h"
 #include "media/sound.h"
 #include "support/error.h"
 #include "support/integers.h"
 #include "support/system/shell.h"
 
-namespace kiln::cli {
+namespace kiln {
 namespace {
 
 struct Layout {
@@ -100,7 +99,7 @@ void check_metadata(const media::Sound& sound, const std::string& path,
 }  // namespace
 
 Array sound_to_input(std::string_view bytes, const std::string& path, const TensorInfo& input,
-                     const TensorMetadata& metadata) {
+                     const TensorMetadata& metadata, TakeNote note) {
   const DType dtype = input.quantization ? DType::Float32 : input.dtype.value_or(DType::Float32);
   if (!is_float(dtype) && dtype != DType::Int16) {
     fail("the input '{}' is {}, which does not take a sound; expected floats, int16 or a scale",
@@ -110,8 +109,8 @@ Array sound_to_input(std::string_view bytes, const std::string& path, const Tens
   check_metadata(sound, path, metadata);
   const Layout layout = choose_layout(sound.samples, path, input, metadata);
   if (metadata.sample_rate == 0) {
-    print_note(fmt::format("'{}' goes in at its own {} Hz; the model does not say what it expects",
-                           path, sound.sample_rate));
+    note(fmt::format("'{}' goes in at its own {} Hz; the model does not say what it expects", path,
+                     sound.sample_rate));
   }
 
   const int64_t length = sound.samples.shape()[0];
@@ -125,4 +124,4 @@ Array sound_to_input(std::string_view bytes, const std::string& path, const Tens
   return result;
 }
 
-}  // namespace kiln::cli
+}  // namespace kiln

@@ -139,7 +139,7 @@ class GroupPainter {
 Diagram draw_groups(const LoadedModel& model) {
   Graph graph = import_without_values(model);
   optimize(graph);
-  const plan::Options planning{.target = emit::find_targets(model.options().target).front(),
+  const plan::Options planning{.target = find_targets(model.options().target).front(),
                                .folder = reference::fold};
   return GroupPainter().paint(plan::legalize(graph, planning));
 }

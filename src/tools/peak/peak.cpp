@@ -1,142 +1,49 @@
 #include "tools/peak/peak.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
-#include <cstdint>
 #include <thread>
 #include <vector>
 
-#ifdef __x86_64__
-#include <cpuid.h>
-#elif defined(__aarch64__)
-#include <sys/auxv.h>
-#endif
+#include "execute/loaded_function.h"
+#include "kernels/multiply_tile.h"
+#include "target/find_target.h"
 
-namespace kiln::cli {
+namespace kiln {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+/// Room for every vector register.
+using Memory = std::array<std::byte, 32 * 64>;
 
-/// The loops are in assembly, so that the way in which this program is built cannot slow them.
-struct Loop {
-  const char* instruction;
-  /// In one step.
-  int multiply_adds;
-  void (*run)(int64_t steps);
-};
-
-// Each step does BODY once for each of enough registers \r to hide its latency. All hold zeros.
-
-#ifdef __x86_64__
-
-constexpr int kChains = 12;
-
-#define KILN_LOOP(BODY, END)                                                                    \
-  [](int64_t steps) {                                                                           \
-    asm volatile(                                                                               \
-        ".irp r,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14\n pxor %%xmm\\r, %%xmm\\r\n .endr\n"         \
-        "1:\n .irp r,0,1,2,3,4,5,6,7,8,9,10,11\n" BODY                                          \
-        "\n .endr\n"                                                                            \
-        "dec %0\n jnz 1b\n" END                                                                 \
-        : "+r"(steps)                                                                           \
-        :                                                                                       \
-        : "cc", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", \
-          "xmm10", "xmm11", "xmm12", "xmm13", "xmm14");                                         \
+/// A function of (memory, steps). Each step does the instruction once for each of `chains` sums.
+loops::Module make_loop(const Multiply& multiply, int chains) {
+  loops::Module module{{{"peak"}}};
+  loops::Builder b(module.functions[0]);
+  const loops::Expr memory = b.parameter(loops::kPointer);
+  const loops::Expr steps = b.parameter(loops::kIndex);
+  const loops::Expr weights =
+      b.load({multiply.types.right, multiply.lanes * multiply.depth}, memory);
+  const auto place = [&](int chain) { return offset(memory, chain * multiply.sum_bytes()); };
+  std::vector<loops::Variable> sums(chains);
+  for (int chain = 0; chain < chains; ++chain) {
+    sums[chain] = b.variable(b.load({multiply.types.sums, multiply.lanes}, place(chain)));
   }
-
-/// Not every compiler's `__builtin_cpu_supports` knows it.
-bool has_avx_vnni() {
-  constexpr unsigned kBit = 1 << 4;
-  unsigned features = 0;
-  unsigned other = 0;
-  return __builtin_cpu_supports("avx2") &&
-         __get_cpuid_count(7, 1, &features, &other, &other, &other) != 0 && (features & kBit) != 0;
+  b.loop(steps, [&](loops::Expr) {
+    // Each sum is its own left operand, or the products would be taken out of the loop.
+    for (const loops::Variable& sum : sums) {
+      sum.set(kernels::multiply_once(multiply, sum.get(), sum.get(), weights));
+    }
+  });
+  for (int chain = 0; chain < chains; ++chain) {
+    b.store(place(chain), sums[chain].get());
+  }
+  return module;
 }
-
-std::optional<Loop> float_loop() {
-  if (__builtin_cpu_supports("avx512f")) {
-    return Loop{"AVX-512 FMA", 16 * kChains,
-                KILN_LOOP("vfmadd231ps %%zmm12, %%zmm13, %%zmm\\r", "vzeroupper")};
-  }
-  if (__builtin_cpu_supports("fma")) {
-    return Loop{"256-bit FMA", 8 * kChains,
-                KILN_LOOP("vfmadd231ps %%ymm12, %%ymm13, %%ymm\\r", "vzeroupper")};
-  }
-  return Loop{
-      "SSE multiply and add", 4 * kChains,
-      KILN_LOOP("movaps %%xmm12, %%xmm14\n mulps %%xmm13, %%xmm14\n addps %%xmm14, %%xmm\\r", "")};
-}
-
-std::optional<Loop> integer_loop() {
-  if (__builtin_cpu_supports("avx512vnni")) {
-    return Loop{"AVX-512 VNNI", 64 * kChains,
-                KILN_LOOP("vpdpbusd %%zmm12, %%zmm13, %%zmm\\r", "vzeroupper")};
-  }
-  if (has_avx_vnni()) {
-    return Loop{"AVX-VNNI", 32 * kChains,
-                KILN_LOOP("%{vex%} vpdpbusd %%ymm12, %%ymm13, %%ymm\\r", "vzeroupper")};
-  }
-  if (__builtin_cpu_supports("avx512bw")) {
-    return Loop{"AVX-512 16-bit multiply-add", 32 * kChains,
-                KILN_LOOP("vpmaddwd %%zmm12, %%zmm13, %%zmm14\n vpaddd %%zmm14, %%zmm\\r, %%zmm\\r",
-                          "vzeroupper")};
-  }
-  if (__builtin_cpu_supports("avx2")) {
-    return Loop{"AVX2 16-bit multiply-add", 16 * kChains,
-                KILN_LOOP("vpmaddwd %%ymm12, %%ymm13, %%ymm14\n vpaddd %%ymm14, %%ymm\\r, %%ymm\\r",
-                          "vzeroupper")};
-  }
-  return Loop{
-      "SSE2 16-bit multiply-add", 8 * kChains,
-      KILN_LOOP("movdqa %%xmm12, %%xmm14\n pmaddwd %%xmm13, %%xmm14\n paddd %%xmm14, %%xmm\\r",
-                "")};
-}
-
-#elif defined(__aarch64__)
-
-constexpr int kChains = 16;
-
-#define KILN_LOOP(BODY)                                                                           \
-  [](int64_t steps) {                                                                             \
-    asm volatile(                                                                                 \
-        ".irp r,0,1,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"                            \
-        "movi v\\r\\().16b, #0\n .endr\n"                                                         \
-        "1:\n .irp r,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n" BODY                      \
-        "\n .endr\n"                                                                              \
-        "subs %0, %0, #1\n b.ne 1b"                                                               \
-        : "+r"(steps)                                                                             \
-        :                                                                                         \
-        : "cc", "v0", "v1", "v16", "v17", "v18", "v19", "v20", "v21", "v22", "v23", "v24", "v25", \
-          "v26", "v27", "v28", "v29", "v30", "v31");                                              \
-  }
-
-std::optional<Loop> float_loop() {
-  return Loop{"NEON FMA", 4 * kChains, KILN_LOOP("fmla v\\r\\().4s, v0.4s, v1.4s")};
-}
-
-std::optional<Loop> integer_loop() {
-  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) {
-    // This is sdot v\r.4s, v0.16b, v1.16b, which an assembler for plain Armv8 refuses by name.
-    return Loop{"NEON dot product", 16 * kChains, KILN_LOOP(".inst 0x4e819400 + \\r")};
-  }
-  return Loop{"NEON 16-bit multiply-add", 4 * kChains,
-              KILN_LOOP("smlal v\\r\\().4s, v0.4h, v1.4h")};
-}
-
-#else
-
-std::optional<Loop> float_loop() {
-  return std::nullopt;
-}
-
-std::optional<Loop> integer_loop() {
-  return std::nullopt;
-}
-
-#endif
 
 /// From when the first thread starts to when the last one ends.
-double time_loop(const Loop& loop, int64_t steps, int threads) {
+double time_loop(const LoadedFunction& loop, int64_t steps, int threads) {
   std::vector<Clock::time_point> starts(threads);
   std::vector<Clock::time_point> ends(threads);
   std::vector<std::jthread> team;
@@ -144,7 +51,8 @@ double time_loop(const Loop& loop, int64_t steps, int threads) {
   for (int i = 0; i < threads; ++i) {
     team.emplace_back([&, i] {
       starts[i] = Clock::now();
-      loop.run(steps);
+      Memory zeros{};
+      loop(zeros.data(), steps);
       ends[i] = Clock::now();
     });
   }
@@ -153,23 +61,27 @@ double time_loop(const Loop& loop, int64_t steps, int threads) {
 }
 
 /// The best of several short trials, since other programs only ever slow one down.
-std::optional<Peak> measure(const std::optional<Loop>& loop, int threads) {
-  constexpr int64_t kSteps = 1'000'000;
+Peak measure(const Multiply& multiply, const Target& target, int threads) {
+  constexpr int64_t kSteps = 500'000;
   constexpr int kTrials = 20;
-  if (!loop) {
-    return std::nullopt;
-  }
-  double seconds = time_loop(*loop, kSteps, threads);
+  // One register has the weights, and one a product that is still to be added.
+  const int chains = target.vector_registers - 2;
+  const LoadedFunction loop(make_loop(multiply, chains), target);
+  double seconds = time_loop(loop, kSteps, threads);
   for (int trial = 1; trial < kTrials; ++trial) {
-    seconds = std::min(seconds, time_loop(*loop, kSteps, threads));
+    seconds = std::min(seconds, time_loop(loop, kSteps, threads));
   }
-  return Peak{2e-9 * kSteps * loop->multiply_adds * threads / seconds, loop->instruction};
+  const double multiply_adds = double{kSteps} * chains * multiply.lanes * multiply.depth * threads;
+  return {2e-9 * multiply_adds / seconds, std::string(multiply.name)};
 }
 
 }  // namespace
 
 Peaks measure_peaks(int threads) {
-  return {measure(float_loop(), threads), measure(integer_loop(), threads)};
+  const Target host = find_target("host");
+  const Multiply* bytes = host.find_multiply(DType::Int8);
+  return {measure(host.multiply_for(DType::Float32), host, threads),
+          measure(bytes != nullptr ? *bytes : host.multiply_for(DType::Int16), host, threads)};
 }
 
-}  // namespace kiln::cli
+}  // namespace kiln

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
-namespace kiln::cli {
+namespace kiln {
 
 /// The rate of a loop of nothing but multiply-adds.
 struct Peak {
@@ -12,15 +11,14 @@ struct Peak {
   std::string instruction;
 };
 
-/// What this machine's widest vector instructions reach. Matrix units are not tried, since no
-/// kernel uses them.
+/// What this machine's best multiply instructions reach.
 struct Peaks {
-  std::optional<Peak> float32;
+  Peak float32;
   /// For the narrowest integers that it can multiply and add.
-  std::optional<Peak> integer;
+  Peak integer;
 };
 
 /// Runs the loops on `threads` threads at once, for about a tenth of a second.
 Peaks measure_peaks(int threads);
 
-}  // namespace kiln::cli
+}  // namespace kiln

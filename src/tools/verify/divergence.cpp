@@ -6,6 +6,7 @@
 #include "model/loaded_model.h"
 #include "model/session_access.h"
 #include "tools/verify/compare.h"
+#include "tools/verify/interpreted.h"
 #include "tools/verify/probed_source.h"
 
 namespace kiln {

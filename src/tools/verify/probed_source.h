@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "model/wrapped_source.h"
+#include "import/common/wrapped_source.h"
+#include "model/loaded_model.h"
 
 namespace kiln {
 
@@ -32,7 +33,7 @@ class ProbedSource : public WrappedSource {
   /// Without `probes`, the first import chooses every tensor that it computes outside loops and
   /// branches, in running order.
   ProbedSource(const Model& model, std::optional<std::vector<Probe>> probes)
-      : WrappedSource(model), probes_(std::move(probes)) {}
+      : WrappedSource(loaded(model).shared_source()), probes_(std::move(probes)) {}
 
   std::vector<Probe> probes() const { return probes_.value_or(std::vector<Probe>()); }
 

@@ -6,11 +6,11 @@
 #include "kiln/session.h"
 #include "model/loaded_model.h"
 #include "model/session_access.h"
-#include "model/wrapped_source.h"
 #include "support/error.h"
 #include "support/spelling.h"
 #include "tools/verify/compare.h"
 #include "tools/verify/divergence.h"
+#include "tools/verify/interpreted.h"
 
 namespace kiln {
 namespace {
@@ -28,7 +28,7 @@ Model cut_for(const Model& model, const VerifyOptions& checking) {
   if (checking.expected && options.outputs.empty()) {
     options.outputs = names_of(*checking.expected);
   }
-  return with_source(model, std::make_shared<WrappedSource>(model), std::move(options));
+  return with_source(model, loaded(model).shared_source(), std::move(options));
 }
 
 /// The inputs of each run, in the model's order.

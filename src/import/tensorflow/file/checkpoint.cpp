@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "import/common/foreign_files.h"
 #include "import/tensorflow/file/checkpoint_table.h"
 #include "import/tensorflow/file/crc32c.h"
 #include "import/tensorflow/file/messages.h"
+#include "support/failed_download.h"
 #include "support/integers.h"
 
 namespace kiln::tf {

@@ -6,6 +6,7 @@
 #include "import/tensorflow/file/messages.h"
 #include "import/tensorflow/flow/importer.h"
 #include "import/tensorflow/flow/structure_table.h"
+#include "import/tensorflow/ops/op_table.h"
 
 namespace kiln::tf {
 namespace {
@@ -47,7 +48,7 @@ Items view(const Invocation& call) {
       !call.importer.variables.changes(*variable)) {
     return identity(call);
   }
-  return {VariableHandle{variable->node, VariableHandle::Kind::View}};
+  return {VariableHandle{variable->declaration, VariableHandle::Kind::View}};
 }
 
 Items identity_n(const Invocation& call) {
@@ -90,28 +91,14 @@ Items assertion(const Invocation& call) {
   return {};
 }
 
-Items check_numerics(const Invocation& call) {
-  Builder& b = call.b;
-  const Value x = call.tensor(0);
-  const Value infinity = b.scalar_like(x, std::numeric_limits<double>::infinity());
-  b.assert_all(b.less(b.unary(UnaryKind::Abs, x), infinity),
-               fmt::format("'{}' found NaN or infinity: {}", call.node.name(),
-                           call.node.text("message", "")));
-  return {x};
-}
-
+/// Unlike the op on tensors, it lets lists and strings through.
 Items ensure_shape(const Invocation& call) {
   const Item item = call.dereferenced(0);
-  const PartialShape declared = call.node.shape("shape");
   const auto* x = std::get_if<Value>(&item);
-  if (x == nullptr || !declared) {
+  if (x == nullptr) {
     return {item};
   }
-  Shape shape = to_shape(*declared);
-  for (int axis = 0; axis < std::min(x->rank(), static_cast<int>(shape.size())); ++axis) {
-    shape[axis] = shape[axis] == -1 ? x->dim(axis) : shape[axis];
-  }
-  return {call.b.require_shape(*x, shape, "the input")};
+  return {find_op_row("EnsureShape")->one_result(call.b, SourceNode(call.node.definition(), {*x}))};
 }
 
 }  // namespace
@@ -133,8 +120,6 @@ StructureRows basic_nodes() {
       {"StopGradient", identity},
 
       {"Assert", assertion},
-      {"CheckNumerics", check_numerics},
-      {"CheckNumericsV2", check_numerics},
       {"EnsureShape", ensure_shape},
       {"NoOp", nothing},
       // Compiled code prints nothing.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compose/flow/item.h"
+#include "import/tensorflow/file/source_node.h"
 #include "import/tensorflow/flow/dataflow.h"
 
 namespace kiln::tf {

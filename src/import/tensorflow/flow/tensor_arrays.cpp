@@ -90,7 +90,7 @@ TensorList& TensorArrays::at(ArrayHandle array) {
 Items TensorArrays::build_if(Builder& b, Value condition, FunctionRef<Items()> if_true,
                              FunctionRef<Items()> if_false) {
   if (condition.constant() != nullptr) {
-    return tf::build_if(b, condition, if_true, if_false);
+    return kiln::build_if(b, condition, if_true, if_false);
   }
   Crossing crossing(lists_);
   const auto arm = [&](FunctionRef<Items()> build) {
@@ -98,7 +98,8 @@ Items TensorArrays::build_if(Builder& b, Value condition, FunctionRef<Items()> i
     return crossing.pack(build());
   };
   return crossing.build([&] {
-    return tf::build_if(b, condition, [&] { return arm(if_true); }, [&] { return arm(if_false); });
+    return kiln::build_if(
+        b, condition, [&] { return arm(if_true); }, [&] { return arm(if_false); });
   });
 }
 
@@ -118,7 +119,7 @@ Items TensorArrays::build_while(Builder& b, const Items& initial,
     return result;
   };
   return crossing.build([&] {
-    return tf::build_while(b, crossing.pack(initial), test, [&](const Items& carried) {
+    return kiln::build_while(b, crossing.pack(initial), test, [&](const Items& carried) {
       return crossing.pack(body(crossing.unpack(carried)));
     });
   });

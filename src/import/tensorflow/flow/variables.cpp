@@ -3,16 +3,17 @@
 namespace kiln::tf {
 
 Variables::Variable& Variables::find(VariableHandle variable) {
-  if (const auto found = spoiled_.find(variable.node); found != spoiled_.end()) {
+  if (const auto found = spoiled_.find(node_of(variable)); found != spoiled_.end()) {
     throw Error(found->second);
   }
-  if (const auto found = variables_.find(variable.node); found != variables_.end()) {
+  if (const auto found = variables_.find(node_of(variable)); found != variables_.end()) {
     return found->second;
   }
-  Variable loaded{loader_(*variable.node)};
+  Variable loaded{loader_(*node_of(variable))};
   loaded.starts_unset = !loaded.initial;
-  loaded.is_state = loaded.is_written = written_elsewhere_.contains(names_.name_of(*variable.node));
-  return variables_[variable.node] = std::move(loaded);
+  loaded.is_state = loaded.is_written =
+      written_elsewhere_.contains(names_.name_of(*node_of(variable)));
+  return variables_[node_of(variable)] = std::move(loaded);
 }
 
 const Array& Variables::initial_value(VariableHandle variable) {
@@ -21,7 +22,7 @@ const Array& Variables::initial_value(VariableHandle variable) {
     fail(
         "the model holds no value for the variable '{}'\n"
         "hint: give a SavedModel, or a graph whose variables are frozen into constants",
-        names_.name_of(*variable.node));
+        names_.name_of(*node_of(variable)));
   }
   return *initial;
 }
@@ -29,7 +30,7 @@ const Array& Variables::initial_value(VariableHandle variable) {
 int Variables::state_of(Builder& b, VariableHandle variable) {
   std::optional<int>& state = find(variable).use.state;
   if (!state) {
-    state = b.add_state(names_.name_of(*variable.node), initial_value(variable));
+    state = b.add_state(names_.name_of(*node_of(variable)), initial_value(variable));
   }
   return *state;
 }
@@ -37,7 +38,8 @@ int Variables::state_of(Builder& b, VariableHandle variable) {
 int Variables::flag_of(Builder& b, VariableHandle variable) {
   std::optional<int>& flag = find(variable).use.flag;
   if (!flag) {
-    flag = b.add_state(names_.name_of(*variable.node) + ":is_initialized", Array(DType::Bool, {}));
+    flag =
+        b.add_state(names_.name_of(*node_of(variable)) + ":is_initialized", Array(DType::Bool, {}));
   }
   return *flag;
 }
@@ -49,7 +51,7 @@ Value Variables::read(Builder& b, VariableHandle variable) {
     if (found.starts_unset && !found.use.is_surely_written && !runs_once) {
       b.assert_all(is_initialized(b, variable),
                    fmt::format("the variable '{}' is read before it has a value",
-                               names_.name_of(*variable.node)));
+                               names_.name_of(*node_of(variable))));
     }
     return b.read_state(state_of(b, variable));
   }
@@ -96,8 +98,8 @@ Value Variables::is_initialized(Builder& b, VariableHandle variable) {
 }
 
 void Variables::spoil(VariableHandle variable, const std::string& reason) {
-  const auto found = variables_.find(variable.node);
-  if (spoiled_.try_emplace(variable.node, reason).second && found != variables_.end()) {
+  const auto found = variables_.find(node_of(variable));
+  if (spoiled_.try_emplace(node_of(variable), reason).second && found != variables_.end()) {
     // In a loop, a read that was built earlier may happen later.
     is_stale_ = is_stale_ || found->second.use.is_read;
     variables_.erase(found);

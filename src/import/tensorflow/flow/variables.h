@@ -7,9 +7,15 @@
 #include <vector>
 
 #include "compose/flow/item.h"
+#include "import/tensorflow/file/source_node.h"
 #include "import/tensorflow/flow/variable_names.h"
 
 namespace kiln::tf {
+
+/// The first node that declares the variable.
+inline const proto::NodeDef* node_of(VariableHandle variable) {
+  return static_cast<const proto::NodeDef*>(variable.declaration);
+}
 
 /// The variables of one import. Those that the graph writes are state, and the others constants.
 ///

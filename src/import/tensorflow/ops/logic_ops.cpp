@@ -91,8 +91,9 @@ Value magnitude_test(Builder& b, const SourceNode& node) {
 }
 
 Value check_numerics(Builder& b, const SourceNode& node) {
-  b.assert_all(magnitude_test<CompareKind::Less>(b, node),
-               node.text("message") + ": the tensor has NaN or infinite values");
+  b.assert_all(
+      magnitude_test<CompareKind::Less>(b, node),
+      fmt::format("'{}' found NaN or infinity: {}", node.name(), node.text("message", "")));
   return node.input(0);
 }
 

@@ -119,7 +119,7 @@ void FirstValues::run_init_op(int node) {
   const std::vector<Array> results = reference::Interpreter(graph).run({});
   for (size_t i = 0; i < written.size(); ++i) {
     if (results[2 * i].integer_at(0) != 0) {
-      initialized_.emplace(written[i].node, results[(2 * i) + 1]);
+      initialized_.emplace(node_of(written[i]), results[(2 * i) + 1]);
     }
   }
 }

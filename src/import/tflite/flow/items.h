@@ -4,12 +4,9 @@
 
 namespace kiln::tflite {
 
-/// What a tensor of the file holds: nothing yet, a Value, or a list that Flex ops have made.
-using tf::Item;
-using tf::Items;
-
+/// A tensor of the file holds nothing yet, a Value, or a list that Flex ops have made.
 inline bool is_set(const Item& item) {
-  return !std::holds_alternative<tf::Absent>(item);
+  return !std::holds_alternative<Absent>(item);
 }
 
 /// For where values meet that the file may quantise differently: it says afresh what each stands

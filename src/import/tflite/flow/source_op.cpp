@@ -27,7 +27,7 @@ Value SourceOp::optional_input(size_t index) const {
   if (index >= inputs_.size() || !is_set(inputs_[index])) {
     return {};
   }
-  return tf::to_tensor(inputs_[index], "an input");
+  return to_tensor(inputs_[index], "an input");
 }
 
 Values SourceOp::inputs() const {
@@ -72,7 +72,7 @@ Encoding SourceOp::declared_encoding(size_t index) const {
 }
 
 Encoding SourceOp::output_encoding() const {
-  return declared_encoding().limited_by(options().activation);
+  return limited_by(declared_encoding(), options().activation);
 }
 
 Encoding SourceOp::intermediate_encoding(size_t index) const {

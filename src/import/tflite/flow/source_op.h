@@ -1,9 +1,9 @@
 #pragma once
 
-#include "compose/quantized/encoding.h"
 #include "graph/builder.h"
 #include "import/tflite/file/model.h"
 #include "import/tflite/flow/items.h"
+#include "import/tflite/ops/fused_activation.h"
 
 namespace kiln::tflite {
 

@@ -36,7 +36,7 @@ Items import_if(Builder& b, const SourceOp& source) {
     }
     return without_quantization(b, as_outputs(b, source, std::move(results)));
   };
-  return tf::build_if(b, condition, [&] { return branch(0); }, [&] { return branch(1); });
+  return build_if(b, condition, [&] { return branch(0); }, [&] { return branch(1); });
 }
 
 /// The positions of the values that a loop's body changes. The others, such as weights and
@@ -85,12 +85,12 @@ Items import_while(Builder& b, const SourceOp& source) {
     if (results.size() != 1) {
       fail("the loop's condition gives {} values, not one", results.size());
     }
-    return tf::to_tensor(results[0], "the condition");
+    return to_tensor(results[0], "the condition");
   };
   const auto body = [&](const Items& carried) {
     return carried_of(as_outputs(b, source, importer.call(source.callee(1), all_of(carried))));
   };
-  return all_of(tf::build_while(b, carried_of(initial), condition, body));
+  return all_of(build_while(b, carried_of(initial), condition, body));
 }
 
 Values import_call_once(Builder& /*b*/, const SourceOp& source) {

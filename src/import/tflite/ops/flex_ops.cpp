@@ -1,7 +1,6 @@
 // A Flex op is a TensorFlow node, and goes through the TensorFlow importer.
 
 #include "import/tensorflow/lone_node.h"
-#include "import/tensorflow/tensorflow_source.h"
 #include "import/tflite/file/custom_options.h"
 #include "import/tflite/ops/op_table.h"
 

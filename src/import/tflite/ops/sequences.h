@@ -1,21 +1,9 @@
 #pragma once
 
+#include "compose/flow/sequence.h"
 #include "import/tflite/flow/source_op.h"
 
 namespace kiln::tflite {
-
-struct SequenceResult {
-  /// The first part of the state after each step, as [time, ...].
-  Value outputs;
-  Values state;
-};
-
-/// Takes one step's slice of the inputs and the state, and gives the next state.
-using SequenceStep = FunctionRef<Values(Value, const Values&)>;
-
-/// A loop along the first axis of `inputs`.
-SequenceResult run_sequence(Builder& b, Value inputs, const Values& state, bool backward,
-                            SequenceStep step);
 
 /// A recurrent op's input as [time, batch, features]. One of rank 2 is a single step, and none
 /// stays none.

@@ -1,5 +1,6 @@
-#include "model/wrapped_source.h"
+#include "tools/verify/interpreted.h"
 
+#include "import/common/wrapped_source.h"
 #include "model/loaded_model.h"
 
 namespace kiln {
@@ -8,7 +9,7 @@ namespace {
 class SameRounding : public WrappedSource {
  public:
   explicit SameRounding(const Model& model)
-      : WrappedSource(model), exact_(loaded(model).options().exact) {}
+      : WrappedSource(loaded(model).shared_source()), exact_(loaded(model).options().exact) {}
 
   Graph import(const ImportOptions& options) const override {
     ImportOptions changed = options;
@@ -21,14 +22,6 @@ class SameRounding : public WrappedSource {
 };
 
 }  // namespace
-
-WrappedSource::WrappedSource(Model model)
-    : model_(std::move(model)), source_(loaded(model_).source()) {}
-
-Model with_source(const Model& model, std::shared_ptr<const Source> source, Options options) {
-  return model_of(
-      std::make_shared<LoadedModel>(loaded(model).path(), std::move(source), std::move(options)));
-}
 
 Model interpreted(const Model& model) {
   Options options = loaded(model).options();

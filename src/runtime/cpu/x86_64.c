@@ -1,12 +1,10 @@
 #include "runtime/cpu/cpu.h"
 
-#include "runtime/os/linux.h"
+#ifdef __x86_64__
 
 static int has_all(uint64_t bits, uint64_t wanted) {
   return (bits & wanted) == wanted;
 }
-
-#ifdef __x86_64__
 
 struct registers {
   uint32_t eax, ebx, ecx, edx;
@@ -52,28 +50,6 @@ void kiln_restore_float_mode(uint64_t mode) {
 
 void kiln_pause(void) {
   __builtin_ia32_pause();
-}
-
-#else
-
-int kiln_cpu_meets(const struct kiln_cpu_needs* needs) {
-  return has_all(getauxval(KILN_HARDWARE_CAPABILITIES), needs->arm_capabilities);
-}
-
-uint64_t kiln_enter_float_mode(void) {
-  const uint64_t subnormals_flushed = 1U << 24;
-  uint64_t mode = 0;
-  __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
-  kiln_restore_float_mode(subnormals_flushed);
-  return mode;
-}
-
-void kiln_restore_float_mode(uint64_t mode) {
-  __asm__ volatile("msr fpcr, %0" : : "r"(mode));
-}
-
-void kiln_pause(void) {
-  __asm__ volatile("isb");
 }
 
 #endif

@@ -1,0 +1,41 @@
+#include "compose/flow/sequence.h"
+
+namespace kiln {
+
+SequenceResult run_sequence(Builder& b, Value inputs, const Values& state, bool backward,
+                            SequenceStep step) {
+  const Dim length = inputs.dim(0);
+  if (length == 1) {
+    const Values next = step(b.squeeze(inputs, {0}), state);
+    return {.outputs = b.expand_dims(next[0], 0), .state = next};
+  }
+  Shape shape = state[0].shape();
+  shape.insert(shape.begin(), length);
+  const Value zeros = b.full(state[0].dtype(), shape, 0);
+  if (length == 0) {
+    return {.outputs = zeros, .state = state};
+  }
+
+  // The loop carries the state, then the outputs so far, then the number of steps done.
+  Values initial = state;
+  initial.insert(initial.end(), {zeros, b.integer(DType::Int64, 0)});
+  const auto has_more = [&](const Values& carried) {
+    return b.less(carried.back(), b.from_dim(length, DType::Int64));
+  };
+  const auto advance = [&](const Values& carried) {
+    const Bounds lengths = length.bounds();
+    const Dim done = b.to_dim(carried.back(),
+                              {.lower = 0, .upper = lengths.upper - (lengths.has_upper() ? 1 : 0)});
+    std::vector<Dim> starts(shape.size());
+    starts[0] = backward ? length - 1 - done : done;
+    Values next = step(b.squeeze(b.slice_axis(inputs, 0, starts[0], 1), {0}),
+                       Values(carried.begin(), carried.end() - 2));
+    const Value outputs = b.update_slice(carried[state.size()], b.expand_dims(next[0], 0), starts);
+    next.insert(next.end(), {outputs, b.add(carried.back(), 1)});
+    return next;
+  };
+  const Values last = b.while_loop(initial, has_more, advance);
+  return {.outputs = last[state.size()], .state = Values(last.begin(), last.end() - 2)};
+}
+
+}  // namespace kiln

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "support/error.h"
+#include "target/platform.h"
+
+namespace llvm {
+class Value;
+}
+
+namespace kiln::emit {
+
+class Operation;
+
+/// What differs between architectures, apart from the table of multiply instructions.
+struct BackEnd {
+  /// Registers it with LLVM.
+  void (*initialize)();
+  /// Emits an operation for which LLVM would not find the best instructions, and gives null for
+  /// any other. There may be no such function.
+  llvm::Value* (*select)(const Operation& operation) = nullptr;
+};
+
+// Each has a file of its name.
+extern const BackEnd kX86;
+extern const BackEnd kArm;
+
+inline const BackEnd& back_end_for(const Platform& platform) {
+  switch (platform.architecture) {
+    case Architecture::X86:
+      return kX86;
+    case Architecture::Arm:
+      return kArm;
+    default:
+      internal_error("LLVM has no back end for this platform");
+  }
+}
+
+}  // namespace kiln::emit

@@ -1,0 +1,153 @@
+// The x86 instructions that LLVM would not find by itself.
+
+#include <llvm-c/Target.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/PatternMatch.h>
+
+#include "emit/llvm/back_end.h"
+#include "emit/llvm/operations.h"
+
+namespace kiln::emit {
+namespace {
+
+using llvm::Value;
+using loops::Opcode;
+
+class X86Operation : Operation {
+ public:
+  explicit X86Operation(const Operation& operation) : Operation(operation) {}
+
+  Value* select() {
+    constexpr int kRoundDown = 9;
+    switch (instruction_.opcode) {
+      case Opcode::Convert:
+        return round_and_convert();
+      case Opcode::Scale:
+        return target_.has("avx512f") && lanes() == 16
+                   ? call("llvm.x86.avx512.mask.scalef.ps.512",
+                          {in(0), in(1), in(0), all_lanes(), current_rounding()})
+                   : nullptr;
+      case Opcode::Fraction:
+        return call("llvm.x86.avx512.mask.reduce.ps.512",
+                    {in(0), b_.getInt32(kRoundDown), in(0), all_lanes(), current_rounding()});
+      case Opcode::Reciprocal:
+        return call("llvm.x86.avx512.rcp14.ps.512", {in(0), in(0), all_lanes()});
+      case Opcode::MulHigh:
+        return size_of(instruction_.type.dtype) == 4 && lanes() >= 4 ? multiply_high() : nullptr;
+      case Opcode::ShiftRight:
+        return halved_product();
+      case Opcode::Lookup:
+        return lookup_by_permuting();
+      default:
+        return nullptr;
+    }
+  }
+
+ private:
+  Value* all_lanes() { return b_.getInt16(-1); }
+  Value* current_rounding() { return b_.getInt32(4); }
+
+  /// One instruction both rounds to even and converts. Null where it does not apply.
+  Value* round_and_convert() {
+    const auto* rounded = llvm::dyn_cast<llvm::IntrinsicInst>(in(0));
+    if (rounded == nullptr || rounded->getIntrinsicID() != llvm::Intrinsic::rint ||
+        operands_[0].type.dtype != DType::Float32 || instruction_.type.dtype != DType::Int32 ||
+        lanes() < 4 || 4 * lanes() > target_.vector_bytes) {
+      return nullptr;
+    }
+    Value* x = rounded->getArgOperand(0);
+    if (lanes() == 16) {
+      return call(
+          "llvm.x86.avx512.mask.cvtps2dq.512",
+          {x, llvm::Constant::getNullValue(result_type()), all_lanes(), current_rounding()});
+    }
+    return call(lanes() == 8 ? "llvm.x86.avx.cvt.ps2dq.256" : "llvm.x86.sse2.cvtps2dq", {x});
+  }
+
+  Value* multiply_high() {
+    // pmuldq multiplies the even lanes in place, so the odd ones take a second turn.
+    llvm::Type* pairs = type_of({DType::Int64, lanes() / 2});
+    const auto product_of = [&](int parity) {
+      // A shuffle moves the odd lanes down, since the ports that shift are the busiest.
+      std::vector<int> sources(lanes());
+      for (int lane = 0; lane < lanes(); ++lane) {
+        sources[lane] = lane | parity;
+      }
+      const auto widened = [&](Value* x) {
+        Value* moved = b_.CreateBitCast(b_.CreateShuffleVector(x, sources), pairs);
+        return b_.CreateAShr(b_.CreateShl(moved, 32), 32);
+      };
+      Value* a = widened(in(0));
+      return rounded_product(a, widened(in(1)));
+    };
+    Value* even = b_.CreateBitCast(b_.CreateLShr(product_of(0), 31), result_type());
+    // AVX2 has a cheap blend. With AVX-512 that reloads its mask each time, so a permute is better.
+    const bool blends = !target_.has_masks;
+    Value* odd = blends ? b_.CreateShl(product_of(1), 1) : b_.CreateLShr(product_of(1), 31);
+    std::vector<int> mask(lanes());
+    for (int lane = 0; lane < lanes(); ++lane) {
+      mask[lane] = lane + (lane % 2 * (blends ? lanes() : lanes() - 1));
+    }
+    return b_.CreateShuffleVector(even, b_.CreateBitCast(odd, result_type()), mask);
+  }
+
+  /// Half of what `multiply_high` gave is just the high words of its products. Null if this shift
+  /// is anything else.
+  Value* halved_product() {
+    namespace pattern = llvm::PatternMatch;
+    Value* even = nullptr;
+    Value* odd = nullptr;
+    const auto product = pattern::m_Shuffle(
+        pattern::m_BitCast(pattern::m_LShr(pattern::m_Value(even), pattern::m_SpecificInt(31))),
+        pattern::m_BitCast(pattern::m_LogicalShift(pattern::m_Value(odd), pattern::m_Constant())));
+    if (instruction_.type.dtype != DType::Int32 || !pattern::match(in(1), pattern::m_One()) ||
+        !pattern::match(in(0), product)) {
+      return nullptr;
+    }
+    std::vector<int> mask(lanes());
+    for (int lane = 0; lane < lanes(); ++lane) {
+      mask[lane] = (lane | 1) + (lane % 2 * lanes());
+    }
+    return b_.CreateShuffleVector(b_.CreateBitCast(even, result_type()),
+                                  b_.CreateBitCast(odd, result_type()), mask);
+  }
+
+  /// A table of 256 bytes is four registers.
+  Value* lookup_by_permuting() {
+    if (!target_.has("avx512vbmi") || size_of(instruction_.type.dtype) != 1 || lanes() == 1 ||
+        lanes() > 64) {
+      return nullptr;
+    }
+    Value* indices = lengthen(in(1), 64);
+    const auto from_half = [&](int start) {
+      const auto quarter = [&](int at) {
+        return b_.CreateAlignedLoad(
+            indices->getType(), b_.CreateConstGEP1_32(b_.getInt8Ty(), in(0), at), llvm::Align(1));
+      };
+      return call("llvm.x86.avx512.vpermi2var.qi.512",
+                  {quarter(start), indices, quarter(start + 64)}, indices->getType());
+    };
+    Value* low = from_half(0);
+    Value* high = from_half(128);
+    Value* bytes = pick(b_.CreateSelect(b_.CreateIsNeg(indices), high, low), 0, lanes());
+    return instruction_.type.dtype == DType::Bool ? b_.CreateIsNotNull(bytes) : bytes;
+  }
+};
+
+void initialize() {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  LLVMInitializeX86AsmParser();
+}
+
+Value* select(const Operation& operation) {
+  return X86Operation(operation).select();
+}
+
+}  // namespace
+
+const BackEnd kX86{initialize, select};
+
+}  // namespace kiln::emit

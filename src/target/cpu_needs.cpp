@@ -1,0 +1,48 @@
+#include "target/cpu_needs.h"
+
+#include <array>
+
+namespace kiln {
+namespace {
+
+struct FeatureBits {
+  const char* name;
+  uint32_t kiln_cpu_needs::* word;
+  uint32_t bits;
+};
+
+constexpr auto kFeatureBits = std::to_array<FeatureBits>({
+    {"sse3", &kiln_cpu_needs::leaf1_ecx, 1U << 0},
+    {"ssse3", &kiln_cpu_needs::leaf1_ecx, 1U << 9},
+    {"fma", &kiln_cpu_needs::leaf1_ecx, 1U << 12},
+    {"sse4.1", &kiln_cpu_needs::leaf1_ecx, 1U << 19},
+    {"sse4.2", &kiln_cpu_needs::leaf1_ecx, 1U << 20},
+    {"popcnt", &kiln_cpu_needs::leaf1_ecx, 1U << 23},
+    {"avx", &kiln_cpu_needs::leaf1_ecx, 3U << 27},  // With OSXSAVE.
+    {"avx", &kiln_cpu_needs::saved_registers, 0x06},
+    {"bmi", &kiln_cpu_needs::leaf7_ebx, 1U << 3},
+    {"avx2", &kiln_cpu_needs::leaf7_ebx, 1U << 5},
+    {"bmi2", &kiln_cpu_needs::leaf7_ebx, 1U << 8},
+    {"avx512f", &kiln_cpu_needs::leaf7_ebx, 1U << 16},
+    {"avx512f", &kiln_cpu_needs::saved_registers, 0xE0},
+    {"avx512dq", &kiln_cpu_needs::leaf7_ebx, 1U << 17},
+    {"avx512cd", &kiln_cpu_needs::leaf7_ebx, 1U << 28},
+    {"avx512bw", &kiln_cpu_needs::leaf7_ebx, 1U << 30},
+    {"avx512vl", &kiln_cpu_needs::leaf7_ebx, 1U << 31},
+    {"avx512vbmi", &kiln_cpu_needs::leaf7_ecx, 1U << 1},
+    {"avx512vnni", &kiln_cpu_needs::leaf7_ecx, 1U << 11},
+    {"avxvnni", &kiln_cpu_needs::leaf7_1_eax, 1U << 4},
+    {"dotprod", &kiln_cpu_needs::arm_capabilities, 1U << 20},
+});
+
+}  // namespace
+
+kiln_cpu_needs cpu_needs(const Target& target) {
+  kiln_cpu_needs needs{};
+  for (const FeatureBits& feature : kFeatureBits) {
+    needs.*feature.word |= target.has(feature.name) ? feature.bits : 0;
+  }
+  return needs;
+}
+
+}  // namespace kiln

@@ -1,0 +1,61 @@
+#include "target/multiply.h"
+
+#include <array>
+
+namespace kiln {
+namespace {
+
+using enum Architecture;
+using enum Multiply::Form;
+
+constexpr Multiply::Types kFloats{DType::Float32, DType::Float32, DType::Float32};
+constexpr Multiply::Types kWords{DType::Int16, DType::Int16, DType::Int32};
+constexpr Multiply::Types kSignedBytes{DType::Int8, DType::Int8, DType::Int32};
+constexpr Multiply::Types kMixedBytes{DType::UInt8, DType::Int8, DType::Int32};
+
+// Each row is its name, architecture, feature and example; then its types, lanes and depth; then
+// how it is spelled. tests/unit/kernels runs every row against a plain loop.
+// clang-format off
+constexpr auto kRows = std::to_array<Multiply>({
+    {"AVX-512 FMA", X86, "avx512f", "x86-64-v4",
+     kFloats, 16, 1, "vfmadd"},
+    {"256-bit FMA", X86, "fma", "x86-64-v3",
+     kFloats, 8, 1, "vfmadd"},
+    {"SSE multiply and add", X86, "", "x86-64-v2",
+     kFloats, 4, 1, "mulps"},
+    {"AVX-512 VNNI", X86, "avx512vnni", "cascadelake",
+     kMixedBytes, 16, 4, "vpdpbusd", AccumulatingLanes, "llvm.x86.avx512.vpdpbusd.512"},
+    {"AVX-VNNI", X86, "avxvnni", "alderlake",
+     kMixedBytes, 8, 4, "vpdpbusd", AccumulatingLanes, "llvm.x86.avx512.vpdpbusd.256"},
+    {"AVX-512 16-bit VNNI", X86, "avx512vnni", "cascadelake",
+     kWords, 16, 2, "vpdpwssd", AccumulatingLanes, "llvm.x86.avx512.vpdpwssd.512"},
+    {"16-bit AVX-VNNI", X86, "avxvnni", "alderlake",
+     kWords, 8, 2, "vpdpwssd", AccumulatingLanes, "llvm.x86.avx512.vpdpwssd.256"},
+    {"AVX-512 16-bit multiply-add", X86, "avx512bw", "x86-64-v4",
+     kWords, 16, 2, "vpmaddwd", Products, "llvm.x86.avx512.pmaddw.d.512"},
+    {"AVX2 16-bit multiply-add", X86, "avx2", "x86-64-v3",
+     kWords, 8, 2, "vpmaddwd", Products, "llvm.x86.avx2.pmadd.wd"},
+    {"SSE2 16-bit multiply-add", X86, "", "x86-64-v2",
+     kWords, 4, 2, "pmaddwd", Products, "llvm.x86.sse2.pmadd.wd"},
+
+    {"NEON FMA", Arm, "neon", "aarch64",
+     kFloats, 4, 1, "fmla"},
+    {"NEON dot product", Arm, "dotprod", "aarch64+dotprod",
+     kSignedBytes, 4, 4, "sdot", Accumulating, "llvm.aarch64.neon.sdot.v4i32.v16i8"},
+    {"NEON 16-bit multiply-add", Arm, "neon", "aarch64",
+     kWords, 4, 2, "smull"},
+
+    // Dots of signed bytes keep 8-bit weights and activations as they are.
+    {"C floats", Portable, "", "", kFloats, 2, 1},
+    {"C bytes", Portable, "", "", kSignedBytes, 2, 4},
+    {"C 16-bit integers", Portable, "", "", kWords, 2, 2},
+});
+// clang-format on
+
+}  // namespace
+
+std::span<const Multiply> multiply_instructions() {
+  return kRows;
+}
+
+}  // namespace kiln
