@@ -1,0 +1,122 @@
+#include "guarded_program.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "emit/c/printer.h"
+#include "emit/llvm/object.h"
+#include "support/error.h"
+#include "support/system/child_process.h"
+#include "support/system/file.h"
+#include "target/find_target.h"
+
+namespace kiln {
+namespace {
+
+constexpr const char* kOpening = R"(
+#include <math.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#define KILN_HELPER static inline
+#define KILN_KERNEL static
+)";
+
+constexpr const char* kDeclaration = R"(
+int32_t kiln_entry0(int64_t, int64_t, char*, int64_t, char*, char*, char*);
+#define kiln_entry kiln_entry0
+)";
+
+/// Reads a number, three sizes and two inputs for each call, and writes its output.
+constexpr const char* kMain = R"(
+static char* guarded(size_t bytes, int is_at_end) {
+  const size_t page = sysconf(_SC_PAGESIZE), room = (bytes + page - 1) / page * page;
+  char* start = (char*)mmap(0, room + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + page;
+  mprotect(start, room, PROT_READ | PROT_WRITE);
+  return is_at_end ? start + room - bytes : start;
+}
+
+int main(void) {
+  for (int64_t head[4]; fread(head, sizeof(head), 1, stdin) == 1;) {
+    char* places[2][3];
+    for (int side = 0; side < 2; ++side) {
+      for (int i = 0; i < 3; ++i) places[side][i] = guarded(head[i + 1], side);
+    }
+    for (int i = 0; i < 2; ++i) {
+      if (fread(places[0][i], head[i + 1], 1, stdin) != 1) return 1;
+      memcpy(places[1][i], places[0][i], head[i + 1]);
+    }
+    for (int side = 0; side < 2; ++side) {
+      static _Alignas(64) char scratch[1 << 16];
+      kiln_entry(0, 1, scratch, head[0], places[side][0], places[side][1], places[side][2]);
+    }
+    if (memcmp(places[0][2], places[1][2], head[3]) != 0) return 2;
+    fwrite(places[0][2], head[3], 1, stdout);
+  }
+  return 0;
+}
+)";
+
+void run_in(const WorkFolder& folder, const std::string& command) {
+  ChildProcess({"/bin/sh", "-c", R"(cd "$0" && )" + command, folder.path("")}).finish();
+}
+
+}  // namespace
+
+GuardedProgram::GuardedProgram(const loops::Module& module, const Target& target) {
+  if (target.platform != &kPortableC) {
+    for (const emit::Object& object : emit::compile_code(module, target, 0)) {
+      const std::string name = fmt::format("part{}.o", objects_.size());
+      folder_.write(name, object.content);
+      objects_ += " " + name;
+    }
+  }
+  const Target host = find_target("host");
+  const auto is_at_hand = [&](std::string_view feature) { return host.has(feature); };
+  std::string compiler = "cc";
+  if (target.platform == &kLinuxOnArm && host.platform != target.platform) {
+    compiler = "aarch64-linux-gnu-gcc -static";
+    runner_ = "qemu-aarch64";
+  } else {
+    is_modelled_ =
+        target.platform != host.platform || !std::ranges::all_of(target.features, is_at_hand);
+  }
+  folder_.write("main.c", kOpening + (is_modelled_ ? emit::print_c(module) : kDeclaration) + kMain);
+  run_in(folder_, compiler + " -o program main.c -lm" + (is_modelled_ ? "" : objects_));
+}
+
+std::string GuardedProgram::disassembly() const {
+  if (objects_.empty()) {
+    return "";
+  }
+  run_in(folder_, "llvm-objdump-19 -d" + objects_ + " >code.txt");
+  return std::string(read_file(folder_.path("code.txt")).view);
+}
+
+void GuardedProgram::run(std::vector<Call>& calls) const {
+  std::string input;
+  const auto append = [&](const void* data, size_t bytes) {
+    input.append(static_cast<const char*>(data), bytes);
+  };
+  for (const auto& [number, left, right, output] : calls) {
+    for (const uint64_t word :
+         {static_cast<uint64_t>(number), left.byte_size(), right.byte_size(), output.byte_size()}) {
+      append(&word, sizeof(word));
+    }
+    append(left.data(), left.byte_size());
+    append(right.data(), right.byte_size());
+  }
+  folder_.write("input", input);
+  run_in(folder_, runner_ + " ./program <input >output");
+  const Bytes results = read_file(folder_.path("output"));
+  std::string_view rest = results.view;
+  for (Call& call : calls) {
+    expect(rest.size() >= call.output.byte_size(), "every call has given its output");
+    std::memcpy(call.output.data(), rest.data(), call.output.byte_size());
+    rest.remove_prefix(call.output.byte_size());
+  }
+}
+
+}  // namespace kiln
