@@ -57,14 +57,6 @@ Window make_window(const Shape& input, const WindowSpec& spec) {
   return window;
 }
 
-Value transposed_conv(Builder& b, Value x, Value filter, const WindowSpec& spec,
-                      const Shape& extents) {
-  Shape output{x.dim(0)};
-  output.insert(output.end(), extents.begin(), extents.end());
-  output.push_back(filter.dim(-1));
-  return b.conv_transpose(x, filter, make_window(output, spec), extents);
-}
-
 Values window_taps(Builder& b, Value x, const Window& window, Value fill) {
   expect(window.size() + 2 == x.rank(), "the window suits the input");
   std::vector<Dim> before(x.rank());

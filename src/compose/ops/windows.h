@@ -25,11 +25,6 @@ std::vector<int64_t> filter_taps(Value filter);
 /// The window of a convolution or a pool over an input of this shape.
 Window make_window(const Shape& input, const WindowSpec& spec);
 
-/// The gradient of the convolution that `spec` describes over an input with the spatial `extents`.
-/// The filter is [taps..., channels of x, outputs].
-Value transposed_conv(Builder& b, Value x, Value filter, const WindowSpec& spec,
-                      const Shape& extents);
-
 /// What each tap of `window` reads, as one [batch, outputs..., channels] tensor for each tap in
 /// row-major order. Padding reads as `fill`, as in Builder::pad.
 Values window_taps(Builder& b, Value x, const Window& window, Value fill = {});
