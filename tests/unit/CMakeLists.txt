@@ -15,6 +15,8 @@ foreach(name IN LISTS entries)
   endif()
   add_executable(${name}_test ${sources})
   target_include_directories(${name}_test PRIVATE .)
+  # Optimising a test takes longer than running it.
+  target_compile_options(${name}_test PRIVATE -O0)
   target_link_libraries(${name}_test PRIVATE
     kiln_${name} ${uses} GTest::gtest_main ${RAPIDCHECK_LIBRARY})
   add_test(NAME ${name} COMMAND ${name}_test)
