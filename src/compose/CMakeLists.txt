@@ -1,1 +1,1 @@
-kiln_component(compose USES kiln_graph)
+kiln_component(compose COLD USES kiln_graph)

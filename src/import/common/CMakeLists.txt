@@ -1,1 +1,1 @@
-kiln_component(import_common USES kiln_compose kiln_reference)
+kiln_component(import_common COLD USES kiln_compose kiln_reference)

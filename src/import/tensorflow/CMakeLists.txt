@@ -11,7 +11,7 @@ add_custom_command(
   DEPENDS file/kiln_tensorflow.proto
   VERBATIM)
 
-kiln_component(import_tensorflow
+kiln_component(import_tensorflow COLD
   USES kiln_import_common
   PRIVATE protobuf::libprotobuf ${LEVELDB_LIBRARY} ${SNAPPY_LIBRARY})
 target_sources(kiln_import_tensorflow PRIVATE ${generated}/kiln_tensorflow.pb.cc)

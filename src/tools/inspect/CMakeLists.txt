@@ -1,1 +1,1 @@
-kiln_component(inspect USES kiln_model PRIVATE kiln_passes kiln_plan kiln_reference)
+kiln_component(inspect COLD USES kiln_model PRIVATE kiln_passes kiln_plan kiln_reference)

@@ -1,1 +1,1 @@
-kiln_component(verify USES kiln_model)
+kiln_component(verify COLD USES kiln_model)
