@@ -182,12 +182,17 @@ class Contraction {
       at.end()[-2] = row;
       const Sink sink = is_even(sink_rows_) ? corner.from(at) : sink_at(start + row);
       at.end()[-2] = b_.index(0);
+      Sink::Stores stores;
       for (size_t vector = 0; vector < values.size(); ++vector) {
         const Lanes& lanes = panel.vectors[vector];
         at.back() = b_.index(vector * lanes_);
-        b_.when(lanes.active ? lanes.active > 0 : b_.boolean(true),
-                [&] { sink.store(at, lanes, values[vector]); });
+        if (!lanes.active || lanes.active.constant()) {
+          stores.push_back({sink.from(at), lanes, values[vector]});
+        } else {
+          b_.when(lanes.active > 0, [&] { sink.store(at, lanes, values[vector]); });
+        }
       }
+      return stores;
     });
   }
 

@@ -1,6 +1,8 @@
 #include "kernels/formula.h"
 
 #include <algorithm>
+#include <bit>
+#include <numeric>
 
 #include "kernels/arithmetic.h"
 
@@ -8,14 +10,47 @@ namespace kiln::kernels {
 
 using Kind = plan::Expression::Term::Kind;
 
+/// The cost of the longest epilogue that is worth repeating for each row of a tile.
+constexpr int kLongestUnrolled = 5;
+
 Formula::Formula(Frame& frame, const plan::Expression& expression)
-    : frame_(&frame), expression_(&expression) {
+    : frame_(&frame),
+      expression_(&expression),
+      steps_(std::make_shared<std::vector<Step>>(find_steps(expression, frame.target))) {
   for (const plan::View& load : expression.loads) {
     loads_.push_back(frame.bind(load));
   }
   for (const plan::View& table : expression.tables) {
     tables_.push_back(frame.bind(table));
   }
+}
+
+std::vector<Formula::Step> Formula::find_steps(const plan::Expression& expression,
+                                               const Target& target) {
+  enum class Need : uint8_t { None, Any, Narrow };
+  // Other readers would only widen the value again.
+  std::vector<Need> needs(expression.terms.size());
+  std::vector<Step> steps;
+  for (int number = static_cast<int>(needs.size()) - 1; number >= 0; --number) {
+    const plan::Expression::Term& term = expression.terms[number];
+    const Need need = steps.empty() ? Need::Narrow : needs[number];
+    if (need == Need::None) {
+      continue;
+    }
+    const bool may_narrow = need == Need::Narrow && target.vector_bytes >= 16;
+    const Step& step =
+        steps.emplace_back(number, may_narrow ? find_narrowing(expression, number) : std::nullopt);
+    const bool is_lookup = term.kind == Kind::Apply && term.node->is<op::Lookup>();
+    for (const int operand : step.narrowing ? std::vector{step.narrowing->source} : term.operands) {
+      needs[operand] = std::max(needs[operand], is_lookup ? Need::Narrow : Need::Any);
+    }
+  }
+  std::ranges::reverse(steps);
+  return steps;
+}
+
+bool Formula::narrows() const {
+  return std::ranges::any_of(*steps_, [](const Step& step) { return step.narrowing.has_value(); });
 }
 
 Formula Formula::from(const Exprs& index) const {
@@ -27,24 +62,32 @@ Formula Formula::from(const Exprs& index) const {
 }
 
 Expr Formula::evaluate(const Exprs& index, const Lanes& lanes, Expr anchor) const {
+  return evaluate(lanes.count, anchor, [&](int load) { return loads_[load].load(index, lanes); });
+}
+
+Expr Formula::evaluate(int lanes, Expr anchor, FunctionRef<Expr(int)> load) const {
   loops::Builder& b = frame_->b;
-  Exprs values;
-  for (const plan::Expression::Term& term : expression_->terms) {
+  Exprs values(expression_->terms.size());
+  for (const auto& [number, narrowing] : *steps_) {
+    const plan::Expression::Term& term = expression_->terms[number];
     Exprs operands;
     for (const int operand : term.operands) {
       operands.push_back(values[operand]);
     }
-    if (term.kind == Kind::Anchor) {
-      values.push_back(splat(anchor, lanes.count));
+    Expr& value = values[number];
+    if (narrowing) {
+      value = narrowing->apply(values[narrowing->source]);
+    } else if (term.kind == Kind::Anchor) {
+      value = splat(anchor, lanes);
     } else if (term.kind == Kind::Load) {
-      values.push_back(loads_[term.source].load(index, lanes));
+      value = load(term.source);
     } else if (term.kind == Kind::Scalar) {
-      values.push_back(make_constant(b, term.node->as<op::Constant>()->value, lanes.count));
+      value = make_constant(b, term.node->as<op::Constant>()->value, lanes);
     } else if (term.node->is<op::Lookup>()) {
-      values.push_back(b.append(loops::Opcode::Lookup, {storage_type(term.dtype), lanes.count},
-                                {tables_[term.source].base, bitcast(operands[0], DType::UInt8)}));
+      value = b.append(loops::Opcode::Lookup, {storage_type(term.dtype), lanes},
+                       {tables_[term.source].base, bitcast(operands[0], DType::UInt8)});
     } else {
-      values.push_back(apply_elementwise(*term.node, std::move(operands)));
+      value = apply_elementwise(*term.node, std::move(operands));
     }
   }
   return values.back();
@@ -52,8 +95,11 @@ Expr Formula::evaluate(const Exprs& index, const Lanes& lanes, Expr anchor) cons
 
 int Formula::cost() const {
   int total = 0;
-  for (const plan::Expression::Term& term : expression_->terms) {
-    total += term.kind == Kind::Apply ? elementwise_cost(*term.node) : 0;
+  for (const auto& [number, narrowing] : *steps_) {
+    const plan::Expression::Term& term = expression_->terms[number];
+    if (term.kind == Kind::Apply) {
+      total += narrowing ? 2 : elementwise_cost(*term.node);
+    }
   }
   return total;
 }
@@ -94,33 +140,95 @@ int Sink::best_lanes() const {
   return output_.is_dense() ? formula_.best_lanes() : 1;
 }
 
-void Sink::finish_tile(const std::vector<Exprs>& tile,
-                       FunctionRef<void(Expr, const Exprs&)> store_row) const {
-  constexpr int kLongestUnrolled = 5;
-  loops::Builder& b = *output_.base.builder;
-  if (formula_.cost() <= kLongestUnrolled || tile.size() == 1) {
-    for (size_t row = 0; row < tile.size(); ++row) {
-      store_row(b.index(row), tile[row]);
+size_t Sink::group_size() const {
+  // Four vectors of sums narrow to one of bytes. A target with masks narrows each in one
+  // instruction, and has estimates that take only one vector.
+  constexpr size_t kGroup = 4;
+  const Target& target = formula_.frame_->target;
+  const bool can_group =
+      target.vector_bytes >= 16 && !target.has_masks && best_lanes() == target.vector_bytes / 4;
+  return can_group && (formula_.narrows() || formula_.cost() > kLongestUnrolled) ? kGroup : 1;
+}
+
+void Sink::store_group(std::span<const Store> group) const {
+  const int lanes = group[0].lanes.count;
+  const auto joined_over_group = [&](FunctionRef<Expr(const Store&)> get) {
+    Exprs vectors;
+    for (const Store& each : group) {
+      vectors.push_back(get(each));
     }
+    return join(vectors);
+  };
+  const Expr anchor =
+      group[0].anchor
+          ? joined_over_group([&](const Store& each) { return splat(each.anchor, lanes); })
+          : Expr{};
+  const Expr values =
+      formula_.evaluate(lanes * static_cast<int>(group.size()), anchor, [&](int load) {
+        return joined_over_group([&](const Store& each) {
+          return each.sink.formula_.loads_[load].load({}, each.lanes);
+        });
+      });
+  for (size_t i = 0; i < group.size(); ++i) {
+    group[i].sink.output_.store({}, part(values, static_cast<int>(i) * lanes, lanes),
+                                group[i].lanes);
+  }
+}
+
+void Sink::store(const Stores& stores) const {
+  const size_t most = group_size();
+  for (std::span rest(stores); !rest.empty();) {
+    const int lanes = rest[0].lanes.count;
+    size_t count = 1;
+    while (lanes >= 4 && count < std::min(most, rest.size()) && rest[count].lanes.count == lanes) {
+      ++count;
+    }
+    count = std::bit_floor(count);
+    store_group(rest.first(count));
+    rest = rest.subspan(count);
+  }
+}
+
+void Sink::finish_tile(const std::vector<Exprs>& tile,
+                       FunctionRef<Stores(Expr, const Exprs&)> place_row) const {
+  loops::Builder& b = *output_.base.builder;
+  const auto store_rows = [&](Expr first, int64_t count, FunctionRef<Exprs(Expr)> values_of) {
+    Stores stores;
+    for (int64_t i = 0; i < count; ++i) {
+      const Expr row = first + i;
+      std::ranges::move(place_row(row, values_of(row)), std::back_inserter(stores));
+    }
+    store(stores);
+  };
+  const int64_t height = std::ssize(tile);
+  if (formula_.cost() <= kLongestUnrolled || height == 1) {
+    store_rows(b.index(0), height, [&](Expr row) { return tile[*row.constant()]; });
     return;
   }
   const loops::Type type = tile[0][0].type();
   const int64_t vector_bytes = int64_t{type.lanes} * size_of(type.dtype);
   const int64_t row_bytes = vector_bytes * tile[0].size();
-  const Expr parked = b.stack(row_bytes * tile.size());
-  for (size_t row = 0; row < tile.size(); ++row) {
+  const Expr parked = b.stack(row_bytes * height);
+  for (int64_t row = 0; row < height; ++row) {
     for (size_t column = 0; column < tile[row].size(); ++column) {
       b.store(offset(parked, (row * row_bytes) + (column * vector_bytes)), tile[row][column]);
     }
   }
-  b.loop(tile.size(), [&](Expr row) {
+  const auto parked_row = [&](Expr row) {
     const Expr start = offset(parked, row * row_bytes);
     Exprs values;
     for (size_t column = 0; column < tile[0].size(); ++column) {
       values.push_back(b.load(type, offset(start, column * vector_bytes)));
     }
-    store_row(row, values);
-  });
+    return values;
+  };
+  // Packing needs whole groups. Otherwise about one group is enough to hide latencies.
+  const int64_t group = group_size();
+  const int64_t step = formula_.narrows() ? group / std::gcd(group, std::ssize(tile[0]))
+                                          : std::max<int64_t>(group / tile[0].size(), 1);
+  const int64_t whole = height / step * step;
+  b.loop(0, whole, step, [&](Expr row) { store_rows(row, step, parked_row); });
+  store_rows(b.index(whole), height - whole, parked_row);
 }
 
 }  // namespace kiln::kernels

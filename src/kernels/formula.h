@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/frame.h"
+#include "kernels/narrowing.h"
 
 namespace kiln::kernels {
 
@@ -19,8 +20,21 @@ class Formula {
   int best_lanes() const;
 
  private:
+  friend class Sink;
+  struct Step {
+    int term;
+    std::optional<Narrowing> narrowing;
+  };
+
+  static std::vector<Step> find_steps(const plan::Expression& expression, const Target& target);
+  bool narrows() const;
+  /// `load` gives the values of one of the loads.
+  Expr evaluate(int lanes, Expr anchor, FunctionRef<Expr(int)> load) const;
+
   Frame* frame_;
   const plan::Expression* expression_;
+  /// The terms that are computed, in order. Those that end a narrowing stand for all of it.
+  std::shared_ptr<const std::vector<Step>> steps_;
   std::vector<Tensor> loads_;
   std::vector<Tensor> tables_;
 };
@@ -28,22 +42,41 @@ class Formula {
 /// A kernel's epilogue and first output: where each value of its anchor goes.
 class Sink {
  public:
+  /// One vector of the anchor's values, and a sink that is seen from its place.
+  struct Store;
+  using Stores = std::vector<Store>;
+
   Sink(Frame& frame, const plan::Kernel& kernel);
 
   const Exprs& shape() const { return output_.shape; }
   Sink from(const Exprs& index) const;
   void store(const Exprs& index, const Lanes& lanes, Expr anchor = {}) const;
+  /// The same for several vectors, a few at a time. Their latencies then overlap, and narrow
+  /// results share registers.
+  void store(const Stores& stores) const;
+
+  /// How many vectors are best evaluated at once.
+  size_t group_size() const;
   /// One, unless the output's rows are dense.
   int best_lanes() const;
 
-  /// Hands each row of a register tile to `store_row`. A long epilogue would crowd the tile out of
-  /// its registers and be repeated for each row, so then the tile is parked and a loop does it.
+  /// Stores a register tile. `place_row` says where the vectors of a row go, or stores them itself.
+  /// A long epilogue would crowd the tile out of its registers and be repeated for each row, so
+  /// then the tile is parked and a loop does it.
   void finish_tile(const std::vector<Exprs>& tile,
-                   FunctionRef<void(Expr row, const Exprs& values)> store_row) const;
+                   FunctionRef<Stores(Expr row, const Exprs& values)> place_row) const;
 
  private:
+  void store_group(std::span<const Store> group) const;
+
   Formula formula_;
   Tensor output_;
+};
+
+struct Sink::Store {
+  Sink sink;
+  Lanes lanes;
+  Expr anchor;
 };
 
 }  // namespace kiln::kernels

@@ -25,6 +25,9 @@ Expr load_decoded(loops::Type type, const plan::Encoding& encoding, Expr address
   if (encoding.kind == Kind::Half) {
     return from_float16(b.load(type.with(DType::UInt16), address, count));
   }
+  if (encoding.kind == Kind::SignedByte) {
+    return convert(b.load(type.with(DType::Int8), address, count), type.dtype);
+  }
   Expr bytes;
   if (encoding.kind == Kind::Byte) {
     bytes = b.load(type.with(DType::UInt8), address, count);

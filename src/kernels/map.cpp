@@ -156,9 +156,21 @@ void generate_map(Frame& frame, const plan::Kernel& kernel) {
   const int lanes = anchor.has_vectors() ? sink.best_lanes() : 1;
   const auto stretch = [&](const Exprs& row, Expr begin, Expr end) {
     const Sink line = sink.from(row);
+    const auto at = [&](Expr column) { return joined(Exprs(row.size(), b.index(0)), {column}); };
+    if (const int64_t group = sink.group_size(); group > 1 && kernel.anchor == nullptr) {
+      const int64_t step = group * lanes;
+      const Expr whole_end = begin + (quotient(end - begin, step) * step);
+      b.loop(begin, whole_end, step, [&](Expr column) {
+        Sink::Stores stores;
+        for (int64_t i = 0; i < step; i += lanes) {
+          stores.push_back({line.from(at(column + i)), {lanes}});
+        }
+        line.store(stores);
+      });
+      begin = whole_end;
+    }
     frame.for_each_vector(begin, end, lanes, [&](Expr column, const Lanes& vector) {
-      line.store(joined(Exprs(row.size(), b.index(0)), {column}), vector,
-                 anchor.evaluate(joined(row, {column}), vector));
+      line.store(at(column), vector, anchor.evaluate(joined(row, {column}), vector));
     });
   };
 

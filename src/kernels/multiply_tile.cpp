@@ -6,25 +6,44 @@
 namespace kiln::kernels {
 namespace {
 
+/// How many vectors of a row of b are loaded ahead. Each instruction reads the others for itself.
+int64_t weights_in_registers(const Target& target, const TileProduct& product) {
+  const int64_t rows = std::ssize(product.rows);
+  const int64_t vectors = std::ssize(product.readable);
+  if (!target.has_memory_operands || product.multiply.cost.registers == 0 ||
+      (rows > 1 && product.b_encoding != plan::Encoding())) {
+    return vectors;
+  }
+  const int64_t taken = (rows * vectors) + 1 + product.multiply.cost.registers;
+  return rows == 1 ? 0 : std::clamp<int64_t>(target.vector_registers - taken, 0, vectors);
+}
+
 /// One step: a row of b against one element from each row of a.
-void multiply_step(loops::Builder& builder, const TileProduct& product, Expr a, Expr b,
+void multiply_step(Frame& frame, const TileProduct& product, Expr a, Expr b,
                    const std::vector<std::vector<loops::Variable>>& sums) {
   const Multiply& multiply = product.multiply;
-  const loops::Type type{multiply.types.sums, multiply.lanes};
   const loops::Type right{multiply.types.right, multiply.lanes * multiply.depth};
   const int vector_bytes = right.lanes * product.b_encoding.bits(right.dtype) / 8;
+  const auto load_weights = [&](size_t vector) {
+    return load_decoded(right, product.b_encoding, offset(b, vector * vector_bytes),
+                        product.readable[vector]);
+  };
+  const size_t vectors = product.readable.size();
   Exprs weights;
-  for (size_t vector = 0; vector < product.readable.size(); ++vector) {
-    weights.push_back(load_decoded(right, product.b_encoding, offset(b, vector * vector_bytes),
-                                   product.readable[vector]));
+  while (std::ssize(weights) < weights_in_registers(frame.target, product)) {
+    weights.push_back(load_weights(weights.size()));
   }
+  // One product at a time, where each needs a register until it is added.
+  const auto in_order = [&](Expr x) { return multiply.cost.registers > 0 ? pin(x) : x; };
   for (size_t row = 0; row < product.rows.size(); ++row) {
     // Narrow elements are loaded and repeated a whole dot at a time.
-    const Expr element =
-        splat(builder.load({type.dtype}, offset(a, product.rows[row])), type.lanes);
-    for (size_t vector = 0; vector < weights.size(); ++vector) {
+    Expr element =
+        splat(frame.b.load({multiply.types.sums}, offset(a, product.rows[row])), multiply.lanes);
+    for (size_t vector = 0; vector < vectors; ++vector) {
+      element = vector > 0 ? in_order(element) : element;
+      const Expr factor = vector < weights.size() ? weights[vector] : load_weights(vector);
       const loops::Variable& sum = sums[row][vector];
-      sum.set(multiply_once(multiply, sum.get(), element, weights[vector]));
+      sum.set(in_order(multiply_once(multiply, sum.get(), element, factor)));
     }
   }
 }
@@ -53,12 +72,19 @@ std::vector<Exprs> multiply_tile(Frame& frame, const TileProduct& product) {
     extents.push_back(depth.steps);
   }
 
-  // A small tile has too few multiplications to hide its loop's own instructions behind.
-  constexpr size_t kSmallTile = 16;
+  // A small tile has too few multiplications to hide its loop's own instructions behind. Where
+  // each takes a second instruction and a register, half as many are enough, and more would spill.
+  constexpr int64_t kSmallTile = 16;
+  constexpr int64_t kMostUnrolled = 4;
+  const int64_t tile = std::ssize(sums) * std::ssize(sums[0]);
   int64_t unrolled = 1;
   if (const auto steps = extents.back().constant();
-      steps && frame.target.vector_bytes >= 16 && sums.size() * sums[0].size() <= kSmallTile) {
-    unrolled = *steps <= 4 ? std::max<int64_t>(*steps, 1) : std::gcd(*steps, 4);
+      steps && frame.target.vector_bytes >= 16 && tile <= kSmallTile) {
+    if (*steps <= kMostUnrolled) {
+      unrolled = std::max<int64_t>(*steps, 1);
+    } else if (product.multiply.cost.registers == 0 || tile <= kSmallTile / 2) {
+      unrolled = std::gcd(*steps, kMostUnrolled);
+    }
   }
   Exprs counts = extents;
   counts.back() = quotient(extents.back(), unrolled);
@@ -79,7 +105,7 @@ std::vector<Exprs> multiply_tile(Frame& frame, const TileProduct& product) {
     }
     const TileProduct::Depth& inner = product.depth.back();
     for (int64_t i = 0; i < unrolled; ++i) {
-      multiply_step(builder, product, offset(a, inner.a_stride * i), offset(b, inner.b_stride * i),
+      multiply_step(frame, product, offset(a, inner.a_stride * i), offset(b, inner.b_stride * i),
                     sums);
     }
   });

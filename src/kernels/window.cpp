@@ -74,7 +74,7 @@ class WindowKernel {
         strip_sink.finish_tile(sums, [&](Expr pixel, const Exprs& values) {
           Exprs at = origin;
           at.back() = pixel;
-          strip_sink.store(at, lanes, values[0]);
+          return Sink::Stores{{strip_sink.from(at), lanes, values[0]}};
         });
       });
     };

@@ -288,11 +288,19 @@ class Winograd {
           if (check != nullptr) {
             check->take_least(y, least_of(corner, row));
           }
+          Sink::Stores stores;
           for (int x = 0; x < tiling_.edge; ++x) {
-            b_.when(is_inside(corner, 2, b_.index(x)),
-                    [&] { sink.store({zero, y, b_.index(x)}, lanes, unscaled(row[x])); });
+            const Exprs at{zero, y, b_.index(x)};
+            if (may_overhang(2, x)) {
+              b_.when(is_inside(corner, 2, at[2]),
+                      [&] { sink.store(at, lanes, unscaled(row[x])); });
+            } else {
+              stores.push_back({sink.from(at), lanes, unscaled(row[x])});
+            }
           }
+          sink.store(stores);
         });
+        return Sink::Stores();
       });
     });
   }
@@ -371,6 +379,7 @@ class Winograd {
     const Sink sink = sink_.from(joined(start, {column}));
     sink.finish_tile(pixels, [&](Expr x, const Exprs& values) {
       b_.when(is_inside(start, 2, x), [&] { sink.store({zero, zero, x}, lanes, values[0]); });
+      return Sink::Stores();
     });
   }
 

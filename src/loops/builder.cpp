@@ -272,6 +272,22 @@ Expr insert(Expr vector, int lane, Expr value) {
              : vector.builder->append(Opcode::Insert, vector.type(), {vector, value}, lane);
 }
 
+Expr part(Expr vector, int first, int lanes) {
+  return lanes == vector.lanes()
+             ? vector
+             : vector.builder->append(Opcode::Part, {vector.dtype(), lanes}, {vector}, first);
+}
+
+Expr join(const Exprs& vectors) {
+  const Expr first = vectors.at(0);
+  const Type type{first.dtype(), first.lanes() * static_cast<int>(vectors.size())};
+  return vectors.size() == 1 ? first : first.builder->append(Opcode::Join, type, vectors);
+}
+
+Expr pin(Expr vector) {
+  return vector.builder->append(Opcode::Pin, vector.type(), {vector});
+}
+
 Expr offset(Expr pointer, const Operand& bytes) {
   const Expr distance = pointer.builder->make(kIndex, bytes);
   return distance.constant() == 0
@@ -294,10 +310,9 @@ Expr quotient(Expr a, const Operand& b) {
 
 Expr fold_lanes(Expr vector, FunctionRef<Expr(Expr, Expr)> combine) {
   while (vector.lanes() > 2) {
-    const Type half{vector.dtype(), vector.lanes() / 2};
-    const Expr low = vector.builder->append(Opcode::Part, half, {vector}, 0);
-    const Expr high = vector.builder->append(Opcode::Part, half, {vector}, half.lanes);
-    vector = combine(low, high);
+    const int half = vector.lanes() / 2;
+    const Expr low = part(vector, 0, half);
+    vector = combine(low, part(vector, half, half));
   }
   if (vector.lanes() == 1) {
     return vector;

@@ -140,6 +140,13 @@ Expr bitcast(Expr x, DType dtype);
 Expr splat(Expr x, int lanes);
 Expr extract(Expr vector, int lane);
 Expr insert(Expr vector, int lane, Expr value);
+/// `lanes` of a vector, from `first` on.
+Expr part(Expr vector, int first, int lanes);
+/// One long vector from several of one type. An operation on it is done on each of them in turn
+/// before the next begins, so their latencies overlap.
+Expr join(const Exprs& vectors);
+/// Keeps a hot loop in the order in which it was written, which is one that fits the registers.
+Expr pin(Expr vector);
 Expr offset(Expr pointer, const Operand& bytes);
 
 /// a / b for indices that are not negative, which is cheaper than signed division.

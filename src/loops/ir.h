@@ -78,6 +78,9 @@ enum class Opcode : uint8_t {
   Extract,  ///< (vector): lane `immediate`.
   Insert,   ///< (vector, scalar): with lane `immediate` replaced.
   Part,     ///< (vector): the lanes from `immediate` on.
+  Join,     ///< (vectors...): the lanes of one after those of the other.
+  /// (vector): the same, in a register by now. A back end may keep loads from moving across it.
+  Pin,
   /// (sums, a, b): adds to each lane of the sums the products of the lanes of a and b that lie in
   /// it. The types are those of one of the target's multiply instructions.
   Dot,

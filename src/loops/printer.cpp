@@ -15,8 +15,8 @@ constexpr std::array kOpcodeNames = {
     "neg", "abs", "sqrt", "floor", "ceil", "trunc", "round_even", "count_leading_zeros",
     "count_ones", "multiply_add", "scale", "fraction", "reciprocal", "mul_high", "equal",
     "not_equal", "less", "less_equal", "select", "convert", "bitcast", "splat", "extract", "insert",
-    "part", "dot", "offset", "load", "store", "lookup", "prefetch", "loop", "while", "if", "return",
-    "call", "external", "parallel"};
+    "part", "join", "pin", "dot", "offset", "load", "store", "lookup", "prefetch", "loop", "while",
+    "if", "return", "call", "external", "parallel"};
 // clang-format on
 static_assert(kOpcodeNames.size() == static_cast<size_t>(Opcode::Parallel) + 1);
 

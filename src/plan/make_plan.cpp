@@ -37,9 +37,7 @@ Plan make_plan(const Graph& graph, const Options& options) {
     elide_copies(plan, options);
   }
   tile(plan, options);
-  if (options.favours_size) {
-    narrow_weights(plan);
-  }
+  narrow_weights(plan, options);
   place_buffers(plan, options);
   return plan;
 }

@@ -13,8 +13,11 @@ constexpr Multiply::Types kWords{DType::Int16, DType::Int16, DType::Int32};
 constexpr Multiply::Types kSignedBytes{DType::Int8, DType::Int8, DType::Int32};
 constexpr Multiply::Types kMixedBytes{DType::UInt8, DType::Int8, DType::Int32};
 
+/// The addition competes with the multiplication for ports. A Zen 3 does 1.6 pairs a cycle.
+constexpr Multiply::Cost kTwoInstructions{.cycles = 0.625, .registers = 1};
+
 // Each row is its name, architecture, feature and example; then its types, lanes and depth; then
-// how it is spelled. tests/unit/kernels runs every row against a plain loop.
+// how it is spelled, and any unusual cost. tests/unit/kernels runs each against a plain loop.
 // clang-format off
 constexpr auto kRows = std::to_array<Multiply>({
     {"AVX-512 FMA", X86, "avx512f", "x86-64-v4",
@@ -32,11 +35,11 @@ constexpr auto kRows = std::to_array<Multiply>({
     {"16-bit AVX-VNNI", X86, "avxvnni", "alderlake",
      kWords, 8, 2, "vpdpwssd", AccumulatingLanes, "llvm.x86.avx512.vpdpwssd.256"},
     {"AVX-512 16-bit multiply-add", X86, "avx512bw", "x86-64-v4",
-     kWords, 16, 2, "vpmaddwd", Products, "llvm.x86.avx512.pmaddw.d.512"},
+     kWords, 16, 2, "vpmaddwd", Products, "llvm.x86.avx512.pmaddw.d.512", kTwoInstructions},
     {"AVX2 16-bit multiply-add", X86, "avx2", "x86-64-v3",
-     kWords, 8, 2, "vpmaddwd", Products, "llvm.x86.avx2.pmadd.wd"},
+     kWords, 8, 2, "vpmaddwd", Products, "llvm.x86.avx2.pmadd.wd", kTwoInstructions},
     {"SSE2 16-bit multiply-add", X86, "", "x86-64-v2",
-     kWords, 4, 2, "pmaddwd", Products, "llvm.x86.sse2.pmadd.wd"},
+     kWords, 4, 2, "pmaddwd", Products, "llvm.x86.sse2.pmadd.wd", kTwoInstructions},
 
     {"NEON FMA", Arm, "neon", "aarch64",
      kFloats, 4, 1, "fmla"},

@@ -36,6 +36,8 @@ struct Multiply {
     /// From one to the next, where they are independent and where they add to the same sums.
     double cycles = 0.5;
     double latency = 4;
+    /// Those that it needs beside its operands.
+    int registers = 0;
   };
 
   /// As a profile shows it.

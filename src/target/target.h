@@ -22,6 +22,8 @@ struct Target {
   int vector_registers = 16;
   /// Whether loads and stores of part of a vector are as cheap as whole ones.
   bool has_masks = false;
+  /// Whether arithmetic can read an operand straight from memory.
+  bool has_memory_operands = false;
   /// Whether it has the Fraction and Reciprocal of loops/ir.h.
   bool has_estimates = false;
   int64_t level1_bytes = 32 << 10;

@@ -182,6 +182,12 @@ class Scalarizer {
         result = in(x, 0);
         result[x.immediate] = in(x, 1)[0];
         return result;
+      case Opcode::Join:
+      case Opcode::Pin:
+        for (const int operand : x.operands) {
+          result.insert(result.end(), lanes_[operand].begin(), lanes_[operand].end());
+        }
+        return result;
       case Opcode::Dot:
         return dot(in(x, 0), in(x, 1), in(x, 2));
       case Opcode::Load:

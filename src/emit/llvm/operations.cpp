@@ -1,5 +1,6 @@
 #include "emit/llvm/operations.h"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/Module.h>
 
 #include <bit>
@@ -41,6 +42,15 @@ class CommonOperation : Operation {
         return b_.CreateInsertElement(in(0), in(1), instruction_.immediate);
       case Opcode::Part:
         return pick(in(0), instruction_.immediate, lanes());
+      case Opcode::Join: {
+        llvm::SmallVector<Value*> vectors;
+        for (const TypedValue& operand : operands_) {
+          vectors.push_back(operand.value);
+        }
+        return join(vectors);
+      }
+      case Opcode::Pin:
+        return in(0);
       case Opcode::Dot:
         return dot();
       case Opcode::Offset:
@@ -319,6 +329,10 @@ Value* Operation::lengthen(Value* vector, int count) const {
     mask[i] = std::min(i, length);
   }
   return b_.CreateShuffleVector(vector, llvm::Constant::getNullValue(vector->getType()), mask);
+}
+
+Value* Operation::join(llvm::ArrayRef<Value*> vectors) const {
+  return vectors.size() == 1 ? vectors[0] : llvm::concatenateVectors(b_, vectors);
 }
 
 Value* Operation::rounded_product(Value* a, Value* b) const {

@@ -33,6 +33,7 @@ class Operation {
   llvm::Value* pick(llvm::Value* vector, int64_t first, int count, int step = 1) const;
   /// `vector`, lengthened to `count` lanes with zeros.
   llvm::Value* lengthen(llvm::Value* vector, int count) const;
+  llvm::Value* join(llvm::ArrayRef<llvm::Value*> vectors) const;
   /// MulHigh before its shift, on operands that are wide already.
   llvm::Value* rounded_product(llvm::Value* a, llvm::Value* b) const;
   /// Calls an intrinsic by its full name. By default it has the instruction's type.

@@ -1,6 +1,7 @@
 // The x86 instructions that LLVM would not find by itself.
 
 #include <llvm-c/Target.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/PatternMatch.h>
 
@@ -36,8 +37,10 @@ class X86Operation : Operation {
         return size_of(instruction_.type.dtype) == 4 && lanes() >= 4 ? multiply_high() : nullptr;
       case Opcode::ShiftRight:
         return halved_product();
+      case Opcode::Pin:
+        return pin();
       case Opcode::Lookup:
-        return lookup_by_permuting();
+        return lookup_bytes();
       default:
         return nullptr;
     }
@@ -47,21 +50,40 @@ class X86Operation : Operation {
   Value* all_lanes() { return b_.getInt16(-1); }
   Value* current_rounding() { return b_.getInt32(4); }
 
+  /// The same value, by way of assembly that is empty but that LLVM cannot see through or move.
+  Value* opaque(Value* x, const char* constraints) {
+    auto* type = llvm::FunctionType::get(x->getType(), {x->getType()}, false);
+    return b_.CreateCall(llvm::InlineAsm::get(type, "", constraints, /*hasSideEffects=*/true), {x});
+  }
+
+  /// Left alone, LLVM regroups integer sums and gathers loads, and then runs out of registers. The
+  /// processor reorders what it needs to.
+  Value* pin() {
+    const int bytes = lanes() * size_of(instruction_.type.dtype);
+    return bytes >= 16 && bytes <= target_.vector_bytes ? opaque(in(0), "=v,0") : nullptr;
+  }
+
   /// One instruction both rounds to even and converts. Null where it does not apply.
   Value* round_and_convert() {
     const auto* rounded = llvm::dyn_cast<llvm::IntrinsicInst>(in(0));
     if (rounded == nullptr || rounded->getIntrinsicID() != llvm::Intrinsic::rint ||
         operands_[0].type.dtype != DType::Float32 || instruction_.type.dtype != DType::Int32 ||
-        lanes() < 4 || 4 * lanes() > target_.vector_bytes) {
+        lanes() < 4) {
       return nullptr;
     }
-    Value* x = rounded->getArgOperand(0);
-    if (lanes() == 16) {
-      return call(
-          "llvm.x86.avx512.mask.cvtps2dq.512",
-          {x, llvm::Constant::getNullValue(result_type()), all_lanes(), current_rounding()});
+    const int width = std::min(lanes(), target_.vector_bytes / 4);
+    llvm::Type* type = type_of({DType::Int32, width});
+    llvm::SmallVector<Value*> parts;
+    for (int first = 0; first < lanes(); first += width) {
+      Value* x = pick(rounded->getArgOperand(0), first, width);
+      parts.push_back(
+          width == 16
+              ? call("llvm.x86.avx512.mask.cvtps2dq.512",
+                     {x, llvm::Constant::getNullValue(type), all_lanes(), current_rounding()}, type)
+              : call(width == 8 ? "llvm.x86.avx.cvt.ps2dq.256" : "llvm.x86.sse2.cvtps2dq", {x},
+                     type));
     }
-    return call(lanes() == 8 ? "llvm.x86.avx.cvt.ps2dq.256" : "llvm.x86.sse2.cvtps2dq", {x});
+    return join(parts);
   }
 
   Value* multiply_high() {
@@ -112,12 +134,56 @@ class X86Operation : Operation {
                                   b_.CreateBitCast(odd, result_type()), mask);
   }
 
-  /// A table of 256 bytes is four registers.
-  Value* lookup_by_permuting() {
-    if (!target_.has("avx512vbmi") || size_of(instruction_.type.dtype) != 1 || lanes() == 1 ||
-        lanes() > 64) {
+  Value* lookup_bytes() {
+    if (size_of(instruction_.type.dtype) != 1 || lanes() == 1) {
       return nullptr;
     }
+    Value* bytes = nullptr;
+    if (target_.has("avx512vbmi") && lanes() <= 64) {
+      bytes = lookup_by_permuting();
+    } else if (target_.has("sse4.1") && lanes() >= 16) {
+      const int width = target_.has("avx2") && lanes() >= 32 ? 32 : 16;
+      llvm::SmallVector<Value*> parts;
+      for (int first = 0; first < lanes(); first += width) {
+        parts.push_back(lookup_by_shuffling(pick(in(1), first, width), width));
+      }
+      bytes = join(parts);
+    }
+    const bool is_mask = bytes != nullptr && instruction_.type.dtype == DType::Bool;
+    return is_mask ? b_.CreateIsNotNull(bytes) : bytes;
+  }
+
+  /// A shuffle looks the low four bits up in 16 bytes, and gives zero where the top bit is set. The
+  /// three bits between choose among the results.
+  Value* lookup_by_shuffling(Value* indices, int width) {
+    llvm::Type* type = indices->getType();
+    Value* flipped = b_.CreateXor(indices, llvm::ConstantInt::get(type, 0x80));
+    // Or LLVM would take all 16 rows out of the loop, and spill them.
+    Value* table = opaque(in(0), "=r,0");
+    const auto from_row = [&](int row, Value* places) {
+      Value* start = b_.CreateConstGEP1_32(b_.getInt8Ty(), table, 16 * row);
+      Value* bytes = b_.CreateAlignedLoad(type_of({DType::UInt8, 16}), start, llvm::Align(1));
+      return width == 32 ? call("llvm.x86.avx2.pshuf.b", {join({bytes, bytes}), places}, type)
+                         : call("llvm.x86.ssse3.pshuf.b.128", {bytes, places}, type);
+    };
+    llvm::Type* words = type_of({DType::UInt16, width / 2});
+    std::vector<Value*> pending;
+    for (int row = 0; row < 8; ++row) {
+      Value* low = from_row(row, indices);
+      pending.push_back(b_.CreateOr(low, from_row(row + 8, flipped)));
+      for (int bit = 0; (row >> bit) % 2 == 1; ++bit) {
+        Value* raised =
+            b_.CreateBitCast(b_.CreateShl(b_.CreateBitCast(indices, words), 3 - bit), type);
+        Value* if_set = pending.back();
+        pending.pop_back();
+        pending.back() = b_.CreateSelect(b_.CreateIsNeg(raised), if_set, pending.back());
+      }
+    }
+    return pending.back();
+  }
+
+  /// A table of 256 bytes is four registers.
+  Value* lookup_by_permuting() {
     Value* indices = lengthen(in(1), 64);
     const auto from_half = [&](int start) {
       const auto quarter = [&](int at) {
@@ -129,8 +195,7 @@ class X86Operation : Operation {
     };
     Value* low = from_half(0);
     Value* high = from_half(128);
-    Value* bytes = pick(b_.CreateSelect(b_.CreateIsNeg(indices), high, low), 0, lanes());
-    return instruction_.type.dtype == DType::Bool ? b_.CreateIsNotNull(bytes) : bytes;
+    return pick(b_.CreateSelect(b_.CreateIsNeg(indices), high, low), 0, lanes());
   }
 };
 

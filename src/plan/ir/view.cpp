@@ -9,6 +9,7 @@ int Encoding::bits(DType dtype) const {
   switch (kind) {
     case Kind::Half:
       return 16;
+    case Kind::SignedByte:
     case Kind::Byte:
       return 8;
     case Kind::Nibble:

@@ -9,7 +9,7 @@ namespace kiln::plan {
 
 /// How weights are stored when that is narrower than their type.
 struct Encoding {
-  enum class Kind : uint8_t { Plain, Half, Byte, Nibble };
+  enum class Kind : uint8_t { Plain, Half, SignedByte, Byte, Nibble };
   Kind kind = Kind::Plain;
   /// A Byte or a Nibble counts up from this. The first of two nibbles is the low one.
   int lowest = 0;

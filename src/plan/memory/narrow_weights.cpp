@@ -10,12 +10,12 @@
 namespace kiln::plan {
 namespace {
 
+constexpr int kAll = 64;
 /// Below this, decoding takes more code than it saves in data.
 constexpr size_t kLeastBytes = 256;
 
 /// How many bits each buffer's readers need an element to have at least.
-std::vector<int> least_bits(Plan& plan) {
-  constexpr int kAll = 64;
+std::vector<int> least_bits(Plan& plan, bool favours_size) {
   std::vector<int> bits(plan.buffers.size());
   for_each_list(plan.steps, [&](Steps& steps) {
     for (Step& step : steps) {
@@ -29,8 +29,13 @@ std::vector<int> least_bits(Plan& plan) {
               kernel->algorithm == Algorithm::Map && view == kernel->inputs.data();
           const bool is_load = std::ranges::any_of(kernel->epilogue.loads,
                                                    [&](const View& load) { return &load == view; });
-          if (is_filter && kernel->algorithm == Algorithm::Contraction &&
-              kernel->tiling.is_packed) {
+          const bool is_packed =
+              is_filter && kernel->algorithm == Algorithm::Contraction && kernel->tiling.is_packed;
+          if (!favours_size) {
+            // A product of one row only waits for its weights, so widening them costs nothing.
+            const bool waits = is_packed && kernel->tiling.rows == 1 && view->dtype == DType::Int16;
+            needed = waits ? 8 : kAll;
+          } else if (is_packed) {
             needed = plan.target.vector_bytes >= 2 * size_of(view->dtype) ? 4 : 8;
           } else if ((is_filter && kernel->algorithm == Algorithm::Window) || is_table || is_load) {
             needed = 8;
@@ -59,6 +64,10 @@ Encoding narrowest_encoding(const Array& content, int least_bits) {
   if (is_whole && highest - lowest < 16 && least_bits <= 4) {
     return {Encoding::Kind::Nibble, static_cast<int>(lowest)};
   }
+  if (is_whole && lowest >= INT8_MIN && highest <= INT8_MAX && least_bits <= 8 &&
+      dtype == DType::Int16) {
+    return {Encoding::Kind::SignedByte};
+  }
   if (is_whole && highest - lowest < 256 && least_bits <= 8 && size_of(dtype) > 1) {
     return {Encoding::Kind::Byte, static_cast<int>(lowest)};
   }
@@ -83,12 +92,12 @@ Array encode(const Array& content, const Encoding& encoding) {
 
 }  // namespace
 
-void narrow_weights(Plan& plan) {
-  const std::vector<int> bits = least_bits(plan);
+void narrow_weights(Plan& plan, const Options& options) {
+  const std::vector<int> bits = least_bits(plan, options.favours_size);
   std::vector<Encoding> encodings(plan.buffers.size());
   for (size_t i = 0; i < plan.buffers.size(); ++i) {
     Buffer& buffer = plan.buffers[i];
-    if (buffer.kind == Buffer::Kind::Weights && bits[i] > 0 &&
+    if (buffer.kind == Buffer::Kind::Weights && bits[i] > 0 && bits[i] < kAll &&
         buffer.content.byte_size() >= kLeastBytes) {
       encodings[i] = narrowest_encoding(buffer.content, bits[i]);
     }

@@ -80,7 +80,9 @@ int64_t tile_window(Kernel& kernel, const Options& options) {
   // At least two blocks of lines, so that threads divide the image as they do in other layers.
   const int64_t height = std::max<int64_t>(estimate(kernel.outputs[0].shape.end()[-3]), 1);
   const int64_t lines = ceil_div(height, 2 * ceil_div(height, 16));
-  kernel.tiling.block = options.choices.block.value_or(window.size() > 1 ? lines : 1);
+  // Going down the lines with a vector that is part of a cache line would fetch that line twice.
+  const bool goes_down = options.favours_size || options.target.vector_bytes >= kCacheLine;
+  kernel.tiling.block = options.choices.block.value_or(window.size() > 1 && goes_down ? lines : 1);
   return taps;
 }
 

@@ -85,7 +85,10 @@ Candidate winograd_candidate(const Layer& layer, int edge, const Options& option
   tiling.edge = edge;
   tiling.is_packed = true;
   tiling.prefetching_tiles = are_weights_small ? 0 : tiling.block;
-  const double transforms = 5.0 * tiles * points * (channel_vectors + layer.column_vectors);
+  // Integers are only added, and their tiles need no check.
+  const double cycles_per_point = is_float(layer.multiply.types.sums) ? 5 : 2.5;
+  const double transforms =
+      cycles_per_point * tiles * points * (channel_vectors + layer.column_vectors);
   const double streams = are_weights_small ? 1 : 1 + (0.5 * (blocks - 1));
   return {tiling, transforms + overlapped(best.cycles, streams * weight_bytes)};
 }

@@ -168,8 +168,21 @@ TEST_F(PlanTest, NarrowWeightsStoresSmallWholeNumbersInBytes) {
     return text.substr(text.rfind('@'));
   };
   EXPECT_EQ(weights_line(), "@3 weights at 0, 1024 bytes\n");
-  narrow_weights(plan);
+  options.favours_size = true;
+  narrow_weights(plan, options);
   EXPECT_EQ(weights_line(), "@3 weights at 0, 256 bytes\n");
+}
+
+TEST_F(PlanTest, NarrowWeightsKeepsBytesForAProductOfOneRow) {
+  const auto weight_bytes = [&](int64_t rows) {
+    const Value x = quantized(input(random({rows, 32}, DType::Int8)), 0);
+    start({b.matmul(x, quantized(weights({32, 16}, DType::Int8), 0))});
+    tile(plan, options);
+    narrow_weights(plan, options);
+    return plan.buffers.back().bytes.value();
+  };
+  EXPECT_EQ(weight_bytes(1), 32 * 16);
+  EXPECT_EQ(weight_bytes(12), 2 * 32 * 16);
 }
 
 TEST_F(PlanTest, PlaceBuffersSharesMemoryBetweenTemporariesThatNeverMeet) {

@@ -1,0 +1,71 @@
+"""The inner loops of products, as they come out of LLVM for each target."""
+
+import itertools
+import re
+import subprocess
+
+import pytest
+import tensorflow as tf
+
+import tensorkiln
+from checks import random
+
+MULTIPLIES = re.compile(r"(\{vex\}\s+)?v?(fmadd|pmaddwd|pdp)|fmla|sdot")
+SPILLS = re.compile(r"mm\d.*\(%rsp|\(%rsp.*mm\d|\bq\d+.*\[sp")
+COPIES = re.compile(r"vmov\w+\s+%.mm\d+, %.mm\d+$")
+JUMP = re.compile(r"(?:j\w+|b\.\w+|cbnz\s+\w+,)\s+0x([0-9a-f]+)")
+
+
+def innermost_loops(library):
+    """The instructions of each loop that holds no other, in the kernels of convolutions."""
+    command = ["llvm-objdump-19", "-d", "--no-show-raw-insn", library]
+    for function in subprocess.check_output(command, text=True).split("\n\n"):
+        if not re.match(r"\w+ <k\d+_conv", function):
+            continue
+        lines = re.findall(r"^ *([0-9a-f]+):\s+(.*)", function, re.MULTILINE)
+        code = {int(place, 16): text for place, text in lines}
+        jumps = [(int(to[1], 16), at) for at, text in code.items() if (to := JUMP.match(text))]
+        loops = [(start, end) for start, end in jumps if start <= end]
+        for start, end in loops:
+            if not any(start <= first and last < end for first, last in loops):
+                yield [text for at, text in code.items() if start <= at <= end]
+
+
+@pytest.fixture(scope="module", params=["float", "int8"])
+def network(request, tmp_path_factory):
+    """Pointwise layers whose widths lead to tiles of several shapes."""
+    widths = [40, 96, 24, 144, 32, 64]
+    filters = [random(1, 1, a, b) for a, b in itertools.pairwise(widths)]
+
+    @tf.function(input_signature=[tf.TensorSpec((1, 12, 12, widths[0]))])
+    def layers(x):
+        for weights in filters:
+            x = tf.nn.relu(tf.nn.conv2d(x, weights, 1, "SAME"))
+        return x
+
+    converter = tf.lite.TFLiteConverter.from_concrete_functions(
+        [layers.get_concrete_function()], layers
+    )
+    if request.param == "int8":
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        converter.representative_dataset = lambda: [[random(1, 12, 12, widths[0])]]
+    path = tmp_path_factory.mktemp("hot_loops") / "model.tflite"
+    path.write_bytes(converter.convert())
+    return path
+
+
+@pytest.mark.parametrize(
+    "target",
+    ["x86-64-v3", "znver3", "alderlake", "x86-64-v4", "cascadelake", "aarch64+dotprod"],
+)
+def test_products_keep_their_sums_in_registers(tmp_path, network, target):
+    library = tmp_path / "libmodel.so"
+    tensorkiln.compile(network, library, target=target)
+    hot = [
+        loop
+        for loop in innermost_loops(library)
+        if sum(map(bool, map(MULTIPLIES.match, loop))) >= 8
+    ]
+    assert len(hot) >= 5
+    for loop in hot:
+        assert not [text for text in loop if SPILLS.search(text) or COPIES.match(text)], loop
