@@ -24,7 +24,7 @@ class Contraction {
         lanes_(tiling_.multiply.lanes),
         left_(frame.bind(kernel.inputs[0])),
         right_(frame.bind(kernel.inputs[1])),
-        sink_(frame, kernel),
+        sink_(frame, kernel, Sink::Start::Bias),
         left_rows_(left_.shape.begin() + tiling_.batch_axes,
                    left_.shape.end() - tiling_.depth_axes),
         sink_rows_(sink_.shape().begin() + tiling_.batch_axes, sink_.shape().end() - 1) {
@@ -170,6 +170,11 @@ class Contraction {
         }
       }
       product.rows.push_back(distance);
+    }
+    for (size_t vector = 0; vector < panel.vectors.size(); ++vector) {
+      Exprs at(sink_.shape().size(), b_.index(0));
+      at.back() = panel.column + (vector * lanes_);
+      product.starts.push_back(sink_.from(at).start(panel.vectors[vector]));
     }
     const std::vector<Exprs> sums = multiply_tile(frame_, product);
 

@@ -53,6 +53,31 @@ bool Formula::narrows() const {
   return std::ranges::any_of(*steps_, [](const Step& step) { return step.narrowing.has_value(); });
 }
 
+void Formula::leave_out_addend() {
+  const std::vector<plan::Expression::Term>& terms = expression_->terms;
+  const auto is_anchor = [&](int term) { return terms[term].kind == Kind::Anchor; };
+  const auto reads_anchor = [&](const auto& term) {
+    return std::ranges::any_of(term.operands, is_anchor);
+  };
+  if (std::ranges::count_if(terms, reads_anchor) != 1) {
+    return;
+  }
+  const auto sum = std::ranges::find_if(terms, reads_anchor);
+  const auto* binary = sum->node->as<op::Binary>();
+  if (binary == nullptr || binary->kind != BinaryKind::Add) {
+    return;
+  }
+  const plan::Expression::Term& other = terms[sum->operands[is_anchor(sum->operands[0]) ? 1 : 0]];
+  if (other.kind != Kind::Load) {
+    return;
+  }
+  const std::vector<Dim>& strides = expression_->loads[other.source].strides;
+  if (std::all_of(strides.begin(), strides.end() - 1, [](const Dim& step) { return step == 0; })) {
+    skipped_term_ = static_cast<int>(sum - terms.begin());
+    addend_ = other.source;
+  }
+}
+
 Formula Formula::from(const Exprs& index) const {
   Formula moved = *this;
   for (Tensor& load : moved.loads_) {
@@ -77,7 +102,7 @@ Expr Formula::evaluate(int lanes, Expr anchor, FunctionRef<Expr(int)> load) cons
     Expr& value = values[number];
     if (narrowing) {
       value = narrowing->apply(values[narrowing->source]);
-    } else if (term.kind == Kind::Anchor) {
+    } else if (term.kind == Kind::Anchor || number == skipped_term_) {
       value = splat(anchor, lanes);
     } else if (term.kind == Kind::Load) {
       value = load(term.source);
@@ -97,7 +122,7 @@ int Formula::cost() const {
   int total = 0;
   for (const auto& [number, narrowing] : *steps_) {
     const plan::Expression::Term& term = expression_->terms[number];
-    if (term.kind == Kind::Apply) {
+    if (term.kind == Kind::Apply && number != skipped_term_) {
       total += narrowing ? 2 : elementwise_cost(*term.node);
     }
   }
@@ -122,8 +147,16 @@ int Formula::best_lanes() const {
   return std::ranges::any_of(loads_, is_gathered) ? std::min(lanes, kMostGathered) : lanes;
 }
 
-Sink::Sink(Frame& frame, const plan::Kernel& kernel)
-    : formula_(frame, kernel.epilogue), output_(frame.bind(kernel.outputs[0])) {}
+Sink::Sink(Frame& frame, const plan::Kernel& kernel, Start start)
+    : formula_(frame, kernel.epilogue), output_(frame.bind(kernel.outputs[0])) {
+  if (start == Start::Bias) {
+    formula_.leave_out_addend();
+  }
+}
+
+Expr Sink::start(const Lanes& lanes) const {
+  return formula_.addend_ >= 0 ? formula_.loads_[formula_.addend_].load({}, lanes) : Expr{};
+}
 
 Sink Sink::from(const Exprs& index) const {
   Sink moved = *this;
@@ -141,13 +174,12 @@ int Sink::best_lanes() const {
 }
 
 size_t Sink::group_size() const {
-  // Four vectors of sums narrow to one of bytes. A target with masks narrows each in one
-  // instruction, and has estimates that take only one vector.
+  // Four vectors of sums narrow to one of bytes. With long vectors, nothing else gains from groups.
   constexpr size_t kGroup = 4;
   const Target& target = formula_.frame_->target;
-  const bool can_group =
-      target.vector_bytes >= 16 && !target.has_masks && best_lanes() == target.vector_bytes / 4;
-  return can_group && (formula_.narrows() || formula_.cost() > kLongestUnrolled) ? kGroup : 1;
+  const bool can_group = target.vector_bytes >= 16 && best_lanes() == target.vector_bytes / 4;
+  const bool has_latency = formula_.cost() > kLongestUnrolled && target.vector_bytes < kCacheLine;
+  return can_group && (formula_.narrows() || has_latency) ? kGroup : 1;
 }
 
 void Sink::store_group(std::span<const Store> group) const {

@@ -28,6 +28,8 @@ class Formula {
 
   static std::vector<Step> find_steps(const plan::Expression& expression, const Target& target);
   bool narrows() const;
+  /// Leaves out the addition of a vector of columns to the anchor, if nothing else reads that.
+  void leave_out_addend();
   /// `load` gives the values of one of the loads.
   Expr evaluate(int lanes, Expr anchor, FunctionRef<Expr(int)> load) const;
 
@@ -37,6 +39,9 @@ class Formula {
   std::shared_ptr<const std::vector<Step>> steps_;
   std::vector<Tensor> loads_;
   std::vector<Tensor> tables_;
+  /// The term of the addition that is left out, and the load that it adds.
+  int skipped_term_ = -1;
+  int addend_ = -1;
 };
 
 /// A kernel's epilogue and first output: where each value of its anchor goes.
@@ -46,7 +51,13 @@ class Sink {
   struct Store;
   using Stores = std::vector<Store>;
 
-  Sink(Frame& frame, const plan::Kernel& kernel);
+  /// Whether the kernel begins its sums from `start`, which then takes the place of a bias.
+  enum class Start : uint8_t { Zero, Bias };
+
+  Sink(Frame& frame, const plan::Kernel& kernel, Start start = Start::Zero);
+
+  /// What the sums at the sink's own place begin from. None if that is zero.
+  Expr start(const Lanes& lanes) const;
 
   const Exprs& shape() const { return output_.shape; }
   Sink from(const Exprs& index) const;

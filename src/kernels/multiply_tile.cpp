@@ -64,7 +64,8 @@ std::vector<Exprs> multiply_tile(Frame& frame, const TileProduct& product) {
   std::vector<std::vector<loops::Variable>> sums(product.rows.size());
   for (auto& row : sums) {
     for (size_t vector = 0; vector < product.readable.size(); ++vector) {
-      row.push_back(builder.variable(builder.make(type, 0)));
+      const bool has_start = vector < product.starts.size() && product.starts[vector];
+      row.push_back(builder.variable(has_start ? product.starts[vector] : builder.make(type, 0)));
     }
   }
   Exprs extents;

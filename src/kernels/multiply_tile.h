@@ -25,6 +25,8 @@ struct TileProduct {
   Expr b;
   /// For each vector of columns, how many of its lanes may be read; none if all may.
   Exprs readable;
+  /// For each vector of columns, what its sums start from. Zero where there is none.
+  Exprs starts;
 
   /// If set, memory from here on is fetched into the cache, `ahead_stride` of it at each step.
   Expr ahead;

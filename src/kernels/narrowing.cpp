@@ -140,9 +140,12 @@ Expr saturate(Expr x, DType dtype) {
 }  // namespace
 
 Expr Narrowing::apply(Expr x) const {
-  const bool is_rounded = is_float(x.dtype());
-  x = is_rounded ? convert(loops::apply(loops::Opcode::RoundEven, x), DType::Int32) : x;
-  if (offset == 0 || (is_rounded && size_of(dtype) == 1)) {
+  x = is_float(x.dtype()) ? convert(loops::apply(loops::Opcode::RoundEven, x), DType::Int32) : x;
+  if (size_of(dtype) == 1 && x.lanes() > 1 && std::abs(offset) <= 1 << 14) {
+    const Expr bytes = x.builder->append(loops::Opcode::Narrow, x.type().with(dtype), {x}, offset);
+    return clamp(bytes, lowest + offset, highest + offset);
+  }
+  if (offset == 0) {
     return clamp(saturate(x + offset, dtype), lowest + offset, highest + offset);
   }
   return convert(clamp(saturate(x, DType::Int16), lowest, highest) + offset, dtype);

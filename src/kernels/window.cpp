@@ -1,11 +1,15 @@
 // Depthwise convolution and pooling. A register tile is neighbouring pixels of one line by one
 // vector of channels. Each input pixel is loaded once, for all the outputs that it reaches.
+//
+// Bytes are multiplied by dots along the line. A register holds the latest few pixels of each
+// channel as a ring, so a new pixel takes one instruction, and the filter turns to match.
 
 #include <map>
 
 #include "kernels/arithmetic.h"
 #include "kernels/formula.h"
 #include "kernels/generators.h"
+#include "support/integers.h"
 
 namespace kiln::kernels {
 namespace {
@@ -21,7 +25,7 @@ class WindowKernel {
         dtype_(kernel.anchor->types[0].dtype),
         image_(frame.bind(kernel.inputs[0])),
         filter_(pool_ != nullptr ? Tensor{} : frame.bind(kernel.inputs[1])),
-        sink_(frame, kernel) {}
+        sink_(frame, kernel, may_start_from_bias() ? Sink::Start::Bias : Sink::Start::Zero) {}
 
   void generate() {
     const Shape& shape = kernel_.outputs[0].shape;
@@ -55,6 +59,13 @@ class WindowKernel {
   }
 
  private:
+  using Sums = std::vector<loops::Variable>;
+
+  /// Integers that are summed in floats are exact only while the sums are small.
+  bool may_start_from_bias() const {
+    return pool_ == nullptr && is_float(dtype_) == is_float(image_.dtype);
+  }
+
   void all_channels(const Exprs& index, int pixels) {
     Exprs corner = index;
     for (size_t axis = 0; axis < window_.size(); ++axis) {
@@ -70,7 +81,8 @@ class WindowKernel {
         start.end()[-3] = line;
         const Sink strip_sink = sink.from(start);
         start.end()[-3] = line * (window_.size() > 1 ? window_.end()[-2].stride : 1);
-        const std::vector<Exprs> sums = tile(image.from(start), channel, lanes, pixels);
+        const std::vector<Exprs> sums =
+            tile(image.from(start), channel, lanes, pixels, strip_sink.start(lanes));
         strip_sink.finish_tile(sums, [&](Expr pixel, const Exprs& values) {
           Exprs at = origin;
           at.back() = pixel;
@@ -78,46 +90,47 @@ class WindowKernel {
         });
       });
     };
-    frame_.for_each_vector(b_.index(0), image.shape.back(), frame_.lanes_of(dtype_), strip);
+    const int width = frame_.lanes_of(dtype_);
+    frame_.for_each_vector(b_.index(0), image.shape.back(), width, [&](Expr channel, Lanes lanes) {
+      if (kernel_.tiling.is_packed && lanes.count < width) {
+        lanes = {width, image.shape.back() - channel};
+      }
+      strip(channel, lanes);
+    });
   }
 
-  std::vector<Exprs> tile(const Tensor& image, Expr channel, const Lanes& lanes, int pixels) {
+  std::vector<Exprs> tile(const Tensor& image, Expr channel, const Lanes& lanes, int pixels,
+                          Expr start) {
     // A line of the window is unrolled, unless its weights would not fit in registers.
     const WindowAxis& last = window_.back();
     const bool is_unrolled = last.size <= frame_.target.vector_registers / 2;
-    const int64_t unrolled = is_unrolled ? last.size : 1;
-    std::map<int64_t, std::vector<std::pair<int, int64_t>>> readers;
-    for (int pixel = 0; pixel < pixels; ++pixel) {
-      for (int64_t tap = 0; tap < unrolled; ++tap) {
-        readers[(pixel * last.stride) + (tap * last.dilation)].emplace_back(pixel, tap);
-      }
-    }
+    const int64_t unrolled = is_unrolled ? last.size : kernel_.tiling.multiply.depth;
     Exprs looped;
     for (const WindowAxis& axis : window_) {
-      looped.push_back(b_.index(&axis == &last && is_unrolled ? 1 : axis.size));
+      looped.push_back(b_.index(&axis == &last ? last.size / unrolled : axis.size));
     }
 
-    const Array start = identity_of(pool_ != nullptr ? pool_->combiner : Combiner::Sum, dtype_);
-    std::vector<loops::Variable> sums(pixels);
+    const Array identity = identity_of(pool_ != nullptr ? pool_->combiner : Combiner::Sum, dtype_);
+    Sums sums(pixels);
     for (loops::Variable& sum : sums) {
-      sum = b_.variable(make_constant(b_, start, lanes.count));
+      sum = b_.variable(start ? start : make_constant(b_, identity, lanes.count));
     }
-    frame_.for_each_index(looped, [&](const Exprs& taps) {
+    const auto add_taps = [&](const Exprs& taps, int64_t count) {
       Exprs line_start{b_.index(0)};
       for (size_t axis = 0; axis < window_.size(); ++axis) {
         line_start.push_back(taps[axis] * window_[axis].dilation);
       }
-      const Tensor line = image.from(line_start);
-      const Exprs weights = load_weights(taps, channel, lanes, unrolled);
-      Exprs at(line_start.size(), b_.index(0));
-      for (const auto& [column, uses] : readers) {
-        at.back() = b_.index(column);
-        const Expr value = convert(line.load(at, lanes), dtype_);
-        for (const auto& [pixel, tap] : uses) {
-          const Expr sum = sums[pixel].get();
-          sums[pixel].set(pool_ != nullptr ? combine(pool_->combiner, sum, value)
-                                           : multiply_add(value, weights[tap], sum));
-        }
+      if (kernel_.tiling.is_packed) {
+        add_dots(sums, image.from(line_start), load_dots(taps, channel, count), count);
+      } else {
+        add_products(sums, image.from(line_start), load_weights(taps, channel, lanes, count), count,
+                     lanes);
+      }
+    };
+    frame_.for_each_index(std::span(looped).first(looped.size() - 1), [&](const Exprs& outer) {
+      b_.loop(looped.back(), [&](Expr i) { add_taps(joined(outer, {i * unrolled}), unrolled); });
+      if (const int64_t rest = last.size % unrolled; rest > 0) {
+        add_taps(joined(outer, {b_.index(last.size - rest)}), rest);
       }
     });
     std::vector<Exprs> result;
@@ -126,6 +139,79 @@ class WindowKernel {
       result.push_back({sum.get()});
     }
     return result;
+  }
+
+  /// By column of the image, the pixels that read it and the tap that each reads it with.
+  std::map<int64_t, std::vector<std::pair<int, int64_t>>> find_readers(int64_t pixels,
+                                                                       int64_t taps) const {
+    const WindowAxis& last = window_.back();
+    std::map<int64_t, std::vector<std::pair<int, int64_t>>> readers;
+    for (int pixel = 0; pixel < pixels; ++pixel) {
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        readers[(pixel * last.stride) + (tap * last.dilation)].emplace_back(pixel, tap);
+      }
+    }
+    return readers;
+  }
+
+  Expr load_column(const Tensor& line, int64_t column, const Lanes& lanes) const {
+    Exprs at(window_.size() + 1, b_.index(0));
+    at.back() = b_.index(column);
+    return line.load(at, lanes);
+  }
+
+  void add_products(const Sums& sums, const Tensor& line, const Exprs& weights, int64_t taps,
+                    const Lanes& lanes) const {
+    for (const auto& [column, uses] : find_readers(std::ssize(sums), taps)) {
+      const Expr value = convert(load_column(line, column, lanes), dtype_);
+      for (const auto& [pixel, tap] : uses) {
+        const Expr sum = sums[pixel].get();
+        sums[pixel].set(pool_ != nullptr ? combine(pool_->combiner, sum, value)
+                                         : multiply_add(value, weights[tap], sum));
+      }
+    }
+  }
+
+  void add_dots(const Sums& sums, const Tensor& line, const Exprs& dots, int64_t taps) const {
+    const Multiply& multiply = kernel_.tiling.multiply;
+    const int depth = multiply.depth;
+    const int64_t dilation = window_.back().dilation;
+    const loops::Type type{multiply.types.left, multiply.lanes * depth};
+    // With dilation, the columns that meet in a dot are those of one remainder.
+    std::map<int64_t, Expr> rings;
+    for (const auto& [column, uses] : find_readers(std::ssize(sums), taps)) {
+      const int64_t place = column / dilation % depth;
+      Expr& ring = rings[column % dilation];
+      ring = b_.append(
+          loops::Opcode::Weave, type,
+          {ring ? ring : b_.make(type, 0), load_column(line, column, {multiply.lanes})}, place);
+      for (const auto& [pixel, tap] : uses) {
+        if (tap % depth == depth - 1 || tap == taps - 1) {
+          const int64_t turn = 8 * ((place + depth - (tap % depth)) % depth);
+          const Expr dot = dots[tap / depth];
+          const Expr turned = turn == 0 ? dot : (dot << turn) | (dot >> (32 - turn));
+          const Expr sum = sums[pixel].get();
+          sums[pixel].set(b_.append(loops::Opcode::Dot, sum.type(),
+                                    {sum, ring, bitcast(turned, multiply.types.right)}));
+        }
+      }
+    }
+  }
+
+  /// Those of `count` taps, with a channel's bytes in each lane.
+  Exprs load_dots(const Exprs& taps, Expr channel, int64_t count) const {
+    const Multiply& multiply = kernel_.tiling.multiply;
+    Expr step = quotient(channel, multiply.lanes);
+    for (size_t axis = 0; axis < window_.size(); ++axis) {
+      const int depth = axis + 1 == window_.size() ? multiply.depth : 1;
+      step = (step * ceil_div(window_[axis].size, depth)) + quotient(taps[axis], depth);
+    }
+    Exprs dots;
+    for (int64_t i = 0; i < ceil_div(count, multiply.depth); ++i) {
+      dots.push_back(b_.load({DType::UInt32, multiply.lanes},
+                             offset(filter_.base, (step + i) * multiply.right_bytes())));
+    }
+    return dots;
   }
 
   Exprs load_weights(const Exprs& taps, Expr channel, const Lanes& lanes, int64_t count) const {

@@ -55,13 +55,15 @@ class Variable {
 /// that is already decided, and repeats a scalar operand across the lanes of a vector one.
 class Builder {
  public:
-  /// `has_estimates` says that the target has Fraction and Reciprocal for 16 lanes of Float32.
+  /// `has_estimates` says that the target has Fraction and Reciprocal, for Float32 by sixteens.
   explicit Builder(Function& function, bool has_estimates = false)
       : function_(function), has_estimates_(has_estimates), blocks_{&function.body} {}
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
-  bool has_estimates(Type type) const { return has_estimates_ && type == Type{DType::Float32, 16}; }
+  bool has_estimates(Type type) const {
+    return has_estimates_ && type.dtype == DType::Float32 && type.lanes % 16 == 0;
+  }
   const Instruction& instruction(Expr value) const { return function_.instructions[value.id]; }
   Expr append(Opcode opcode, Type type, const Exprs& operands, int64_t immediate = 0);
 

@@ -73,12 +73,15 @@ enum class Opcode : uint8_t {
   Select,
   Convert,  ///< As a C cast. A float beyond the integer's range gives some value.
   Bitcast,  ///< Between types of the same total size.
+  Narrow,   ///< (Int32 vector): x + `immediate`, saturated to 8 bits. The addend is within 2^14.
 
   Splat,
   Extract,  ///< (vector): lane `immediate`.
   Insert,   ///< (vector, scalar): with lane `immediate` replaced.
   Part,     ///< (vector): the lanes from `immediate` on.
   Join,     ///< (vectors...): the lanes of one after those of the other.
+  /// (groups, vector): lane `immediate` of each group of lanes is replaced by one of the vector.
+  Weave,
   /// (vector): the same, in a register by now. A back end may keep loads from moving across it.
   Pin,
   /// (sums, a, b): adds to each lane of the sums the products of the lanes of a and b that lie in

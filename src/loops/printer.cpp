@@ -14,9 +14,9 @@ constexpr std::array kOpcodeNames = {
     "sub", "mul", "div", "rem", "min", "max", "and", "or", "xor", "shift_left", "shift_right",
     "neg", "abs", "sqrt", "floor", "ceil", "trunc", "round_even", "count_leading_zeros",
     "count_ones", "multiply_add", "scale", "fraction", "reciprocal", "mul_high", "equal",
-    "not_equal", "less", "less_equal", "select", "convert", "bitcast", "splat", "extract", "insert",
-    "part", "join", "pin", "dot", "offset", "load", "store", "lookup", "prefetch", "loop", "while",
-    "if", "return", "call", "external", "parallel"};
+    "not_equal", "less", "less_equal", "select", "convert", "bitcast", "narrow", "splat", "extract",
+    "insert", "part", "join", "weave", "pin", "dot", "offset", "load", "store", "lookup", "prefetch",
+    "loop", "while", "if", "return", "call", "external", "parallel"};
 // clang-format on
 static_assert(kOpcodeNames.size() == static_cast<size_t>(Opcode::Parallel) + 1);
 
@@ -35,7 +35,8 @@ bool has_value(Opcode opcode) {
 
 bool has_immediate(Opcode opcode) {
   return opcode == Opcode::Stack || opcode == Opcode::Extract || opcode == Opcode::Insert ||
-         opcode == Opcode::Part || opcode == Opcode::Prefetch || opcode == Opcode::Loop;
+         opcode == Opcode::Narrow || opcode == Opcode::Weave || opcode == Opcode::Part ||
+         opcode == Opcode::Prefetch || opcode == Opcode::Loop;
 }
 
 class FunctionPrinter {

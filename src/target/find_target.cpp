@@ -38,6 +38,7 @@ Target x86_target(const std::string& tuning, const Features& available) {
     target.vector_bytes = 64;
     target.vector_registers = 32;
     target.has_masks = true;
+    target.weaves = true;
     target.has_estimates = true;
     target.level2_bytes = 1 << 20;
     take({"avx512vnni"});

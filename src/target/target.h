@@ -24,6 +24,8 @@ struct Target {
   bool has_masks = false;
   /// Whether arithmetic can read an operand straight from memory.
   bool has_memory_operands = false;
+  /// Whether the Weave of loops/ir.h is one instruction.
+  bool weaves = false;
   /// Whether it has the Fraction and Reciprocal of loops/ir.h.
   bool has_estimates = false;
   int64_t level1_bytes = 32 << 10;

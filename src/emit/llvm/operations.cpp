@@ -34,6 +34,8 @@ class CommonOperation : Operation {
         return convert();
       case Opcode::Bitcast:
         return b_.CreateBitCast(in(0), result_type());
+      case Opcode::Narrow:
+        return narrow();
       case Opcode::Splat:
         return b_.CreateVectorSplat(lanes(), in(0));
       case Opcode::Extract:
@@ -49,6 +51,8 @@ class CommonOperation : Operation {
         }
         return join(vectors);
       }
+      case Opcode::Weave:
+        return weave();
       case Opcode::Pin:
         return in(0);
       case Opcode::Dot:
@@ -205,6 +209,30 @@ class CommonOperation : Operation {
     const bool may_overflow =
         is_float(operands_[0].type.dtype) && !is_float(instruction_.type.dtype);
     return may_overflow ? b_.CreateFreeze(result) : result;
+  }
+
+  Value* narrow() {
+    const auto saturated = [&](Value* x, DType dtype, int lowest, int highest) {
+      x = b_.CreateBinaryIntrinsic(intrinsic::smax, x,
+                                   llvm::ConstantInt::getSigned(x->getType(), lowest));
+      x = b_.CreateBinaryIntrinsic(intrinsic::smin, x,
+                                   llvm::ConstantInt::getSigned(x->getType(), highest));
+      return b_.CreateTrunc(x, type_of(instruction_.type.with(dtype)));
+    };
+    Value* words = saturated(in(0), DType::Int16, INT16_MIN, INT16_MAX);
+    Value* addend = llvm::ConstantInt::getSigned(words->getType(), instruction_.immediate);
+    const int lowest = is_signed_integer(instruction_.type.dtype) ? INT8_MIN : 0;
+    return saturated(b_.CreateBinaryIntrinsic(intrinsic::sadd_sat, words, addend),
+                     instruction_.type.dtype, lowest, lowest + UINT8_MAX);
+  }
+
+  Value* weave() {
+    const int group = lanes() / operands_[1].type.lanes;
+    std::vector<int> mask(lanes());
+    for (int lane = 0; lane < lanes(); ++lane) {
+      mask[lane] = lane % group == instruction_.immediate ? lanes() + (lane / group) : lane;
+    }
+    return b_.CreateShuffleVector(in(0), lengthen(in(1), lanes()), mask);
   }
 
   Value* scale() {

@@ -7,6 +7,7 @@
 
 #include "emit/llvm/back_end.h"
 #include "emit/llvm/operations.h"
+#include "support/function_ref.h"
 
 namespace kiln::emit {
 namespace {
@@ -23,16 +24,25 @@ class X86Operation : Operation {
     switch (instruction_.opcode) {
       case Opcode::Convert:
         return round_and_convert();
+      case Opcode::Narrow:
+        return narrow_by_packing();
+      case Opcode::Weave:
+        return target_.has("avx512bw") && lanes() == 64 ? weave() : nullptr;
       case Opcode::Scale:
-        return target_.has("avx512f") && lanes() == 16
-                   ? call("llvm.x86.avx512.mask.scalef.ps.512",
-                          {in(0), in(1), in(0), all_lanes(), current_rounding()})
-                   : nullptr;
+        if (!target_.has("avx512f") || lanes() % 16 != 0) {
+          return nullptr;
+        }
+        return by_sixteens("llvm.x86.avx512.mask.scalef.ps.512", [&](Value* x, int first) {
+          return std::vector{x, pick(in(1), first, 16), x, all_lanes(), current_rounding()};
+        });
       case Opcode::Fraction:
-        return call("llvm.x86.avx512.mask.reduce.ps.512",
-                    {in(0), b_.getInt32(kRoundDown), in(0), all_lanes(), current_rounding()});
+        return by_sixteens("llvm.x86.avx512.mask.reduce.ps.512", [&](Value* x, int) {
+          return std::vector<Value*>{x, b_.getInt32(kRoundDown), x, all_lanes(),
+                                     current_rounding()};
+        });
       case Opcode::Reciprocal:
-        return call("llvm.x86.avx512.rcp14.ps.512", {in(0), in(0), all_lanes()});
+        return by_sixteens("llvm.x86.avx512.rcp14.ps.512",
+                           [&](Value* x, int) { return std::vector{x, x, all_lanes()}; });
       case Opcode::MulHigh:
         return size_of(instruction_.type.dtype) == 4 && lanes() >= 4 ? multiply_high() : nullptr;
       case Opcode::ShiftRight:
@@ -50,10 +60,80 @@ class X86Operation : Operation {
   Value* all_lanes() { return b_.getInt16(-1); }
   Value* current_rounding() { return b_.getInt32(4); }
 
+  /// Calls an intrinsic for each register of the first operand.
+  Value* by_sixteens(std::string_view intrinsic,
+                     FunctionRef<std::vector<Value*>(Value* x, int first)> arguments) {
+    llvm::SmallVector<Value*> parts;
+    for (int first = 0; first < lanes(); first += 16) {
+      Value* x = pick(in(0), first, 16);
+      parts.push_back(call(intrinsic, arguments(x, first), x->getType()));
+    }
+    return join(parts);
+  }
+
   /// The same value, by way of assembly that is empty but that LLVM cannot see through or move.
   Value* opaque(Value* x, const char* constraints) {
     auto* type = llvm::FunctionType::get(x->getType(), {x->getType()}, false);
     return b_.CreateCall(llvm::InlineAsm::get(type, "", constraints, /*hasSideEffects=*/true), {x});
+  }
+
+  /// A constant that LLVM cannot see through, made once at the start of the function.
+  Value* hidden(llvm::Constant* x, const char* constraints) {
+    auto* type = llvm::FunctionType::get(x->getType(), {x->getType()}, false);
+    llvm::BasicBlock& entry = b_.GetInsertBlock()->getParent()->getEntryBlock();
+    llvm::CallInst* call = llvm::IRBuilder<>(&entry, entry.begin())
+                               .CreateCall(llvm::InlineAsm::get(type, "", constraints, false), {x});
+    call->setDoesNotAccessMemory();
+    call->setDoesNotThrow();
+    call->addFnAttr(llvm::Attribute::WillReturn);
+    return call;
+  }
+
+  /// A broadcast, which the load does for nothing, and one shuffle under a mask. If LLVM knew the
+  /// constants, it would make them a slower shuffle of two sources.
+  Value* weave() {
+    llvm::SmallVector<uint8_t, 64> sources;
+    llvm::SmallVector<llvm::Constant*, 64> is_replaced;
+    for (int lane = 0; lane < 64; ++lane) {
+      sources.push_back(lane / 4);
+      is_replaced.push_back(b_.getInt1(lane % 4 == instruction_.immediate));
+    }
+    Value* places = hidden(llvm::ConstantDataVector::get(b_.getContext(), sources), "=v,0");
+    Value* mask = hidden(llvm::ConstantVector::get(is_replaced), "=^Yk,0");
+    Value* repeated = join({in(1), in(1), in(1), in(1)});
+    return b_.CreateSelect(mask, call("llvm.x86.avx512.pshuf.b.512", {repeated, places}), in(0));
+  }
+
+  /// Packs work within each 16 bytes, so one permutation at the end puts their results in order.
+  Value* narrow_by_packing() {
+    const int width = target_.vector_bytes / 4;
+    if (width < 8 || (lanes() != 2 * width && lanes() != 4 * width)) {
+      return nullptr;
+    }
+    const auto pack = [&](std::string_view name, Value* low, Value* high, DType dtype) {
+      const std::string intrinsic = width == 8 ? fmt::format("llvm.x86.avx2.{}", name)
+                                               : fmt::format("llvm.x86.avx512.{}.512", name);
+      return call(intrinsic, {low, high}, type_of({dtype, target_.vector_bytes / size_of(dtype)}));
+    };
+    const auto words = [&](int first) {
+      Value* x = pack("packssdw", pick(in(0), first, width), pick(in(0), first + width, width),
+                      DType::Int16);
+      Value* addend = llvm::ConstantInt::getSigned(x->getType(), instruction_.immediate);
+      return b_.CreateBinaryIntrinsic(llvm::Intrinsic::sadd_sat, x, addend);
+    };
+    const DType dtype = instruction_.type.dtype;
+    Value* low = words(0);
+    Value* bytes = pack(is_signed_integer(dtype) ? "packsswb" : "packuswb", low,
+                        lanes() == 4 * width ? words(2 * width) : low, dtype);
+    std::vector<uint32_t> sources(width);
+    for (int quad = 0; quad < width; ++quad) {
+      sources[quad] = (quad % (width / 4) * 4) + (quad / (width / 4));
+    }
+    llvm::Type* quads = type_of({DType::Int32, width});
+    Value* places = hidden(llvm::ConstantDataVector::get(b_.getContext(), sources), "=v,0");
+    Value* ordered = call(width == 8 ? "llvm.x86.avx2.permd" : "llvm.x86.avx512.permvar.si.512",
+                          {b_.CreateBitCast(bytes, quads), places}, quads);
+    return pick(b_.CreateBitCast(ordered, bytes->getType()), 0, lanes());
   }
 
   /// Left alone, LLVM regroups integer sums and gathers loads, and then runs out of registers. The

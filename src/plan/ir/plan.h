@@ -56,7 +56,7 @@ enum class Algorithm : uint8_t {
   /// The prologue is [kept axes..., reduced axes...], and the output has the kept ones.
   Reduce,
   /// Depthwise convolution and pooling. Inputs: the padded image, and any filter[taps...,
-  /// channels].
+  /// channels]. A filter of bytes is packed, with a panel for each vector of channels.
   Window,
   /// Matrix products and other convolutions. The output is [batch..., rows..., columns]. Inputs:
   /// a[batch..., rows..., depth...], and b[batch..., depth..., columns] or packed[batch..., all].

@@ -1,6 +1,6 @@
 #include "plan/legalize/flip_signs.h"
 
-#include "plan/legalize/legalize.h"
+#include "plan/legalize/legalize_products.h"
 
 namespace kiln::plan {
 
@@ -13,9 +13,8 @@ int64_t flip_offset(DType flipped) {
   return flipped == DType::UInt8 ? 128 : -128;
 }
 
-std::unordered_set<const Node*> find_flipped_results(const Graph& graph, const Target& target,
+std::unordered_set<const Node*> find_flipped_results(const Graph& graph, const Options& options,
                                                      const SoleReaders& readers) {
-  const Multiply* byte_dot = target.find_multiply(DType::Int8);
   std::unordered_set<const Node*> wanted;
   std::unordered_set<const Node*> refused;
   const auto refuse = [&](std::span<const Value> values) {
@@ -34,7 +33,8 @@ std::unordered_set<const Node*> find_flipped_results(const Graph& graph, const T
     for (const Region& region : node.regions) {
       refuse(region.results);
     }
-    if (!is_product || byte_dot == nullptr || is_depthwise(node)) {
+    const Multiply* byte_dot = is_product ? find_byte_dot(node, options) : nullptr;
+    if (byte_dot == nullptr) {
       return;
     }
     const Value x = node.inputs[0];

@@ -7,7 +7,7 @@
 
 #include "graph/builder.h"
 #include "plan/legalize/simplify_integers.h"
-#include "target/target.h"
+#include "plan/options.h"
 
 namespace kiln::plan {
 
@@ -19,7 +19,7 @@ int64_t flip_offset(DType flipped);
 
 /// The nodes with several readers whose result is best stored flipped: a dot product reads it, and
 /// every other reader is a product too, or a Cast that `widen_flipped` can replace.
-std::unordered_set<const Node*> find_flipped_results(const Graph& graph, const Target& target,
+std::unordered_set<const Node*> find_flipped_results(const Graph& graph, const Options& options,
                                                      const SoleReaders& readers);
 
 /// The values that `flipped` had before, in a wider type.

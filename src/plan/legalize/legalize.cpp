@@ -132,7 +132,7 @@ class Legalizer {
       : result_(result),
         options_(options),
         readers_(find_sole_readers(source)),
-        flipped_(find_flipped_results(source, options.target, readers_)) {}
+        flipped_(find_flipped_results(source, options, readers_)) {}
 
   void copy_region(const Region& from, Region& to) {
     for (const auto& parameter : from.parameters) {

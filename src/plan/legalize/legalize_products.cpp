@@ -77,7 +77,7 @@ Value centered(Builder& builder, Value x, int64_t zero, DType dtype) {
 
 Value legalize_quantized(const Legalizing& context, const Node& node, Value a, Value b) {
   Builder& builder = context.b;
-  const Multiply* byte_dot = context.options.target.find_multiply(DType::Int8);
+  const Multiply* byte_dot = find_byte_dot(node, context.options);
   const DType result = node.types[0].dtype;
   const bool is_flipped = a.dtype() != node.inputs[0].dtype();
   int64_t a_zero = zero_point(node.inputs[0]) + (is_flipped ? flip_offset(a.dtype()) : 0);
@@ -97,22 +97,21 @@ Value legalize_quantized(const Legalizing& context, const Node& node, Value a, V
                : builder.add(sums, offset_correction(builder, node, *weights, b_zero, a_zero));
   };
 
-  const bool is_window = has_lone_channels(node);
-  // Up to this many products of bytes sum exactly in float32, whose FMA is the quickest multiply.
-  constexpr int64_t kExactTaps = (1 << 24) / (255 * 255);
-  if (is_usual && is_window && weights->size() <= kExactTaps * b.dim(-1).value()) {
-    const Value filter = centered(builder, b, b_zero, DType::Float32);
-    return corrected(
-        builder.cast(product_of(context, node, a, filter, DType::Float32, a_zero), result));
-  }
-  if (is_usual && !is_window && byte_dot != nullptr &&
-      b_zero == (b.dtype() == DType::Int8 ? 0 : 128)) {
+  if (is_usual && byte_dot != nullptr) {
     if (a.dtype() != byte_dot->types.left) {
       a = with_sign_flipped(builder, a);
       a_zero += flip_offset(a.dtype());
     }
     b = b.dtype() == DType::Int8 ? b : with_sign_flipped(builder, b);
     return corrected(product_of(context, node, a, b, result, a_zero));
+  }
+  const bool is_window = has_lone_channels(node);
+  // Up to this many products of bytes sum exactly in float32, whose FMA is the next best multiply.
+  constexpr int64_t kExactTaps = (1 << 24) / (255 * 255);
+  if (is_usual && is_window && weights->size() <= kExactTaps * b.dim(-1).value()) {
+    const Value filter = centered(builder, b, b_zero, DType::Float32);
+    return corrected(
+        builder.cast(product_of(context, node, a, filter, DType::Float32, a_zero), result));
   }
   // Pairs of 16-bit operands have an instruction. Sums of 16-bit products are exact in float64.
   DType operands = result == DType::Int64 ? DType::Float64 : DType::Int32;
@@ -152,6 +151,16 @@ Value Legalizing::take_padding(Value image, Window& window, Value fill) const {
 
 bool is_depthwise(const Node& node) {
   return has_lone_channels(node) && node.inputs[1].dim(-1) == node.as<op::Conv>()->groups;
+}
+
+const Multiply* find_byte_dot(const Node& node, const Options& options) {
+  const Value weights = node.inputs[1];
+  // A depthwise layer must first weave the pixels of a line into dots, and pad its filter to them.
+  const bool suits = !has_lone_channels(node) || (options.target.weaves && !options.favours_size &&
+                                                  node.as<op::Conv>()->window.back().size > 1);
+  return suits && zero_point(weights) == (weights.dtype() == DType::Int8 ? 0 : 128)
+             ? options.target.find_multiply(DType::Int8)
+             : nullptr;
 }
 
 Value legalize_product(const Legalizing& context, const Node& node, Value a, Value b) {

@@ -17,6 +17,9 @@ struct Legalizing {
   Value take_padding(Value image, Window& window, Value fill) const;
 };
 
+/// The instruction that multiplies the bytes of a quantised Conv or MatMul as they are, or null.
+const Multiply* find_byte_dot(const Node& node, const Options& options);
+
 /// Legalises a Conv or MatMul `node`, whose operands have become `a` and `b`.
 Value legalize_product(const Legalizing& context, const Node& node, Value a, Value b);
 

@@ -68,11 +68,13 @@ void Scheduler::add_product_inputs(Kernel& kernel) {
     b = b.has_dense_rows() ? b : copy_to_spaced_rows(b);
   }
   // A dot instruction reads several elements of a row at once, past its end if need be.
-  const int depth = options_.target.multiply_for(b.dtype).depth;
-  const bool uses_dots = kernel.algorithm == Algorithm::Contraction && depth > 1;
+  const Multiply multiply = options_.target.multiply_for(b.dtype);
+  const bool uses_dots = multiply.depth > 1;
   const Buffer::Kind kind = plan_.buffers[a.buffer].kind;
   const bool may_read_past = kind == Buffer::Kind::Temporary || kind == Buffer::Kind::Growing;
-  const bool reads_past = floor_mod(b.shape.end()[-2], depth) != 0;
+  const bool reads_past = kernel.algorithm == Algorithm::Window
+                              ? floor_mod(b.shape.back(), multiply.lanes) != 0
+                              : floor_mod(b.shape.end()[-2], multiply.depth) != 0;
   if ((uses_dots && reads_past && !may_read_past) ||
       ((uses_dots || node.is<op::Conv>()) && !a.has_dense_rows())) {
     a = copy_to_temporary(a);

@@ -4,9 +4,9 @@
 
 #include "plan/ir/timeline.h"
 #include "plan/tile/tile_contraction.h"
+#include "plan/tile/tile_window.h"
 #include "plan/tile/weight_layouts.h"
 #include "plan/tile/winograd.h"
-#include "support/integers.h"
 #include "support/interrupt.h"
 
 namespace kiln::plan {
@@ -62,30 +62,6 @@ void tile_rows(Kernel& kernel) {
   merge_axes(views, 0, kernel.outputs[0].rank() - 1);
 }
 
-/// Returns the number of taps.
-int64_t tile_window(Kernel& kernel, const Options& options) {
-  const auto* conv = kernel.anchor->as<op::Conv>();
-  const Window& window = conv != nullptr ? conv->window : kernel.anchor->as<op::Pool>()->window;
-  int64_t taps = 1;
-  for (const WindowAxis& axis : window) {
-    taps *= axis.size;
-  }
-  // As many pixels as the registers hold beside a line of the filter, in tiles of even width.
-  const Dim& width = kernel.outputs[0].shape.end()[-2];
-  const int64_t most = options.target.vector_registers >= 32 ? 14 : 8;
-  const int64_t even = width.is_constant() && width != 0
-                           ? ceil_div(width.value(), ceil_div(width.value(), most))
-                           : most / 2;
-  kernel.tiling.rows = options.choices.rows.value_or(even);
-  // At least two blocks of lines, so that threads divide the image as they do in other layers.
-  const int64_t height = std::max<int64_t>(estimate(kernel.outputs[0].shape.end()[-3]), 1);
-  const int64_t lines = ceil_div(height, 2 * ceil_div(height, 16));
-  // Going down the lines with a vector that is part of a cache line would fetch that line twice.
-  const bool goes_down = options.favours_size || options.target.vector_bytes >= kCacheLine;
-  kernel.tiling.block = options.choices.block.value_or(window.size() > 1 && goes_down ? lines : 1);
-  return taps;
-}
-
 void tile_kernel(Kernel& kernel, Plan& plan, const Options& options, PackedWeights& packed) {
   const int64_t lanes = options.target.vector_bytes / 4;
   const int64_t size = estimate(kernel.outputs[0].size());
@@ -107,7 +83,7 @@ void tile_kernel(Kernel& kernel, Plan& plan, const Options& options, PackedWeigh
       work += size / lanes * 12;
       break;
     case Algorithm::Window:
-      work += size * tile_window(kernel, options) / lanes;
+      work += size * tile_window(kernel, plan, options) / lanes;
       break;
     case Algorithm::Contraction: {
       // With few rows, reading the weights takes longer than multiplying by them.

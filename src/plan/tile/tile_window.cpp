@@ -1,0 +1,59 @@
+#include "plan/tile/tile_window.h"
+
+#include <algorithm>
+
+#include "plan/tile/pack_weights.h"
+#include "support/integers.h"
+
+namespace kiln::plan {
+namespace {
+
+/// Each line of the filter becomes dots, and each vector of channels a panel.
+void pack_filter(Kernel& kernel, Plan& plan, int64_t taps, int64_t line) {
+  const Multiply& multiply = kernel.tiling.multiply;
+  const View& filter = kernel.inputs[1];
+  const int64_t channels = filter.shape.back().value();
+  const Packing packing{.runs = taps / line,
+                        .run = line,
+                        .dot_width = multiply.depth,
+                        .columns = channels,
+                        .depth_stride = channels,
+                        .column_stride = 1,
+                        .panel = multiply.lanes,
+                        .lanes = multiply.lanes};
+  const Array packed =
+      pack_weights(plan.buffers[filter.buffer].content, {filter.offset.value()}, packing);
+  kernel.inputs[1] = plan.add_weights(packed);
+  kernel.tiling.is_packed = true;
+}
+
+}  // namespace
+
+int64_t tile_window(Kernel& kernel, Plan& plan, const Options& options) {
+  const auto* conv = kernel.anchor->as<op::Conv>();
+  const Window& window = conv != nullptr ? conv->window : kernel.anchor->as<op::Pool>()->window;
+  int64_t taps = 1;
+  for (const WindowAxis& axis : window) {
+    taps *= axis.size;
+  }
+  // As many pixels as the registers hold beside a line of the filter, in tiles of even width.
+  const Dim& width = kernel.outputs[0].shape.end()[-2];
+  const int64_t most = options.target.vector_registers >= 32 ? 14 : 8;
+  const int64_t even = width.is_constant() && width != 0
+                           ? ceil_div(width.value(), ceil_div(width.value(), most))
+                           : most / 2;
+  kernel.tiling.rows = options.choices.rows.value_or(even);
+  // At least two blocks of lines, so that threads divide the image as they do in other layers.
+  const int64_t height = std::max<int64_t>(estimate(kernel.outputs[0].shape.end()[-3]), 1);
+  const int64_t lines = ceil_div(height, 2 * ceil_div(height, 16));
+  // Going down the lines with a vector that is part of a cache line would fetch that line twice.
+  const bool goes_down = options.favours_size || options.target.vector_bytes >= kCacheLine;
+  kernel.tiling.block = options.choices.block.value_or(window.size() > 1 && goes_down ? lines : 1);
+  if (conv != nullptr && kernel.inputs[1].dtype == DType::Int8) {
+    kernel.tiling.multiply = options.target.multiply_for(DType::Int8);
+    pack_filter(kernel, plan, taps, window.back().size);
+  }
+  return taps;
+}
+
+}  // namespace kiln::plan
