@@ -40,6 +40,13 @@ void define_options(nb::module_& module) {
       .value("default", Optimize::Default)
       .value("speed", Optimize::Speed)
       .value("size", Optimize::Size);
+  nb::enum_<Precision>(module, "Precision")
+      .value("float32", Precision::Float32)
+      .value("bfloat16", Precision::BFloat16);
+  module.def("read_tuning", [](const nb::bytes& path) {
+    const std::string content = read_tuning({path.c_str(), path.size()});
+    return nb::bytes(content.data(), content.size());
+  });
   nb::class_<Options>(module, "Options")
       .def(nb::init<>())
       .def_rw("signature", &Options::signature)
@@ -50,6 +57,7 @@ void define_options(nb::module_& module) {
       .def_rw("backend", &Options::backend)
       .def_rw("target", &Options::target)
       .def_rw("optimize", &Options::optimize)
+      .def_rw("precision", &Options::precision)
       .def_rw("runner", &Options::runner)
       .def_rw("no_heap", &Options::no_heap)
       .def_rw("max_arena_bytes", &Options::max_arena_bytes)
@@ -58,6 +66,10 @@ void define_options(nb::module_& module) {
       .def_rw("seed", &Options::seed)
       .def_rw("dump_ir", &Options::dump_ir)
       .def_rw("choices", &Options::choices)
+      .def("set_tuning",
+           [](Options& options, const nb::bytes& content) {
+             options.tuning.assign(content.c_str(), content.size());
+           })
       .def("set_shape", &set_shape)
       .def("set_limit", &change_limit)
       .def("bind", &bind);

@@ -40,6 +40,7 @@ ROOMS = {
     "tools/convert/": "graph/ passes/ import/tflite/ emit/tflite/ model/",
     "tools/inputs/": "media/ import/common/",
     "tools/peak/": "target/ loops/ kernels/ execute/",
+    "tools/tune/": "target/ graph/ import/common/ library/ execute/ model/",
     "front/": "graph/ import/open/ import/tflite/ model/ tools/",
 }
 # These get no support but what that one header hands on.

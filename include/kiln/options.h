@@ -30,6 +30,12 @@ enum class Optimize : uint8_t {
   Size,
 };
 
+enum class Precision : uint8_t {
+  Float32,
+  /// Products may round their operands to bfloat16 where that is faster. Sums stay in float32.
+  BFloat16,
+};
+
 /// One axis of a shape that the caller asks for.
 struct Dimension {
   static constexpr int64_t kOpen = -1;
@@ -94,7 +100,14 @@ struct Options {
   /// Makes a session's random ops repeat where they have no seed of their own. Without it, each
   /// session draws a seed. A compiled library takes its seed from its own options instead.
   std::optional<uint64_t> seed;
+
+  Precision precision = Precision::Float32;
+  /// The content of a file that `kiln tune` wrote, as `read_tuning` gives it.
+  std::string tuning;
 };
+
+/// Throws Error if the file cannot be read, or is not one that `kiln tune` wrote.
+std::string read_tuning(const std::string& path);
 
 /// The number of physical cores that this process may use, within any quota on its time.
 int available_cores();

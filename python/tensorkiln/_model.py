@@ -215,6 +215,8 @@ def load(
         target: The CPU to compile for. Default: "host".
         runner: The words of a command that runs the target's code, such as ["qemu-aarch64"].
         optimize: "speed", or "size" to keep weights as they are stored, which is the default for C.
+        precision: "bfloat16" lets products round their operands, where the processor gains by it.
+        tuning: A file that `kiln tune` wrote, or its bytes.
         no_heap: Refuse a model whose memory has no bound.
         max_arena: Refuse a model whose arena cannot be brought down to this many bytes.
         dump_ir: A folder that receives the IR after each stage.

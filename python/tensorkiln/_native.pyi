@@ -21,6 +21,12 @@ class Optimize(enum.Enum):
     speed = 1
     size = 2
 
+class Precision(enum.Enum):
+    float32 = 0
+    bfloat16 = 1
+
+def read_tuning(path: bytes, /) -> bytes: ...
+
 class Options:
     signature: str
     more_signatures: list[str]
@@ -33,11 +39,13 @@ class Options:
     no_heap: bool
     max_arena_bytes: int | None
     optimize: Optimize
+    precision: Precision
     exact: bool
     threads: int
     seed: int | None
     dump_ir: str
     choices: list[str]
+    def set_tuning(self, content: bytes, /) -> None: ...
     def set_shape(self, name: str, shape: list[str], /) -> None: ...
     def set_limit(self, name: str, value: int, /) -> None: ...
     def bind(self, name: str, value: Array, /) -> None: ...

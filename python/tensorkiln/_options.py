@@ -28,6 +28,8 @@ class Keywords(TypedDict, total=False):
     bind: Mapping[str, ArrayLike] | None
     target: str
     optimize: Literal["speed", "size"]
+    precision: Literal["float32", "bfloat16"]
+    tuning: Path | bytes | None
     runner: Sequence[str] | None
     no_heap: bool
     max_arena: int | None
@@ -56,6 +58,8 @@ def make_options(
     options.tags = _to_list(keywords.get("tags"))
     options.target = keywords.get("target", options.target)
     options.optimize = choose(_native.Optimize, keywords.get("optimize", "default"))
+    options.precision = choose(_native.Precision, keywords.get("precision", "float32"))
+    options.set_tuning(_read_tuning(keywords.get("tuning")))
     options.runner = _to_list(keywords.get("runner"))
     options.no_heap = bool(keywords.get("no_heap"))
     options.max_arena_bytes = keywords.get("max_arena")
@@ -73,7 +77,15 @@ def make_options(
 def snapshot(keywords: Keywords) -> Keywords:
     """A copy that can be pickled, and that the caller's later changes do not reach."""
     plain: Any = {k: dict(v) if isinstance(v, Mapping) else v for k, v in keywords.items()}
+    if "tuning" in plain:
+        plain["tuning"] = _read_tuning(plain["tuning"])
     return cast(Keywords, copy.deepcopy(plain))
+
+
+def _read_tuning(file: Path | bytes | None) -> bytes:
+    if file is None or isinstance(file, bytes):
+        return file or b""
+    return _native.read_tuning(os.fsencode(file))
 
 
 def _to_list(names: Names | None) -> list[str]:

@@ -115,7 +115,8 @@ void add_selection(CLI::App& command, Arguments& arguments) {
       ->type_name("DIR");
 }
 
-void add_code_generation(CLI::App& command, Options& options) {
+void add_code_generation(CLI::App& command, Arguments& arguments) {
+  Options& options = arguments.options;
   command
       .add_option("--target", options.target,
                   "The CPU to compile for, or several with commas between. Default: host")
@@ -124,12 +125,17 @@ void add_code_generation(CLI::App& command, Options& options) {
       command, "--optimize", options.optimize,
       {{"speed", Optimize::Speed}, {"size", Optimize::Size}},
       "Default: speed, but size for C. size keeps weights as stored and favours a small arena");
+  add_choice(command, "--precision", options.precision,
+             {{"float32", Precision::Float32}, {"bfloat16", Precision::BFloat16}},
+             "Default: float32. bfloat16 rounds the operands of products where that is faster");
+  if (command.get_name() != "tune") {
+    command.add_option("--tuning", arguments.tuning, "Use the choices that kiln tune wrote")
+        ->type_name("FILE");
+  }
   add_list(command, "--choice", options.choices, "NAME=VALUE", "")->group("");
 }
 
-void add_running(CLI::App& command, Arguments& arguments) {
-  Options& options = arguments.options;
-  add_code_generation(command, options);
+void add_backend(CLI::App& command, Options& options) {
   add_choice(command, "--backend", options.backend,
              {{"native", Backend::Native}, {"reference", Backend::Reference}, {"c", Backend::C}},
              "Default: native. c builds the generated C with $CC");
@@ -138,6 +144,14 @@ void add_running(CLI::App& command, Arguments& arguments) {
   };
   add_parsed(command, "--runner", take_runner, "CMD",
              "Run the code under this command, such as qemu-aarch64");
+}
+
+void add_running(CLI::App& command, Arguments& arguments) {
+  Options& options = arguments.options;
+  add_code_generation(command, arguments);
+  if (command.get_name() != "tune") {
+    add_backend(command, options);
+  }
   add_count(
       command, "--threads", [&options](int count) { options.threads = count; },
       "Default: the physical cores that the process may use");
@@ -231,6 +245,20 @@ void add_bench(CLI::App& app, Arguments& arguments) {
   command.add_flag("--json", arguments.json, "Print JSON");
 }
 
+void add_tune(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_command(
+      app, arguments, "tune", &tune_command,
+      "Find the fastest choice for each layer on this machine",
+      {"model.tflite --threads 1", "saved_model --shape x=8,128 --seconds 300 -o encoder.json"});
+  add_running(command, arguments);
+  add_count(
+      command, "--seconds", [&arguments](int count) { arguments.seconds = count; },
+      "About how long to search. Default: 60");
+  command.add_option("-o", arguments.destination, "The file to write. Default: tuning.json")
+      ->type_name("FILE");
+  command.preparse_callback([&arguments](size_t) { arguments.destination = "tuning.json"; });
+}
+
 void add_verify(CLI::App& app, Arguments& arguments) {
   CLI::App& command =
       add_command(app, arguments, "verify", &verify_command,
@@ -254,7 +282,7 @@ void add_compile(CLI::App& app, Arguments& arguments) {
       app, arguments, "compile", &compile_command, "Write a library or C source, and its header",
       {"model.tflite -o libmodel.so", "saved_model --shape x=batch:64,128 -o out/libencoder.a",
        "model.tflite -o model.c --exact --no-heap --max-arena 65536"});
-  add_code_generation(command, arguments.options);
+  add_code_generation(command, arguments);
   command
       .add_option("-o", arguments.destination,
                   "libNAME.so, libNAME.a or NAME.c. NAME.h is written beside it")
@@ -375,8 +403,8 @@ std::variant<Arguments, int> parse_arguments(int count, const char* const* words
       "  kiln run --help\n\n"
       "Exit status: 0 done; 1 the model or input was refused, or the run or check failed;\n"
       "2 wrong usage.");
-  for (const auto add : {add_inspect, add_run, add_bench, add_verify, add_compile, add_convert,
-                         add_cache, add_completion}) {
+  for (const auto add : {add_inspect, add_run, add_bench, add_tune, add_verify, add_compile,
+                         add_convert, add_cache, add_completion}) {
     add(app, arguments);
   }
   try {

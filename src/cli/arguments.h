@@ -22,10 +22,12 @@ struct Arguments {
   std::string model;
   /// What a command without a model takes in its place.
   std::string word;
-  /// Without the bindings.
+  /// Without the bindings and the tuning.
   Options options;
   /// Each as NAME=VALUE.
   std::vector<std::string> bindings;
+  /// The file that --tuning names.
+  std::optional<std::string> tuning;
 
   /// A .npz file for each run.
   std::vector<std::string> archives;
@@ -40,6 +42,7 @@ struct Arguments {
   bool json = false;
   bool nodes = false;
   std::optional<int> runs;
+  int seconds = 60;
   std::string expect;
   double tolerance = 5e-4;
 };

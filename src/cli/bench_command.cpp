@@ -107,6 +107,12 @@ void print_peaks(const Benchmark& result) {
   if (std::ranges::any_of(result.kernels, is_winograd)) {
     fmt::print("Winograd is credited with the work of a direct convolution, so it may pass 100%\n");
   }
+  const auto is_staged = [](const KernelProfile& kernel) {
+    return kernel.kind.ends_with("_tiles") || kernel.kind.ends_with("_bfloat16");
+  };
+  if (std::ranges::any_of(result.kernels, is_staged)) {
+    fmt::print("Products on tiles or in bfloat16 use other instructions, so they may pass 100%\n");
+  }
 }
 
 void print_benchmark(const Benchmark& result) {

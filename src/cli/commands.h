@@ -9,6 +9,7 @@ namespace kiln::cli {
 int inspect_command(const Arguments& arguments);
 int run_command(const Arguments& arguments);
 int bench_command(const Arguments& arguments);
+int tune_command(const Arguments& arguments);
 int verify_command(const Arguments& arguments);
 int compile_command(const Arguments& arguments);
 int convert_command(const Arguments& arguments);

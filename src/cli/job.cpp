@@ -120,6 +120,10 @@ Array read_binding(const std::string& value) {
 
 Options read_options(const Arguments& arguments) {
   Options options = arguments.options;
+  if (arguments.tuning) {
+    require_not_overwriting(arguments.destination, *arguments.tuning);
+    options.tuning = read_tuning(*arguments.tuning);
+  }
   for (const std::string& word : arguments.bindings) {
     const auto [name, value] = split_assignment(word);
     require_not_overwriting(arguments.destination, value);

@@ -7,7 +7,7 @@
 
 namespace kiln::cli {
 
-/// The arguments' options, with the bindings read.
+/// The arguments' options, with the bindings and the tuning read.
 Options read_options(const Arguments& arguments);
 
 Model open_model(const Arguments& arguments, const Options& options);

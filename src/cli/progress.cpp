@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <cstdio>
@@ -30,7 +31,8 @@ StatusLine& status_line() {
   return line;
 }
 
-void count_seconds(const std::stop_token& stop, const std::string& activity) {
+void count_seconds(const std::stop_token& stop, const std::string& activity,
+                   std::optional<int> total) {
   const auto start = std::chrono::steady_clock::now();
   StatusLine& line = status_line();
   std::unique_lock lock(line.mutex);
@@ -41,15 +43,18 @@ void count_seconds(const std::stop_token& stop, const std::string& activity) {
       line.show("");
       return;
     }
-    line.show(fmt::format("{}... {} s", activity, seconds));
+    constexpr int64_t kWidth = 30;
+    const std::string bar(total ? std::min(kWidth * seconds / *total, kWidth) : 0, '#');
+    line.show(total ? fmt::format("{} [{:{}}] {} of {} s", activity, bar, kWidth, seconds, *total)
+                    : fmt::format("{}... {} s", activity, seconds));
   }
 }
 
 }  // namespace
 
-Progress::Progress(std::string activity) {
+Progress::Progress(std::string activity, std::optional<int> total_seconds) {
   if (isatty(STDERR_FILENO) != 0) {
-    thread_ = std::jthread(count_seconds, std::move(activity));
+    thread_ = std::jthread(count_seconds, std::move(activity), total_seconds);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <thread>
 
@@ -10,8 +11,8 @@ namespace kiln::cli {
 /// results.
 class Progress {
  public:
-  /// `activity` is such as "Compiling".
-  explicit Progress(std::string activity);
+  /// `activity` is such as "Compiling". If its length is known, there is a bar too.
+  explicit Progress(std::string activity, std::optional<int> total_seconds = {});
 
  private:
   std::jthread thread_;

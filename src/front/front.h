@@ -6,6 +6,7 @@
 #include "front/tflite_file.h"
 #include "tools/inputs/input_files.h"
 #include "tools/peak/peak.h"
+#include "tools/tune/tune.h"
 
 // Plumbing that knows nothing of models.
 #include "support/ascii.h"
@@ -16,5 +17,6 @@
 #include "support/spelling.h"
 #include "support/system/paths.h"
 #include "support/system/shell.h"
+#include "support/system/staged_file.h"
 #include "support/system/termination.h"
 #include "support/turns.h"

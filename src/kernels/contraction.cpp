@@ -24,7 +24,8 @@ class Contraction {
         lanes_(tiling_.multiply.lanes),
         left_(frame.bind(kernel.inputs[0])),
         right_(frame.bind(kernel.inputs[1])),
-        sink_(frame, kernel, Sink::Start::Bias),
+        table_(tiling_.skips_zeros ? frame.bind(kernel.inputs[2]) : Tensor{}),
+        sink_(frame, kernel, tiling_.is_paired ? Sink::Start::Zero : Sink::Start::Bias),
         left_rows_(left_.shape.begin() + tiling_.batch_axes,
                    left_.shape.end() - tiling_.depth_axes),
         sink_rows_(sink_.shape().begin() + tiling_.batch_axes, sink_.shape().end() - 1) {
@@ -66,21 +67,34 @@ class Contraction {
 
   Panel make_panel(const Exprs& batch, Expr column, Expr width) {
     Panel panel{batch, column, {}, {.multiply = tiling_.multiply, .b_encoding = right_.encoding}};
-    const int64_t vectors = ceil_div(width.constant().value_or(tiling_.vectors * lanes_), lanes_);
-    for (int64_t vector = 0; vector < vectors; ++vector) {
+    const int64_t columns = width.constant().value_or(tiling_.vectors * lanes_);
+    for (int64_t vector = 0; vector < ceil_div(columns, lanes_); ++vector) {
       const Expr active = width - (vector * lanes_);
       const bool is_whole = active.constant() >= lanes_;
       panel.vectors.push_back({lanes_, is_whole ? Expr{} : active});
       panel.product.readable.push_back(tiling_.is_packed ? Expr{} : panel.vectors.back().active);
     }
+    const int split = tiling_.is_paired ? 2 : 1;
+    const int64_t vectors = ceil_div(columns, lanes_ / split);
+    panel.product.readable.resize(vectors);
+    panel.product.is_paired = tiling_.is_paired;
+    panel.product.ends_alone =
+        tiling_.is_paired && is_float(left_.dtype) && *left_.shape.back().constant() % 2 == 1;
 
     // From the innermost loop outwards, since a packed stride is the size of the loops within.
     const int vector_bytes =
         lanes_ * tiling_.multiply.depth * right_.encoding.bits(right_.dtype) / 8;
     Expr packed_stride = b_.index(vectors * vector_bytes);
+    if (tiling_.skips_zeros) {
+      const Expr row = table_.from({quotient(column, tiling_.vectors * lanes_)}).base;
+      panel.product.b = offset(right_.base, load_index(row, 0));
+      panel.product.depth = {{load_index(row, 1), b_.index(1), packed_stride}};
+      panel.product.places = offset(row, 2 * sizeof(int32_t));
+      return panel;
+    }
     Expr steps = b_.index(1);
     for (int i = 1; i <= tiling_.depth_axes; ++i) {
-      const int dot_width = i == 1 ? tiling_.multiply.depth : 1;
+      const int dot_width = i == 1 ? split * tiling_.multiply.depth : 1;
       const TileProduct::Depth depth{
           quotient(left_.shape.end()[-i] + (dot_width - 1), dot_width),
           left_.strides.end()[-i] * dot_width,
@@ -89,8 +103,9 @@ class Contraction {
       packed_stride = packed_stride * depth.steps;
       steps = steps * depth.steps;
     }
-    const Expr skipped = tiling_.is_packed ? quotient(column, lanes_) * (steps * vector_bytes)
-                                           : column * right_.strides.back();
+    const Expr skipped = tiling_.is_packed
+                             ? quotient(column, lanes_ / split) * (steps * vector_bytes)
+                             : column * right_.strides.back();
     panel.product.b = offset(right_.from(batch).base, skipped);
     if (tiling_.prefetching_tiles > 0) {
       panel.product.ahead = offset(panel.product.b, packed_stride);
@@ -176,7 +191,10 @@ class Contraction {
       at.back() = panel.column + (vector * lanes_);
       product.starts.push_back(sink_.from(at).start(panel.vectors[vector]));
     }
-    const std::vector<Exprs> sums = multiply_tile(frame_, product);
+    std::vector<Exprs> sums = multiply_tile(frame_, product);
+    if (tiling_.skips_zeros && is_float(left_.dtype)) {
+      add_skipped_products(product, sums);
+    }
 
     const auto sink_at = [&](Expr row) {
       return sink_.from(joined(row_index(panel, sink_rows_, line, row), {panel.column}));
@@ -201,6 +219,51 @@ class Contraction {
     });
   }
 
+  /// Whether any of the tile's rows holds NaN or an infinity.
+  Expr has_bad_value(const TileProduct& product) const {
+    const loops::Type bits{DType::UInt32, lanes_};
+    const loops::Variable largest = b_.variable(b_.make(bits, 0));
+    const auto runs = std::span(left_.shape).last(tiling_.depth_axes).first(tiling_.depth_axes - 1);
+    frame_.for_each_index(runs, [&](const Exprs& index) {
+      Expr run = product.a;
+      for (size_t axis = 0; axis < index.size(); ++axis) {
+        run = offset(
+            run, index[axis] * left_.strides.end()[static_cast<int>(axis) - tiling_.depth_axes]);
+      }
+      const Expr length = left_.shape.back();
+      frame_.for_each_vector(b_.index(0), length, lanes_, [&](Expr i, const Lanes& vector) {
+        const Expr count = vector.count == lanes_ && !vector.active ? Expr{} : length - i;
+        for (const Expr row : product.rows) {
+          const Expr x = b_.load(bits, offset(offset(run, i * sizeof(float)), row), count);
+          largest.set(maximum(x << 1, largest.get()));
+        }
+      });
+    });
+    return fold_lanes(largest.get(), [](Expr x, Expr y) { return maximum(x, y); }) >= 0xFF000000;
+  }
+
+  /// The zeros are the model's own, so a bad value that meets one makes NaN.
+  void add_skipped_products(const TileProduct& product, std::vector<Exprs>& sums) const {
+    std::vector<loops::Variable> totals(sums.size());
+    for (loops::Variable& total : totals) {
+      total = b_.variable(b_.make({DType::Float32}, 0));
+    }
+    b_.when(has_bad_value(product), [&] {
+      b_.loop(product.depth[0].steps, table_.shape[1] - 2, 1, [&](Expr step) {
+        const Expr column = offset(product.a, load_index(product.places, step));
+        for (size_t row = 0; row < sums.size(); ++row) {
+          const Expr x = b_.load({DType::Float32}, offset(column, product.rows[row]));
+          totals[row].set(multiply_add(x, 0, totals[row].get()));
+        }
+      });
+    });
+    for (size_t row = 0; row < sums.size(); ++row) {
+      for (Expr& sum : sums[row]) {
+        sum = sum + totals[row].get();
+      }
+    }
+  }
+
   Frame& frame_;
   loops::Builder& b_;
   const plan::Kernel& kernel_;
@@ -208,6 +271,7 @@ class Contraction {
   int lanes_;
   Tensor left_;
   Tensor right_;
+  Tensor table_;
   Sink sink_;
   /// The extents of the row axes, which differ where one operand merges more of them.
   Exprs left_rows_;

@@ -175,6 +175,12 @@ void Frame::for_each_index(std::span<const Expr> extents, FunctionRef<void(const
   });
 }
 
+Expr load_index(Expr table, const loops::Operand& number) {
+  loops::Builder& b = *table.builder;
+  const Expr place = offset(table, b.make(loops::kIndex, number) * sizeof(int32_t));
+  return convert(b.load({DType::Int32}, place), DType::Int64);
+}
+
 Exprs unflatten(Expr flat, std::span<const Expr> extents) {
   Exprs index(extents.size(), flat.builder->index(0));
   size_t outermost = 0;

@@ -97,6 +97,9 @@ class Frame {
   int64_t scratch_bytes_ = 0;
 };
 
+/// An element of a table of Int32, as an index.
+Expr load_index(Expr table, const loops::Operand& number);
+
 /// The index within `extents` that has the row-major position `flat`.
 Exprs unflatten(Expr flat, std::span<const Expr> extents);
 

@@ -20,9 +20,9 @@ int64_t weights_in_registers(const Target& target, const TileProduct& product) {
 
 /// One step: a row of b against one element from each row of a.
 void multiply_step(Frame& frame, const TileProduct& product, Expr a, Expr b,
-                   const std::vector<std::vector<loops::Variable>>& sums) {
+                   const std::vector<std::vector<loops::Variable>>& sums, bool is_pair) {
   const Multiply& multiply = product.multiply;
-  const loops::Type right{multiply.types.right, multiply.lanes * multiply.depth};
+  const loops::Type right{storage_type(multiply.types.right), multiply.lanes * multiply.depth};
   const int vector_bytes = right.lanes * product.b_encoding.bits(right.dtype) / 8;
   const auto load_weights = [&](size_t vector) {
     return load_decoded(right, product.b_encoding, offset(b, vector * vector_bytes),
@@ -37,8 +37,11 @@ void multiply_step(Frame& frame, const TileProduct& product, Expr a, Expr b,
   const auto in_order = [&](Expr x) { return multiply.cost.registers > 0 ? pin(x) : x; };
   for (size_t row = 0; row < product.rows.size(); ++row) {
     // Narrow elements are loaded and repeated a whole dot at a time.
-    Expr element =
-        splat(frame.b.load({multiply.types.sums}, offset(a, product.rows[row])), multiply.lanes);
+    const Expr place = offset(a, product.rows[row]);
+    Expr element = is_pair
+                       ? bitcast(splat(frame.b.load({DType::Float64}, place), multiply.lanes / 2),
+                                 multiply.types.sums)
+                       : splat(frame.b.load({multiply.types.sums}, place), multiply.lanes);
     for (size_t vector = 0; vector < vectors; ++vector) {
       element = vector > 0 ? in_order(element) : element;
       const Expr factor = vector < weights.size() ? weights[vector] : load_weights(vector);
@@ -48,6 +51,16 @@ void multiply_step(Frame& frame, const TileProduct& product, Expr a, Expr b,
   }
 }
 
+/// Where a vector has no partner, its sums fill half of one.
+Exprs add_pairs(const Exprs& vectors) {
+  Exprs sums;
+  for (size_t i = 0; i < vectors.size(); i += 2) {
+    const Expr both = loops::join({vectors[i], vectors[std::min(i + 1, vectors.size() - 1)]});
+    sums.push_back(both.builder->append(loops::Opcode::AddPairs, vectors[i].type(), {both}));
+  }
+  return sums;
+}
+
 }  // namespace
 
 Expr multiply_once(const Multiply& multiply, Expr sums, Expr left, Expr right) {
@@ -55,7 +68,7 @@ Expr multiply_once(const Multiply& multiply, Expr sums, Expr left, Expr right) {
     return multiply_add(left, right, sums);
   }
   return sums.builder->append(loops::Opcode::Dot, sums.type(),
-                              {sums, bitcast(left, multiply.types.left), right});
+                              {sums, bitcast(left, storage_type(multiply.types.left)), right});
 }
 
 std::vector<Exprs> multiply_tile(Frame& frame, const TileProduct& product) {
@@ -79,7 +92,8 @@ std::vector<Exprs> multiply_tile(Frame& frame, const TileProduct& product) {
   constexpr int64_t kMostUnrolled = 4;
   const int64_t tile = std::ssize(sums) * std::ssize(sums[0]);
   int64_t unrolled = 1;
-  if (const auto steps = extents.back().constant();
+  const Expr whole_steps = extents.back() - (product.ends_alone ? 1 : 0);
+  if (const auto steps = whole_steps.constant();
       steps && frame.target.vector_bytes >= 16 && tile <= kSmallTile) {
     if (*steps <= kMostUnrolled) {
       unrolled = std::max<int64_t>(*steps, 1);
@@ -87,27 +101,32 @@ std::vector<Exprs> multiply_tile(Frame& frame, const TileProduct& product) {
       unrolled = std::gcd(*steps, kMostUnrolled);
     }
   }
-  Exprs counts = extents;
-  counts.back() = quotient(extents.back(), unrolled);
-
-  frame.for_each_index(counts, [&](Exprs index) {
-    index.back() = index.back() * unrolled;
+  const auto run_steps = [&](const Exprs& index, int64_t count, bool is_pair) {
     Expr a = product.a;
     Expr b = product.b;
     Expr step = builder.index(0);
     for (size_t axis = 0; axis < index.size(); ++axis) {
-      a = offset(a, index[axis] * product.depth[axis].a_stride);
+      const Expr place = product.places ? load_index(product.places, index[axis]) : index[axis];
+      a = offset(a, place * product.depth[axis].a_stride);
       b = offset(b, index[axis] * product.depth[axis].b_stride);
       step = (step * extents[axis]) + index[axis];
     }
-    for (int64_t line = 0; product.ahead && line < product.ahead_stride * unrolled;
+    for (int64_t line = 0; product.ahead && line < product.ahead_stride * count;
          line += kCacheLine) {
       builder.prefetch(offset(offset(product.ahead, step * product.ahead_stride), line), 2);
     }
     const TileProduct::Depth& inner = product.depth.back();
-    for (int64_t i = 0; i < unrolled; ++i) {
+    for (int64_t i = 0; i < count; ++i) {
       multiply_step(frame, product, offset(a, inner.a_stride * i), offset(b, inner.b_stride * i),
-                    sums);
+                    sums, is_pair);
+    }
+  };
+  frame.for_each_index(std::span(extents).first(extents.size() - 1), [&](const Exprs& outer) {
+    builder.loop(quotient(whole_steps, unrolled), [&](Expr i) {
+      run_steps(joined(outer, {i * unrolled}), unrolled, product.is_paired);
+    });
+    if (product.ends_alone) {
+      run_steps(joined(outer, {whole_steps}), 1, false);
     }
   });
 
@@ -116,6 +135,7 @@ std::vector<Exprs> multiply_tile(Frame& frame, const TileProduct& product) {
     for (const loops::Variable& sum : sums[row]) {
       result[row].push_back(sum.get());
     }
+    result[row] = product.is_paired ? add_pairs(result[row]) : result[row];
   }
   return result;
 }

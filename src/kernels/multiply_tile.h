@@ -14,6 +14,10 @@ struct TileProduct {
   };
 
   Multiply multiply;
+  /// Whether each step is two, as plan::Tiling::is_paired says. The result has half the vectors.
+  bool is_paired = false;
+  /// Whether the last step of the innermost loop then has a single float.
+  bool ends_alone = false;
   /// From the outermost loop in.
   std::vector<Depth> depth;
 
@@ -27,6 +31,10 @@ struct TileProduct {
   Exprs readable;
   /// For each vector of columns, what its sums start from. Zero where there is none.
   Exprs starts;
+
+  /// If set, the depth is one loop, and this points to an Int32 for each step, which counts the
+  /// strides of `a` to it.
+  Expr places;
 
   /// If set, memory from here on is fetched into the cache, `ahead_stride` of it at each step.
   Expr ahead;

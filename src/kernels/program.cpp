@@ -20,10 +20,11 @@ using loops::kStatus;
 using plan::Buffer;
 
 /// By plan::Algorithm.
-constexpr std::array kGenerators = {generate_map,         generate_reduce,   generate_window,
-                                    generate_contraction, generate_winograd, generate_softmax,
-                                    generate_layer_norm,  generate_scan,     generate_scatter,
-                                    generate_non_zero,    generate_top_k,    generate_fill};
+constexpr std::array kGenerators = {
+    generate_map,      generate_reduce,         generate_window,   generate_contraction,
+    generate_winograd, generate_staged_product, generate_softmax,  generate_layer_norm,
+    generate_scan,     generate_scatter,        generate_non_zero, generate_top_k,
+    generate_fill};
 
 /// Loops ask whether to stop after about this many multiplications or stored elements.
 constexpr int64_t kWorkBetweenPolls = 1 << 20;

@@ -133,7 +133,7 @@ class Winograd {
           });
           const Expr column = task[1] * panel;
           const auto finish = [&](int64_t width) {
-            multiply(count, column, ceil_div(width, lanes_));
+            multiply(count, column, width);
             for_each_tile(first, count, [&](Expr slot, const Exprs& at) {
               finish_tile(slot, at, column, width);
             });
@@ -209,16 +209,20 @@ class Winograd {
                            });
   }
 
-  void multiply(Expr count, Expr column, int64_t vectors) {
+  void multiply(Expr count, Expr column, int64_t width) {
+    const int64_t split = tiling_.is_paired ? 2 : 1;
+    const int64_t vectors = ceil_div(width, lanes_ / split);
     const Multiply& instruction = tiling_.multiply;
     const int64_t step_bytes = vectors * instruction.right_bytes();
     const int64_t points = int64_t{side_} * side_;
-    const int64_t steps = ceil_div(channels_, instruction.depth);
-    const Expr panel =
-        offset(filter_.base, column * (points * steps * instruction.right_bytes() / lanes_));
-    TileProduct product{
-        instruction, {{b_.index(steps), b_.index(instruction.left_bytes()), b_.index(step_bytes)}}};
-    product.readable.resize(vectors);
+    const int64_t steps = ceil_div(channels_, split * instruction.depth);
+    const Expr panel = offset(
+        filter_.base, column * (points * steps * split * instruction.right_bytes() / lanes_));
+    TileProduct product{.multiply = instruction,
+                        .is_paired = tiling_.is_paired,
+                        .depth = {{b_.index(steps), b_.index(split * instruction.left_bytes()),
+                                   b_.index(step_bytes)}},
+                        .readable = Exprs(vectors)};
     product.ahead_stride = ceil_div(step_bytes, tiling_.block);
     for (int row = 0; row < tiling_.rows; ++row) {
       product.rows.push_back(inputs_.strides[1] * row);
@@ -235,7 +239,7 @@ class Winograd {
         const std::vector<Exprs> sums = multiply_tile(frame_, product);
         const Tensor to = sums_.from({point, slot});
         for (int row = 0; row < tiling_.rows; ++row) {
-          for (int64_t vector = 0; vector < vectors; ++vector) {
+          for (int64_t vector = 0; vector < std::ssize(sums[row]); ++vector) {
             to.store({b_.index(0), b_.index(row), b_.index(vector * lanes_)}, sums[row][vector],
                      {lanes_});
           }
@@ -333,7 +337,7 @@ class Winograd {
     int stored = 0;
     for (int y = 0; y < window_[0].size; ++y) {
       for (int x = 0; x < window_[1].size; ++x) {
-        if (plan::is_corner_tap(y, x)) {
+        if (plan::is_corner_tap(y, x) && !tiling_.is_paired) {
           const double factor = matrices_.filter[point(y)][y] * matrices_.filter[point(x)][x];
           const Expr place = b_.index((point(y) * side_) + point(x));
           weights[y].push_back(packed.load({place, channel}, lanes) * (1 / factor));
@@ -391,7 +395,7 @@ class Winograd {
   plan::WinogradMatrices matrices_;
   Tensor image_;
   Tensor filter_;
-  /// Those that are not in a corner.
+  /// Those that cannot be read from the filter.
   Tensor taps_;
   Sink sink_;
   int lanes_;

@@ -15,6 +15,8 @@
 #include "library/pool_weights.h"
 #include "library/share_state.h"
 #include "loops/printer.h"
+#include "plan/ir/timeline.h"
+#include "plan/tile/alternatives.h"
 #include "plan/tile/weight_layouts.h"
 #include "runtime/link_inputs.h"
 #include "support/error.h"
@@ -59,6 +61,48 @@ Level plan_level(const std::vector<SignatureGraph>& signatures, const Target& ta
   return plan_all();
 }
 
+bool has_kernel(Level& level, FunctionRef<bool(const plan::Kernel&)> is_wanted) {
+  bool is_found = false;
+  for (plan::Plan& plan : level.plans) {
+    plan::for_each_list(plan.steps, [&](plan::Steps& steps) {
+      for (const plan::Step& step : steps) {
+        const auto* kernel = std::get_if<plan::Kernel>(&step.action);
+        is_found = is_found || (kernel != nullptr && is_wanted(*kernel));
+      }
+    });
+  }
+  return is_found;
+}
+
+/// A level asks only for the units that it uses. The system may refuse the tile registers, so a
+/// level that uses them is followed by one that does not.
+std::vector<Level> plan_levels(const std::vector<SignatureGraph>& signatures,
+                               const std::vector<Target>& targets, const LibraryOptions& options) {
+  std::vector<Level> levels;
+  const auto add = [&](const Target& target) {
+    const auto has_it = [&](const Level& level) {
+      return level.target().features == target.features;
+    };
+    if (std::ranges::any_of(levels, has_it)) {
+      return false;
+    }
+    Level& level = levels.emplace_back(
+        plan_level(signatures, target, options, common_panel_bytes(targets, options)));
+    if (!has_kernel(level, [](const auto& kernel) {
+          return kernel.algorithm == plan::Algorithm::Staged;
+        })) {
+      std::ranges::for_each(level.plans, [&](plan::Plan& plan) { plan.target = target.plainer(); });
+    }
+    return has_kernel(level, [](const auto& kernel) { return kernel.tiling.multiply.tile > 1; });
+  };
+  for (const Target& target : targets) {
+    if (add(target) && !options.is_granted) {
+      add(target.plainer());
+    }
+  }
+  return levels;
+}
+
 Contents make_contents(const std::vector<SignatureGraph>& signatures,
                        const LibraryOptions& options) {
   const bool is_c = options.kind == LibraryKind::CSource;
@@ -68,10 +112,10 @@ Contents make_contents(const std::vector<SignatureGraph>& signatures,
   }
   const std::vector<Target> targets =
       is_c ? std::vector{portable_target()} : find_targets(options.target);
-  for (const Target& target : targets) {
-    contents.levels.push_back(
-        plan_level(signatures, target, options, common_panel_bytes(targets, options)));
+  if (options.tuning) {
+    require_made_for(*options.tuning, targets);
   }
+  contents.levels = plan_levels(signatures, targets, options);
   contents.weight_bytes = pool_weights(contents.levels);
   SessionMemory& memory = contents.memory;
   for (Level& level : contents.levels) {
@@ -172,6 +216,10 @@ CompiledLibrary compile_library(std::vector<SignatureGraph> signatures,
                           .inputs = describe(contents.signatures()[0].inputs),
                           .outputs = describe(contents.signatures()[0].outputs),
                           .variables = list_variables(contents)};
+  for (const kernels::TimedKernel& timed : contents.levels[0].program.timed) {
+    library.layers.push_back({plan::layer_key(*timed.kernel),
+                              plan::alternatives_to(*timed.kernel, contents.levels[0].target())});
+  }
   if (options.prints_loops) {
     for (const Level& level : contents.levels) {
       library.loops += to_string(level.program.module);

@@ -7,6 +7,7 @@
 
 #include "graph/signature_graph.h"
 #include "library/ports.h"
+#include "library/tuning.h"
 
 namespace kiln {
 
@@ -30,6 +31,12 @@ struct LibraryOptions {
   std::vector<std::string> choices;
   /// Fill in `CompiledLibrary::loops`, which is large.
   bool prints_loops = false;
+  bool allows_bfloat16 = false;
+  /// It applies to the target that it was made for.
+  std::optional<Tuning> tuning;
+  /// Whether the library runs only where the target's registers are granted already, and so needs
+  /// no level to fall back on.
+  bool is_granted = false;
 };
 
 struct CompiledLibrary {
@@ -48,6 +55,8 @@ struct CompiledLibrary {
   std::vector<LibraryPort> inputs;
   std::vector<LibraryPort> outputs;
   std::vector<Variable> variables;
+  /// For each timed kernel of the first level.
+  std::vector<TunableLayer> layers;
 };
 
 /// Plans, generates, compiles and links one signature or several, for each of the targets. The

@@ -56,6 +56,11 @@ plan::Plan plan_within_budget(const Graph& graph, const Target& target,
                               const LibraryOptions& options, plan::WeightLayouts* layouts) {
   plan::Options planning{target, options.optimize_size, plan::parse_choices(options.choices),
                          reference::fold, layouts};
+  planning.allows_bfloat16 = options.allows_bfloat16;
+  if (options.tuning && options.tuning->suits(target)) {
+    planning.choices = combined(planning.choices, options.tuning->plan);
+    planning.layers = &options.tuning->layers;
+  }
   if (target.platform->waiting == Platform::Waiting::Never) {
     planning.choices.parallel = 0;
   }

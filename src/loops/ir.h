@@ -74,19 +74,33 @@ enum class Opcode : uint8_t {
   Convert,  ///< As a C cast. A float beyond the integer's range gives some value.
   Bitcast,  ///< Between types of the same total size.
   Narrow,   ///< (Int32 vector): x + `immediate`, saturated to 8 bits. The addend is within 2^14.
+  /// (Float32 vector): the bits of the nearest bfloat16, with subnormals flushed. Only for a target
+  /// that multiplies those.
+  ToBFloat16,
 
   Splat,
-  Extract,  ///< (vector): lane `immediate`.
-  Insert,   ///< (vector, scalar): with lane `immediate` replaced.
-  Part,     ///< (vector): the lanes from `immediate` on.
-  Join,     ///< (vectors...): the lanes of one after those of the other.
+  Extract,   ///< (vector): lane `immediate`.
+  Insert,    ///< (vector, scalar): with lane `immediate` replaced.
+  Part,      ///< (vector): the lanes from `immediate` on.
+  Join,      ///< (vectors...): the lanes of one after those of the other.
+  AddPairs,  ///< (vector): half as many lanes, each the sum of two neighbours.
   /// (groups, vector): lane `immediate` of each group of lanes is replaced by one of the vector.
   Weave,
   /// (vector): the same, in a register by now. A back end may keep loads from moving across it.
   Pin,
   /// (sums, a, b): adds to each lane of the sums the products of the lanes of a and b that lie in
-  /// it. The types are those of one of the target's multiply instructions.
+  /// it. The types are those of one of the target's multiply instructions, with UInt16 for
+  /// bfloat16.
   Dot,
+
+  // The tile unit, whose registers are named by `immediate`. Each holds 16 rows of 64 bytes.
+  TilesBegin,
+  TilesEnd,
+  TileZero,
+  TileLoad,   ///< (pointer, bytes from row to row)
+  TileStore,  ///< (pointer, bytes from row to row)
+  /// (left, right), which are constants that name registers. Its type is that of the weights.
+  TileMultiply,
 
   Offset,    ///< (pointer, bytes)
   Load,      ///< (pointer[, count]): only the first `count` lanes are read; the rest are zero.

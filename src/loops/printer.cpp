@@ -14,9 +14,10 @@ constexpr std::array kOpcodeNames = {
     "sub", "mul", "div", "rem", "min", "max", "and", "or", "xor", "shift_left", "shift_right",
     "neg", "abs", "sqrt", "floor", "ceil", "trunc", "round_even", "count_leading_zeros",
     "count_ones", "multiply_add", "scale", "fraction", "reciprocal", "mul_high", "equal",
-    "not_equal", "less", "less_equal", "select", "convert", "bitcast", "narrow", "splat", "extract",
-    "insert", "part", "join", "weave", "pin", "dot", "offset", "load", "store", "lookup", "prefetch",
-    "loop", "while", "if", "return", "call", "external", "parallel"};
+    "not_equal", "less", "less_equal", "select", "convert", "bitcast", "narrow", "to_bfloat16",
+    "splat", "extract", "insert", "part", "join", "add_pairs", "weave", "pin", "dot", "tiles_begin",
+    "tiles_end", "tile_zero", "tile_load", "tile_store", "tile_multiply", "offset", "load", "store",
+    "lookup", "prefetch", "loop", "while", "if", "return", "call", "external", "parallel"};
 // clang-format on
 static_assert(kOpcodeNames.size() == static_cast<size_t>(Opcode::Parallel) + 1);
 
@@ -30,13 +31,15 @@ std::string type_string(const Type& type) {
 
 bool has_value(Opcode opcode) {
   return opcode != Opcode::Assign && opcode != Opcode::Store && opcode != Opcode::Prefetch &&
-         opcode != Opcode::While && opcode != Opcode::If && opcode != Opcode::Return;
+         opcode != Opcode::While && opcode != Opcode::If && opcode != Opcode::Return &&
+         (opcode < Opcode::TilesBegin || opcode > Opcode::TileMultiply);
 }
 
 bool has_immediate(Opcode opcode) {
   return opcode == Opcode::Stack || opcode == Opcode::Extract || opcode == Opcode::Insert ||
          opcode == Opcode::Narrow || opcode == Opcode::Weave || opcode == Opcode::Part ||
-         opcode == Opcode::Prefetch || opcode == Opcode::Loop;
+         opcode == Opcode::Prefetch || opcode == Opcode::Loop ||
+         (opcode >= Opcode::TileZero && opcode <= Opcode::TileMultiply);
 }
 
 class FunctionPrinter {

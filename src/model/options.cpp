@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "library/tuning.h"
 #include "support/error.h"
 #include "support/numbers.h"
 #include "support/system/cpu_quota.h"
@@ -50,6 +51,21 @@ Dimension Dimension::parse(std::string_view text) {
          text);
   }
   return open;
+}
+
+std::string read_tuning(const std::string& path) {
+  constexpr uint64_t kLargest = 16 << 20;
+  const Bytes file = read_file(path, [&](uint64_t size) {
+    if (size > kLargest) {
+      fail("'{}' is not a tuning file: it is larger than {} bytes", path, kLargest);
+    }
+  });
+  try {
+    parse_tuning(file.view);
+  } catch (const Error& error) {
+    fail("cannot read '{}': {}", path, error.what());
+  }
+  return std::string(file.view);
 }
 
 int available_cores() {

@@ -40,6 +40,43 @@ void name_states(Graph& graph, const std::string& signature) {
   }
 }
 
+CompiledLibrary compile(std::vector<SignatureGraph> signatures, LibraryOptions wanted,
+                        const Options& options) {
+  const LimitScope limits(options.limits);
+  for (SignatureGraph& signature : signatures) {
+    optimize(signature.graph);
+  }
+  dump(options, "2-optimized.txt", [&] {
+    std::string text;
+    for (const SignatureGraph& signature : signatures) {
+      text += (text.empty() ? "" : "\n") + to_string(signature.graph);
+    }
+    return text;
+  });
+  wanted.target = options.target;
+  wanted.optimize_size = options.optimize == Optimize::Default ? wanted.kind == LibraryKind::CSource
+                                                               : options.optimize == Optimize::Size;
+  wanted.profile = options.profile;
+  wanted.no_heap = options.no_heap;
+  wanted.max_arena_bytes = options.max_arena_bytes;
+  wanted.choices = options.choices;
+  wanted.prints_loops = !options.dump_ir.empty();
+  wanted.allows_bfloat16 = options.precision == Precision::BFloat16;
+  if (!options.tuning.empty()) {
+    wanted.tuning = parse_tuning(options.tuning);
+  }
+  CompiledLibrary library = compile_library(std::move(signatures), wanted);
+  dump(options, "3-plan.txt", [&] { return library.plan; });
+  dump(options, "4-loops.txt", [&] { return library.loops; });
+  return library;
+}
+
+std::vector<SignatureGraph> alone(Graph graph, const Options& options) {
+  std::vector<SignatureGraph> signatures;
+  signatures.push_back({options.signature, std::move(graph)});
+  return signatures;
+}
+
 }  // namespace
 
 Graph import_graph(const Source& source, const ImportOptions& request, const Options& options) {
@@ -52,40 +89,18 @@ Graph import_graph(const Source& source, const ImportOptions& request, const Opt
 
 CompiledLibrary compile_graph(Graph graph, LibraryKind kind, const std::string& prefix,
                               const Options& options) {
-  std::vector<SignatureGraph> signatures;
-  signatures.push_back({options.signature, std::move(graph)});
-  return compile_signatures(std::move(signatures), kind, prefix, options);
+  return compile_signatures(alone(std::move(graph), options), kind, prefix, options);
+}
+
+CompiledLibrary compile_to_load(Graph graph, const std::string& prefix, const Options& options) {
+  // The target "host" has only the registers that this process was granted.
+  return compile(alone(std::move(graph), options),
+                 {.prefix = prefix, .is_granted = options.target == Options().target}, options);
 }
 
 CompiledLibrary compile_signatures(std::vector<SignatureGraph> signatures, LibraryKind kind,
                                    const std::string& prefix, const Options& options) {
-  const LimitScope limits(options.limits);
-  for (SignatureGraph& signature : signatures) {
-    optimize(signature.graph);
-  }
-  dump(options, "2-optimized.txt", [&] {
-    std::string text;
-    for (const SignatureGraph& signature : signatures) {
-      text += (text.empty() ? "" : "\n") + to_string(signature.graph);
-    }
-    return text;
-  });
-  const bool is_for_size = options.optimize == Optimize::Default
-                               ? kind == LibraryKind::CSource
-                               : options.optimize == Optimize::Size;
-  CompiledLibrary library =
-      compile_library(std::move(signatures), {.kind = kind,
-                                              .prefix = prefix,
-                                              .target = options.target,
-                                              .optimize_size = is_for_size,
-                                              .profile = options.profile,
-                                              .no_heap = options.no_heap,
-                                              .max_arena_bytes = options.max_arena_bytes,
-                                              .choices = options.choices,
-                                              .prints_loops = !options.dump_ir.empty()});
-  dump(options, "3-plan.txt", [&] { return library.plan; });
-  dump(options, "4-loops.txt", [&] { return library.loops; });
-  return library;
+  return compile(std::move(signatures), {.kind = kind, .prefix = prefix}, options);
 }
 
 }  // namespace kiln

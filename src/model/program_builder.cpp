@@ -121,8 +121,8 @@ std::shared_ptr<const NativeLibrary> ProgramBuilder::find_or_compile(const Cache
       return load(*entry);
     }
   }
-  CompiledLibrary compiled = compile_graph(import_graph(source_, request, options_),
-                                           LibraryKind::Shared, kPrefix, options_);
+  CompiledLibrary compiled =
+      compile_to_load(import_graph(source_, request, options_), kPrefix, options_);
   auto library = load(compiled.binary, options_);
   cache.store(key, std::move(compiled.binary));
   return library;
@@ -141,6 +141,7 @@ const CacheKey& ProgramBuilder::model_key() {
     key.add(fmt::format("{} {} {} {}", options_.optimize == Optimize::Size, options_.profile,
                         options_.no_heap, options_.max_arena_bytes.value_or(-1)));
     add_list(key, options_.choices);
+    add_list(key, {std::to_string(static_cast<int>(options_.precision)), options_.tuning});
     // Code that was compiled under raised limits must not let the model past lower ones.
     const auto& [model_bytes, tensor_bytes, nodes, call_depth, nesting] = options_.limits;
     key.add(fmt::format("{} {} {} {} {}", model_bytes, tensor_bytes, nodes, call_depth, nesting));

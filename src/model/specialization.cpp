@@ -9,24 +9,6 @@
 namespace kiln {
 namespace {
 
-ImportOptions make_request(const Specialization& specialization, const std::vector<Array>& inputs) {
-  ImportOptions request = specialization.cut->request;
-  request.variables = specialization.variables;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const TensorInfo& input = specialization.cut->info.inputs[i];
-    if (const std::optional<Array>& value = specialization.values[i]) {
-      request.bindings[input.name] = *value;
-      request.shapes.erase(input.name);
-    } else if (!request.shapes.contains(input.name)) {
-      std::vector<Extent>& extents = request.shapes[input.name];
-      for (const int64_t size : inputs[i].shape()) {
-        extents.push_back({.size = size});
-      }
-    }
-  }
-  return request;
-}
-
 /// Returns whether any of the inputs that are named was not compiled in before.
 bool compile_in(Specialization& specialization, const std::vector<std::string>& names,
                 const std::vector<Array>& inputs) {
@@ -64,6 +46,24 @@ bool Specialization::follows(const std::set<std::string>& changing) const {
   return std::ranges::includes(variables, changing);
 }
 
+ImportOptions Specialization::request_for(const std::vector<Array>& inputs) const {
+  ImportOptions request = cut->request;
+  request.variables = variables;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const TensorInfo& input = cut->info.inputs[i];
+    if (const std::optional<Array>& value = values[i]) {
+      request.bindings[input.name] = *value;
+      request.shapes.erase(input.name);
+    } else if (!request.shapes.contains(input.name)) {
+      std::vector<Extent>& extents = request.shapes[input.name];
+      for (const int64_t size : inputs[i].shape()) {
+        extents.push_back({.size = size});
+      }
+    }
+  }
+  return request;
+}
+
 void Specialization::drop_compiled_in(std::vector<Array>& inputs) const {
   for (int i = static_cast<int>(values.size()) - 1; i >= 0; --i) {
     if (values[i]) {
@@ -79,7 +79,7 @@ Specialization specialize(ProgramBuilder& builder, std::shared_ptr<const Cut> cu
   result.values.resize(inputs.size());
   while (!result.program) {
     try {
-      result.program = builder.build(make_request(result, inputs));
+      result.program = builder.build(result.request_for(inputs));
     } catch (const NeedsInputValues& needs) {
       if (!compile_in(result, needs.inputs, inputs)) {
         throw;

@@ -25,6 +25,9 @@ struct Specialization {
   /// Whether the program stays right when other programs change these variables.
   bool follows(const std::set<std::string>& changing) const;
 
+  /// What its program is imported with, given the inputs that it was made for.
+  ImportOptions request_for(const std::vector<Array>& inputs) const;
+
   /// Removes the inputs that the program does not take.
   void drop_compiled_in(std::vector<Array>& inputs) const;
 };

@@ -4,6 +4,7 @@
 
 #include "graph/verifier.h"
 #include "passes/cancel_transposes.h"
+#include "passes/convolve_before_spreading.h"
 #include "passes/fold_constants.h"
 #include "passes/fold_padding.h"
 #include "passes/fold_scales_into_weights.h"
@@ -39,6 +40,7 @@ constexpr std::array kPasses = {
     &hoist_elementwise,
     &fold_padding,
     &fold_scales_into_weights,
+    &convolve_before_spreading,
 };
 
 /// One pass makes work for another. Real models settle in three or four rounds.

@@ -16,7 +16,7 @@ struct Setting {
   int most;
 };
 
-constexpr std::array<Setting, 10> kSettings = {{
+constexpr std::array<Setting, 15> kSettings = {{
     {"bands", &Choices::bands, 0, 1 << 20},
     {"fuse", &Choices::fuse, 0, 1},
     {"place", &Choices::place, 0, 1},
@@ -27,6 +27,11 @@ constexpr std::array<Setting, 10> kSettings = {{
     {"vectors", &Choices::vectors, 1, 8},
     {"lines", &Choices::lines, 0, 1},
     {"block", &Choices::block, 1, 1 << 20},
+    {"paired", &Choices::paired, 0, 1},
+    {"folded", &Choices::folded, 0, 1},
+    {"staged", &Choices::staged, 0, 1},
+    {"sparse", &Choices::sparse, 0, 1},
+    {"cache", &Choices::cache, 1, 1000},
 }};
 
 }  // namespace
@@ -48,6 +53,25 @@ Choices parse_choices(const std::vector<std::string>& settings) {
     choices.*(setting->member) = value;
   }
   return choices;
+}
+
+std::vector<std::pair<std::string_view, int>> list_choices(const Choices& choices) {
+  std::vector<std::pair<std::string_view, int>> list;
+  for (const Setting& setting : kSettings) {
+    if (const std::optional<int> value = choices.*setting.member) {
+      list.emplace_back(setting.name, *value);
+    }
+  }
+  return list;
+}
+
+Choices combined(Choices first, const Choices& second) {
+  for (const Setting& setting : kSettings) {
+    if (!(first.*setting.member)) {
+      first.*setting.member = second.*setting.member;
+    }
+  }
+  return first;
 }
 
 }  // namespace kiln::plan

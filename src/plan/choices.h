@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,9 +29,29 @@ struct Choices {
   std::optional<int> lines;
   /// The register tiles in a cache block.
   std::optional<int> block;
+  /// 1 gives each column two lanes wherever that can be done, and 0 nowhere.
+  std::optional<int> paired;
+  /// 0 takes narrow pixels of integers one at a time.
+  std::optional<int> folded;
+  /// 1 stages every product that the tile unit or bfloat16 could do, and 0 none.
+  std::optional<int> staged;
+  /// 1 skips the zeros of every product that has any to skip, and 0 of none.
+  std::optional<int> sparse;
+  /// The percentage of the second-level cache that bands are planned for.
+  std::optional<int> cache;
+
+  bool operator==(const Choices&) const = default;
 };
+
+using LayerChoices = std::map<std::string, Choices>;
 
 /// Throws Error on an unknown name or a value out of range.
 Choices parse_choices(const std::vector<std::string>& settings);
+
+/// The names and values of those that are made.
+std::vector<std::pair<std::string_view, int>> list_choices(const Choices& choices);
+
+/// `first`, and `second` wherever that makes no choice.
+Choices combined(Choices first, const Choices& second);
 
 }  // namespace kiln::plan

@@ -30,8 +30,11 @@ Plan make_plan(const Graph& graph, const Options& options) {
     order_steps(plan, options);
   }
   if (options.choices.bands != 0) {
-    run_in_bands(plan, options);
-    fuse_attention(plan, options);
+    Options banding = options;
+    banding.target.level2_bytes =
+        options.target.level2_bytes * options.choices.cache.value_or(100) / 100;
+    run_in_bands(plan, banding);
+    fuse_attention(plan, banding);
   }
   if (options.choices.in_place != 0) {
     elide_copies(plan, options);

@@ -25,6 +25,10 @@ struct Options {
   std::optional<int64_t> live_bytes_goal;
   /// Of every buffer. The plans of one library must agree on it, since they share their state.
   int64_t alignment = 64;
+  /// Whether the operands of Float32 products may be rounded to bfloat16.
+  bool allows_bfloat16 = false;
+  /// Choices for single layers, by `layer_key`. Those of `choices` come first.
+  const LayerChoices* layers = nullptr;
 };
 
 }  // namespace kiln::plan

@@ -32,6 +32,12 @@ constexpr auto kFeatureBits = std::to_array<FeatureBits>({
     {"avx512vbmi", &kiln_cpu_needs::leaf7_ecx, 1U << 1},
     {"avx512vnni", &kiln_cpu_needs::leaf7_ecx, 1U << 11},
     {"avxvnni", &kiln_cpu_needs::leaf7_1_eax, 1U << 4},
+    {"avx512bf16", &kiln_cpu_needs::leaf7_1_eax, 1U << 5},
+    {"amx-bf16", &kiln_cpu_needs::leaf7_edx, 1U << 22},
+    {"amx-tile", &kiln_cpu_needs::leaf7_edx, 1U << 24},
+    {"amx-tile", &kiln_cpu_needs::saved_registers, 3U << 17},
+    {"amx-tile", &kiln_cpu_needs::granted_state, kTileState},
+    {"amx-int8", &kiln_cpu_needs::leaf7_edx, 1U << 25},
     {"dotprod", &kiln_cpu_needs::arm_capabilities, 1U << 20},
 });
 

@@ -6,11 +6,14 @@
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/X86TargetParser.h>
 #include <sys/auxv.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "support/error.h"
+#include "target/cpu_needs.h"
 
 namespace kiln {
 namespace {
@@ -40,9 +43,13 @@ Target x86_target(const std::string& tuning, const Features& available) {
     target.has_masks = true;
     target.weaves = true;
     target.has_estimates = true;
+    // As measured on an Ice Lake Xeon, where shorter vectors load twice as often.
+    target.loads_per_cycle = 1.2;
     target.level2_bytes = 1 << 20;
-    take({"avx512vnni"});
     take({"avx512vbmi"});
+    if (take({"avx512vnni"}) && take({"avx512bf16"})) {
+      take({"amx-tile", "amx-int8", "amx-bf16"});
+    }
   } else {
     take({"avxvnni"});
   }
@@ -73,7 +80,11 @@ Target arm_target(const std::string& tuning, bool has_dot) {
 Target host_target() {
   const std::string cpu = llvm::sys::getHostCPUName().str();
 #ifdef __x86_64__
-  Target target = x86_target(cpu, llvm::sys::getHostCPUFeatures());
+  Features features = llvm::sys::getHostCPUFeatures();
+  constexpr int kRequestPermission = 0x1023;
+  features["amx-tile"] =
+      features["amx-tile"] && syscall(SYS_arch_prctl, kRequestPermission, kTileState) == 0;
+  Target target = x86_target(cpu, features);
 #else
   // LLVM reads /proc/cpuinfo, which is missing in a chroot and foreign under an emulator.
   Target target = arm_target(cpu, (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0);
@@ -85,9 +96,27 @@ Target host_target() {
   return target;
 }
 
+/// Plans as for `real`, and runs on this machine whatever instructions that has.
+Target software_model(Target real) {
+  const Target host = find_target("host").plainer();
+  real.modelled_features = std::exchange(real.features, host.features);
+  real.platform = host.platform;
+  real.tuning = host.tuning;
+  real.has_estimates = false;
+  return real;
+}
+
 }  // namespace
 
 Target find_target(const std::string& name) {
+  constexpr std::string_view kModel = "model:";
+  if (name.starts_with(kModel)) {
+    Target real = find_target(name.substr(kModel.size()));
+    if (real.platform != &kLinuxOnX86 || real.is_modelled()) {
+      fail("the target '{}' is no software model; expected one such as model:sapphirerapids", name);
+    }
+    return software_model(std::move(real));
+  }
   if (name == "host") {
     static const Target host = host_target();
     return host;
@@ -141,6 +170,9 @@ std::string describe_targets(const std::string& names) {
                         target.level2_bytes);
     for (const std::string_view feature : target.features) {
       text += fmt::format(" {}", feature);
+    }
+    for (const std::string_view feature : target.modelled_features) {
+      text += fmt::format(" model:{}", feature);
     }
   }
   return text;

@@ -12,6 +12,12 @@ constexpr Multiply::Types kFloats{DType::Float32, DType::Float32, DType::Float32
 constexpr Multiply::Types kWords{DType::Int16, DType::Int16, DType::Int32};
 constexpr Multiply::Types kSignedBytes{DType::Int8, DType::Int8, DType::Int32};
 constexpr Multiply::Types kMixedBytes{DType::UInt8, DType::Int8, DType::Int32};
+constexpr Multiply::Types kBrainFloats{DType::BFloat16, DType::BFloat16, DType::Float32};
+
+/// A Zen 4 does twice the work of its FMA with this, and Intel's cores no more than theirs.
+constexpr Multiply::Cost kBrainDot{.cycles = 0.625, .latency = 8};
+/// 16 cycles at best. This fits whole products that were timed on an Emerald Rapids Xeon.
+constexpr Multiply::Cost kTileUnit{.cycles = 26, .latency = 52};
 
 /// The addition competes with the multiplication for ports. A Zen 3 does 1.6 pairs a cycle.
 constexpr Multiply::Cost kTwoInstructions{.cycles = 0.625, .registers = 1};
@@ -26,6 +32,12 @@ constexpr auto kRows = std::to_array<Multiply>({
      kFloats, 8, 1, "vfmadd"},
     {"SSE multiply and add", X86, "", "x86-64-v2",
      kFloats, 4, 1, "mulps"},
+    {"AMX bfloat16", X86, "amx-bf16", "sapphirerapids",
+     kBrainFloats, 16, 2, "tdpbf16ps", Tiles, "", kTileUnit, 16},
+    {"AMX int8", X86, "amx-int8", "sapphirerapids",
+     kMixedBytes, 16, 4, "tdpbusd", Tiles, "", kTileUnit, 16},
+    {"AVX-512 bfloat16", X86, "avx512bf16", "znver4",
+     kBrainFloats, 16, 2, "vdpbf16ps", Accumulating, "llvm.x86.avx512bf16.dpbf16ps.512", kBrainDot},
     {"AVX-512 VNNI", X86, "avx512vnni", "cascadelake",
      kMixedBytes, 16, 4, "vpdpbusd", AccumulatingLanes, "llvm.x86.avx512.vpdpbusd.512"},
     {"AVX-VNNI", X86, "avxvnni", "alderlake",

@@ -12,7 +12,8 @@ namespace kiln {
 ///
 ///     for each lane, for each k below depth:  sums[lane] += left[k] * right[lane][k]
 ///
-/// So the weights, which are on the right, are packed as [steps][column][depth].
+/// So the weights, which are on the right, are packed as [steps][column][depth]. An instruction
+/// on tiles does `tile` such steps, for each of `tile` rows.
 struct Multiply {
   /// How LLVM is asked for it.
   enum class Form : uint8_t {
@@ -24,6 +25,8 @@ struct Multiply {
     AccumulatingLanes,
     /// sums + intrinsic(left, right)
     Products,
+    /// The mnemonic, on tile registers.
+    Tiles,
   };
 
   struct Types {
@@ -54,8 +57,9 @@ struct Multiply {
   Form form = Form::Arithmetic;
   std::string_view intrinsic;
   Cost cost;
+  int tile = 1;
 
-  /// What one instruction reads of a row on the left, and of the weights.
+  /// What one step reads of a row on the left, and of the weights.
   int left_bytes() const { return depth * size_of(types.left); }
   int right_bytes() const { return lanes * depth * size_of(types.right); }
   int sum_bytes() const { return lanes * size_of(types.sums); }

@@ -4,18 +4,42 @@
 
 namespace kiln {
 
+namespace {
+
+const Multiply* find_row(const Target& target, DType weights, bool on_tiles) {
+  const bool is_modelled = target.is_modelled();
+  const Architecture architecture = is_modelled ? Architecture::X86 : target.platform->architecture;
+  const auto& features = is_modelled ? target.modelled_features : target.features;
+  for (const Multiply& row : multiply_instructions()) {
+    if (row.architecture == architecture && row.types.right == weights &&
+        (row.tile > 1) == on_tiles && row.sum_bytes() == target.vector_bytes &&
+        (row.feature.empty() || std::ranges::count(features, row.feature) > 0)) {
+      return &row;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
 bool Target::has(std::string_view feature) const {
   return std::find(features.begin(), features.end(), feature) != features.end();
 }
 
 const Multiply* Target::find_multiply(DType weights) const {
-  for (const Multiply& row : multiply_instructions()) {
-    if (row.architecture == platform->architecture && row.types.right == weights &&
-        row.sum_bytes() == vector_bytes && (row.feature.empty() || has(row.feature))) {
-      return &row;
-    }
-  }
-  return nullptr;
+  return find_row(*this, weights, false);
+}
+
+const Multiply* Target::find_tile_multiply(DType weights) const {
+  return find_row(*this, weights, true);
+}
+
+Target Target::plainer() const {
+  Target target = *this;
+  std::erase_if(target.features, [](std::string_view feature) {
+    return feature.starts_with("amx") || feature == "avx512bf16";
+  });
+  return target;
 }
 
 Multiply Target::multiply_for(DType weights) const {

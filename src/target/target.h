@@ -18,6 +18,10 @@ struct Target {
   /// The instruction sets that the code may use, under LLVM's names.
   std::vector<std::string_view> features;
 
+  /// For a software model, the features that code is planned for. It then runs without them, on
+  /// what `features` has.
+  std::vector<std::string_view> modelled_features;
+
   int vector_bytes = 16;
   int vector_registers = 16;
   /// Whether loads and stores of part of a vector are as cheap as whole ones.
@@ -28,14 +32,22 @@ struct Target {
   bool weaves = false;
   /// Whether it has the Fraction and Reciprocal of loops/ir.h.
   bool has_estimates = false;
+  /// Of whole vectors and of broadcasts, from the first-level cache.
+  double loads_per_cycle = 2;
   int64_t level1_bytes = 32 << 10;
   int64_t level2_bytes = 512 << 10;
 
   bool has(std::string_view feature) const;
-  /// The best instruction for weights of this type, or null.
+  bool is_modelled() const { return !modelled_features.empty(); }
+  /// The best instruction on vectors for weights of this type, or null.
   const Multiply* find_multiply(DType weights) const;
   /// The same, or else plain arithmetic in that type.
   Multiply multiply_for(DType weights) const;
+  /// The instruction on tiles for weights of this type, or null.
+  const Multiply* find_tile_multiply(DType weights) const;
+
+  /// The same processor, for code that needs neither tiles nor bfloat16.
+  Target plainer() const;
 };
 
 /// What to plan C source for, whose processor is unknown and probably small.

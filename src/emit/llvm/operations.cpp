@@ -51,6 +51,12 @@ class CommonOperation : Operation {
         }
         return join(vectors);
       }
+      case Opcode::AddPairs: {
+        Value* even = pick(in(0), 0, lanes(), 2);
+        Value* odd = pick(in(0), 1, lanes(), 2);
+        return is_float(instruction_.type.dtype) ? b_.CreateFAdd(even, odd)
+                                                 : b_.CreateAdd(even, odd);
+      }
       case Opcode::Weave:
         return weave();
       case Opcode::Pin:
@@ -257,19 +263,39 @@ class CommonOperation : Operation {
   }
 
   Value* dot() {
-    const Multiply* row = target_.find_multiply(operands_[2].type.dtype);
+    const Multiply* row = target_.find_multiply(weights_of(operands_[2].type.dtype));
     expect(row != nullptr && row->lanes == lanes(), "a dot is an instruction of the target");
-    switch (row->form) {
+    const bool is_real = is_float(row->types.sums);
+    llvm::Type* operand = is_real
+                              ? llvm::FixedVectorType::get(b_.getBFloatTy(), lanes() * row->depth)
+                              : in(2)->getType();
+    switch (target_.is_modelled() ? Multiply::Form::Arithmetic : row->form) {
       case Multiply::Form::Accumulating:
-        return call(row->intrinsic, {in(0), in(1), in(2)});
+        return call(row->intrinsic,
+                    {in(0), b_.CreateBitCast(in(1), operand), b_.CreateBitCast(in(2), operand)});
       case Multiply::Form::AccumulatingLanes:
         return call(row->intrinsic, {in(0), b_.CreateBitCast(in(1), result_type()),
                                      b_.CreateBitCast(in(2), result_type())});
       case Multiply::Form::Products:
         return b_.CreateAdd(in(0), call(row->intrinsic, {in(1), in(2)}));
       default:
-        return dot_by_arithmetic(row->depth);
+        return is_real ? dot_of_bfloat16() : dot_by_arithmetic(row->depth);
     }
+  }
+
+  /// The products are exact, and are added one by one.
+  Value* dot_of_bfloat16() {
+    llvm::Type* pairs = type_of(instruction_.type.with(DType::UInt32));
+    Value* sum = in(0);
+    for (const int shift : {0, 16}) {
+      const auto member = [&](Value* x) {
+        Value* bits = b_.CreateAnd(b_.CreateShl(b_.CreateBitCast(x, pairs), shift), 0xFFFF0000);
+        return b_.CreateBitCast(bits, result_type());
+      };
+      Value* left = member(in(1));
+      sum = b_.CreateFAdd(sum, b_.CreateFMul(left, member(in(2))));
+    }
+    return sum;
   }
 
   Value* dot_by_arithmetic(int group) {
@@ -399,7 +425,8 @@ Value* emit_operation(llvm::IRBuilder<>& builder, const Target& target,
                       const std::vector<TypedValue>& operands) {
   const Operation operation(builder, target, instruction, operands);
   const BackEnd& back_end = back_end_for(*target.platform);
-  Value* own = back_end.select != nullptr ? back_end.select(operation) : nullptr;
+  const bool selects = back_end.select != nullptr && !target.is_modelled();
+  Value* own = selects ? back_end.select(operation) : nullptr;
   return own != nullptr ? own : CommonOperation(operation).emit();
 }
 

@@ -29,6 +29,11 @@ class Operation {
   llvm::Type* type_of(loops::Type type) const { return llvm_type(b_.getContext(), type); }
   llvm::Type* result_type() const { return type_of(instruction_.type); }
 
+  /// The type of the weights that `stored` stands for in a multiplication.
+  static DType weights_of(DType stored) {
+    return stored == DType::UInt16 ? DType::BFloat16 : stored;
+  }
+
   /// `count` lanes of `vector`, from `first` on in steps of `step`.
   llvm::Value* pick(llvm::Value* vector, int64_t first, int count, int step = 1) const;
   /// `vector`, lengthened to `count` lanes with zeros.

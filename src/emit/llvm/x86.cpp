@@ -7,6 +7,7 @@
 
 #include "emit/llvm/back_end.h"
 #include "emit/llvm/operations.h"
+#include "emit/llvm/x86_tiles.h"
 #include "support/function_ref.h"
 
 namespace kiln::emit {
@@ -26,6 +27,10 @@ class X86Operation : Operation {
         return round_and_convert();
       case Opcode::Narrow:
         return narrow_by_packing();
+      case Opcode::ToBFloat16:
+        return b_.CreateBitCast(call("llvm.x86.avx512bf16.cvtneps2bf16.512", {in(0)},
+                                     llvm::FixedVectorType::get(b_.getBFloatTy(), lanes())),
+                                result_type());
       case Opcode::Weave:
         return target_.has("avx512bw") && lanes() == 64 ? weave() : nullptr;
       case Opcode::Scale:
@@ -288,7 +293,8 @@ void initialize() {
 }
 
 Value* select(const Operation& operation) {
-  return X86Operation(operation).select();
+  Value* on_tiles = select_tile_instruction(operation);
+  return on_tiles != nullptr ? on_tiles : X86Operation(operation).select();
 }
 
 }  // namespace

@@ -64,6 +64,9 @@ enum class Algorithm : uint8_t {
   /// A convolution of up to 3x3 taps in Float32 or Int16. Inputs: the padded image, the transformed
   /// and packed filter, and in Float32 the taps that cannot be read from that.
   Winograd,
+  /// A Contraction with packed weights, whose rows are first copied into the form that its
+  /// instruction reads. The last depth axis is dense.
+  Staged,
   /// Input and output are [rows..., columns].
   Softmax,
   LayerNorm,
@@ -95,8 +98,17 @@ struct Tiling {
   bool has_every_height = false;
   /// How many of a panel's tiles share the fetching of the next panel into the cache.
   int64_t prefetching_tiles = 0;
+  /// Whether steps in which a panel has only zeros are left out of it. A third input then has a
+  /// row of Int32 for each panel; see plan/tile/skip_zeros.h.
+  bool skips_zeros = false;
   /// The instruction of the inner loop.
   Multiply multiply;
+  /// Whether two neighbouring lanes share a column, and each sums every other step. A row then
+  /// takes half the loads, and columns fill half vectors. A float that is left over at the end of a
+  /// run goes to both lanes, with half its weight.
+  bool is_paired = false;
+  /// The bfloat16 numbers whose sum stands for each Float32 operand.
+  int parts = 1;
   int batch_axes = 0;
   int depth_axes = 0;
   /// Whether vectors run along the last reduced axis and not the last kept one.

@@ -7,9 +7,9 @@
 namespace kiln::plan {
 namespace {
 
-constexpr std::array kAlgorithmNames = {"map",      "reduce",   "window",     "contraction",
-                                        "winograd", "softmax",  "layer_norm", "scan",
-                                        "scatter",  "non_zero", "top_k",      "fill"};
+constexpr std::array kAlgorithmNames = {
+    "map",        "reduce", "window",  "contraction", "winograd", "staged", "softmax",
+    "layer_norm", "scan",   "scatter", "non_zero",    "top_k",    "fill"};
 constexpr std::array kBufferNames = {"temporary", "growing", "state", "weights", "input", "output"};
 
 std::string text(const View& view) {
@@ -44,10 +44,12 @@ class Printer {
   void operator()(const Kernel& kernel) {
     const Tiling& tiling = kernel.tiling;
     std::string choices = kernel.is_parallel ? " parallel" : "";
-    if (kernel.algorithm >= Algorithm::Window && kernel.algorithm <= Algorithm::Winograd) {
+    if (kernel.algorithm >= Algorithm::Window && kernel.algorithm <= Algorithm::Staged) {
       choices += fmt::format(" tile={}x{} block={}{}{}", tiling.rows, tiling.vectors, tiling.block,
                              tiling.by_lines ? " lines" : "",
                              tiling.prefetching_tiles > 0 ? " prefetch" : "");
+      choices += tiling.is_paired ? " paired" : "";
+      choices += tiling.skips_zeros ? " sparse" : "";
     }
     line(fmt::format("{}{}{}{} |{} ->{}  # {}", name_of(kernel), choices, text(kernel.inputs),
                      text(kernel.prologue), text(kernel.epilogue), text(kernel.outputs),
@@ -99,6 +101,11 @@ class Printer {
 std::string name_of(const Kernel& kernel) {
   if (kernel.algorithm == Algorithm::Winograd) {
     return fmt::format("winograd{}", kernel.tiling.edge);
+  }
+  if (kernel.algorithm == Algorithm::Staged) {
+    const bool is_rounded = is_float(kernel.inputs[0].dtype) && kernel.tiling.parts == 1;
+    return fmt::format("{}{}{}", op_name(kernel.anchor->op), is_rounded ? "_bfloat16" : "",
+                       kernel.tiling.multiply.tile > 1 ? "_tiles" : "");
   }
   if (kernel.algorithm == Algorithm::Window) {
     return kernel.anchor->is<op::Pool>() ? "pool" : "depthwise";

@@ -31,7 +31,9 @@ std::vector<int> least_bits(Plan& plan, bool favours_size) {
                                                    [&](const View& load) { return &load == view; });
           const bool is_packed =
               is_filter && kernel->algorithm == Algorithm::Contraction && kernel->tiling.is_packed;
-          if (!favours_size) {
+          if (kernel->tiling.skips_zeros) {
+            // Its table counts bytes.
+          } else if (!favours_size) {
             // A product of one row only waits for its weights, so widening them costs nothing.
             const bool waits = is_packed && kernel->tiling.rows == 1 && view->dtype == DType::Int16;
             needed = waits ? 8 : kAll;

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "plan/ir/timeline.h"
-#include "plan/tile/tile_contraction.h"
+#include "plan/tile/product_views.h"
 #include "support/integers.h"
 
 namespace kiln::plan {

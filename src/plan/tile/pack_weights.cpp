@@ -1,6 +1,7 @@
 #include "plan/tile/pack_weights.h"
 
 #include <algorithm>
+#include <type_traits>
 
 #include "support/integers.h"
 
@@ -20,6 +21,12 @@ void pack_matrix(const Element* source, Element* packed, const Packing& packing)
       const Element* from = source + (k * packing.depth_stride) + (first * packing.column_stride);
       for (int64_t column = 0; column < columns; ++column) {
         to[column * packing.dot_width] = from[column * packing.column_stride];
+      }
+      if constexpr (std::is_floating_point_v<Element>) {
+        const bool is_lone = packing.dot_width == 2 && member == 0 && (k + 1) % packing.run == 0;
+        for (int64_t column = 0; is_lone && column < columns; ++column) {
+          to[(2 * column) + 1] = to[2 * column] /= 2;
+        }
       }
     }
     packed += packing.runs * padded_run * width;
@@ -44,6 +51,10 @@ int64_t Packing::size() const {
 Array pack_weights(const Array& source, const std::vector<int64_t>& starts,
                    const Packing& packing) {
   Array packed(source.dtype(), {static_cast<int64_t>(starts.size()), packing.size()});
+  if (source.dtype() == DType::Float32) {
+    pack_all<float>(source, starts, packing, packed);
+    return packed;
+  }
   switch (size_of(source.dtype())) {
     case 1:
       pack_all<uint8_t>(source, starts, packing, packed);

@@ -7,8 +7,8 @@ namespace kiln::plan {
 namespace {
 
 // The core that is modelled.
-constexpr double kLoadsPerCycle = 2;
 constexpr double kLevel2BytesPerCycle = 24;
+constexpr double kColdBytesPerCycle = 4;
 constexpr double kCyclesPerTile = 20;
 constexpr int kMostVectors = 8;
 /// A line of open length needs code for each smaller tile too.
@@ -20,16 +20,18 @@ double tile_cycles(const Product& product, const Multiply& multiply, const Targe
     return 0;
   }
   const auto sums = static_cast<double>(rows * vectors);
-  const auto loads = static_cast<double>(rows + vectors);
+  const auto loads = static_cast<double>(rows + vectors + (product.is_indexed ? 2 : 0));
   const auto bytes = static_cast<double>(vectors * multiply.right_bytes());
   const bool is_panel_near =
       product.lines * product.line > rows && bytes * product.steps <= 0.6 * target.level1_bytes;
   const double fetch = is_panel_near ? 0 : bytes / kLevel2BytesPerCycle;
   // Loads hide behind multiplies, but never completely.
-  const double step = std::max({sums * multiply.cost.cycles, loads / kLoadsPerCycle,
-                                multiply.cost.latency, fetch}) +
-                      (0.12 * (loads + fetch + 2));
-  return (step * product.steps) + kCyclesPerTile + sums + (product.cycles_per_row * rows);
+  const double loading = loads / target.loads_per_cycle;
+  const double step =
+      std::max({sums * multiply.cost.cycles, loading, multiply.cost.latency, fetch}) +
+      (0.12 * ((2 * loading) + fetch + 2));
+  return (step * product.steps) + kCyclesPerTile + (sums * (product.is_paired ? 1.25 : 1)) +
+         (product.cycles_per_row * rows);
 }
 
 double product_cycles(const Product& product, const Multiply& multiply, const Target& target,
@@ -56,9 +58,15 @@ RegisterTile choose_register_tile(const Product& product, const Multiply& multip
   const int64_t most_vectors = std::clamp<int64_t>(product.column_vectors, 1, kMostVectors);
   const int64_t most_rows = std::clamp<int64_t>(product.line, 1, product.most_rows);
   for (int vectors = 1; vectors <= most_vectors; ++vectors) {
+    const int wanted = forced.vectors.value_or(0);
+    const int width = product.is_paired && wanted > 0
+                          ? static_cast<int>(std::min<int64_t>(2 * wanted, product.column_vectors))
+                          : forced.vectors.value_or(vectors);
+    if (product.is_paired && width % 2 == 1 && width < product.column_vectors) {
+      continue;
+    }
     for (int rows = 1; rows <= most_rows; ++rows) {
       // The sums, a row of weights, and one element of the other operand.
-      const int width = forced.vectors.value_or(vectors);
       if (rows > 1 ? ((rows + 1) * width) + 1 > target.vector_registers
                    : vectors + 2 > target.vector_registers) {
         break;
@@ -72,6 +80,12 @@ RegisterTile choose_register_tile(const Product& product, const Multiply& multip
     }
   }
   return best;
+}
+
+double with_cold_weights(double multiplying, double weight_bytes) {
+  // Multiplying and fetching overlap, but not completely.
+  const double fetching = weight_bytes / kColdBytesPerCycle;
+  return std::max(multiplying, fetching) + (0.3 * std::min(multiplying, fetching));
 }
 
 }  // namespace kiln::plan

@@ -19,6 +19,10 @@ struct Product {
   int most_rows = 1;
   /// The cycles that finding one row's addresses takes.
   double cycles_per_row = 1;
+  /// Whether each step looks up where its rows are.
+  bool is_indexed = false;
+  /// Whether the vectors are halves that are added in pairs at the end.
+  bool is_paired = false;
 };
 
 struct RegisterTile {
@@ -31,5 +35,8 @@ struct RegisterTile {
 /// The tile that fits the target's registers and wastes the fewest cycles.
 RegisterTile choose_register_tile(const Product& product, const Multiply& multiply,
                                   const Options& options);
+
+/// The cycles of a product whose weights come from beyond the caches near the core.
+double with_cold_weights(double multiplying, double weight_bytes);
 
 }  // namespace kiln::plan

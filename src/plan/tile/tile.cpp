@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "plan/ir/timeline.h"
+#include "plan/tile/alternatives.h"
+#include "plan/tile/delicate_values.h"
+#include "plan/tile/fold_pixels.h"
 #include "plan/tile/tile_contraction.h"
 #include "plan/tile/tile_window.h"
 #include "plan/tile/weight_layouts.h"
-#include "plan/tile/winograd.h"
 #include "support/interrupt.h"
 
 namespace kiln::plan {
@@ -62,10 +64,25 @@ void tile_rows(Kernel& kernel) {
   merge_axes(views, 0, kernel.outputs[0].rank() - 1);
 }
 
+Options options_for(const Kernel& kernel, Options options, bool is_delicate) {
+  if (is_delicate) {
+    options.choices.staged = 0;
+  }
+  if (options.layers != nullptr) {
+    if (const auto tuned = options.layers->find(layer_key(kernel));
+        tuned != options.layers->end()) {
+      options.choices = combined(options.choices, tuned->second);
+    }
+  }
+  return options;
+}
+
 void tile_kernel(Kernel& kernel, Plan& plan, const Options& options, PackedWeights& packed) {
   const int64_t lanes = options.target.vector_bytes / 4;
   const int64_t size = estimate(kernel.outputs[0].size());
-  const auto terms = static_cast<int64_t>(kernel.epilogue.terms.size());
+  // Most of a rescaling's terms are done on narrowed values, four vectors at a time.
+  const int64_t terms =
+      std::ssize(kernel.epilogue.terms) / (size_of(kernel.outputs[0].dtype) == 1 ? 3 : 1);
   // Roughly, the vector operations that the kernel takes.
   int64_t work = size / lanes * (terms + 2);
   bool can_split = true;
@@ -83,16 +100,15 @@ void tile_kernel(Kernel& kernel, Plan& plan, const Options& options, PackedWeigh
       work += size / lanes * 12;
       break;
     case Algorithm::Window:
-      work += size * tile_window(kernel, plan, options) / lanes;
+      work += size * tile_window(kernel, plan, options) / lanes / (kernel.tiling.is_packed ? 2 : 1);
       break;
     case Algorithm::Contraction: {
       // With few rows, reading the weights takes longer than multiplying by them.
       const int64_t multiply_adds = size * estimate(product(depth_of(kernel)));
-      work += std::max(multiply_adds, 4 * estimate(kernel.inputs[1].size())) / lanes / 2;
+      const int depth = options.target.multiply_for(kernel.inputs[1].dtype).depth;
+      work += std::max(multiply_adds, 4 * estimate(kernel.inputs[1].size())) / lanes / depth / 2;
       const auto tile_product = [&](const Options& chosen) {
-        if (!try_winograd(kernel, plan, chosen)) {
-          tile_contraction(kernel, plan, chosen, packed);
-        }
+        tile_contraction(kernel, plan, chosen, packed);
       };
       options.layouts != nullptr ? options.layouts->tile_alike(kernel, plan, options, tile_product)
                                  : tile_product(options);
@@ -135,11 +151,16 @@ void drop_needless_prefetches(Steps& steps, const Target& target) {
 
 void tile(Plan& plan, const Options& options) {
   PackedWeights packed;
+  const bool has_bfloat16 = options.target.find_multiply(DType::BFloat16) != nullptr;
+  const auto delicate =
+      has_bfloat16 ? find_delicate_values(plan.graph) : std::unordered_set<const Node*>();
   for_each_list(plan.steps, [&](Steps& steps) {
     for (Step& step : steps) {
       if (auto* kernel = std::get_if<Kernel>(&step.action)) {
         stop_if_interrupted();
-        tile_kernel(*kernel, plan, options, packed);
+        fold_pixels(*kernel, plan, options);
+        tile_kernel(*kernel, plan, options_for(*kernel, options, delicate.contains(kernel->anchor)),
+                    packed);
       } else if (auto* loop = std::get_if<Repeat>(&step.action)) {
         drop_needless_prefetches(loop->body, plan.target);
       }

@@ -1,81 +1,18 @@
 #include "plan/tile/tile_contraction.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
+#include "plan/tile/product_views.h"
 #include "plan/tile/register_tile.h"
+#include "plan/tile/skip_zeros.h"
+#include "plan/tile/stage_product.h"
+#include "plan/tile/winograd.h"
 #include "support/integers.h"
 
 namespace kiln::plan {
 namespace {
-
-/// a[group, image, outputs..., taps..., channel] over the image itself, and the filter as
-/// b[group, taps..., channel, column].
-void view_convolution(Kernel& kernel) {
-  const op::Conv& conv = *kernel.anchor->as<op::Conv>();
-  View& a = kernel.inputs[0];
-  View& b = kernel.inputs[1];
-  const Dim columns = floor_div(b.shape.back(), conv.groups);
-  const int last = a.rank() - 1;
-  for (int axis = 1; axis < last; ++axis) {
-    const WindowAxis& window = conv.window[axis - 1];
-    a.shape.insert(a.shape.end() - 1, window.size);
-    a.strides.insert(a.strides.end() - 1, a.strides[axis] * window.dilation);
-    a.shape[axis] = kernel.outputs[0].shape[axis];
-    a.strides[axis] = a.strides[axis] * window.stride;
-  }
-  const auto lead_with_groups = [&](View& view, const Dim& inner) {
-    const int axis = view.rank() - 1;
-    view = with_axis_moved(with_axis_split(view, axis, conv.groups, inner), axis, 0);
-  };
-  lead_with_groups(a, Dim(b.shape.end()[-2]));
-  lead_with_groups(b, columns);
-  for (View* view : result_views(kernel)) {
-    lead_with_groups(*view, columns);
-  }
-  kernel.tiling.batch_axes = 1;
-  kernel.tiling.depth_axes = last;
-}
-
-/// Broadcasts both operands over the batch. Trailing batch axes along which b does not change
-/// become row axes.
-void view_matmul(Kernel& kernel) {
-  broadcast_over_batch(kernel);
-  View& b = kernel.inputs[1];
-  int batch_axes = b.rank() - 2;
-  for (; batch_axes > 0 && b.strides[batch_axes - 1] == 0; --batch_axes) {
-    b.shape.erase(b.shape.begin() + batch_axes - 1);
-    b.strides.erase(b.strides.begin() + batch_axes - 1);
-  }
-  kernel.tiling.batch_axes = batch_axes;
-  kernel.tiling.depth_axes = 1;
-}
-
-void merge_batch_and_depth(Kernel& kernel) {
-  Tiling& tiling = kernel.tiling;
-  View& a = kernel.inputs[0];
-  View& b = kernel.inputs[1];
-  std::vector<View*> all = result_views(kernel);
-  all.insert(all.end(), {&a, &b});
-  tiling.batch_axes = merge_axes(all, 0, tiling.batch_axes);
-
-  const int first = a.rank() - tiling.depth_axes;
-  tiling.depth_axes = merge_axes({&a}, first, tiling.depth_axes);
-  if (tiling.multiply.depth > 1 && a.strides.back() != 1) {
-    // A dot needs a dense run to read, even if that is a single channel.
-    a.shape.emplace_back(1);
-    a.strides.emplace_back(1);
-    ++tiling.depth_axes;
-  }
-  // b's depth is evenly strided, so it can follow a's.
-  View depth = b;
-  merge_axes({&depth}, tiling.batch_axes, b.rank() - 1 - tiling.batch_axes);
-  b = depth;
-  for (int axis = first; axis < a.rank() - 1; ++axis) {
-    const Dim inner = product(std::span(a.shape).subspan(axis + 1));
-    b = with_axis_split(b, b.rank() - 2, a.shape[axis], inner);
-  }
-}
 
 /// The most rows that a tile may have if they lie `bytes` apart. At multiples of the page size they
 /// would compete for one set of the first-level cache.
@@ -93,7 +30,8 @@ int64_t open_unit(const Dim& extent) {
   return unit;
 }
 
-void choose_tile(Kernel& kernel, const Options& options) {
+/// Gives the cycles for one matrix. `kept_share` is that of the steps, if zeros are skipped.
+double choose_tile(Kernel& kernel, const Options& options, std::optional<double> kept_share = {}) {
   // Each row that is not evenly spaced needs a general-purpose register.
   constexpr int kMostPointers = 7;
   Tiling& tiling = kernel.tiling;
@@ -113,18 +51,29 @@ void choose_tile(Kernel& kernel, const Options& options) {
   const int most_even_rows = spacing.is_constant() ? most_rows_at(spacing) : kMostPointers;
 
   const auto depth = std::span(a.shape).last(tiling.depth_axes);
+  const int split = tiling.is_paired ? 2 : 1;
   Product by_lines{estimate(rows) / std::max<int64_t>(estimate(line), 1),
                    estimate(line),
                    open_unit(line),
-                   ceil_div(estimate(result.shape.back()), tiling.multiply.lanes),
-                   ceil_div(estimate(product(depth)), tiling.multiply.depth),
+                   ceil_div(estimate(result.shape.back()), tiling.multiply.lanes / split),
+                   estimate(product(depth.first(depth.size() - 1))) *
+                       ceil_div(estimate(depth.back()), int64_t{split} * tiling.multiply.depth),
                    most_even_rows};
+  by_lines.is_paired = tiling.is_paired;
+  if (kept_share) {
+    // Each row of floats is searched for bad values too.
+    const int64_t searched =
+        is_float(a.dtype) ? ceil_div(by_lines.steps, tiling.multiply.lanes) : 0;
+    by_lines.cycles_per_row += 4 + searched;
+    by_lines.steps = std::lround(*kept_share * by_lines.steps);
+    by_lines.is_indexed = true;
+  }
   Product flat = by_lines;
   flat.lines = 1;
   flat.line = estimate(rows);
   flat.open_unit = open_unit(rows);
   flat.most_rows = is_a_even ? most_even_rows : kMostPointers;
-  flat.cycles_per_row = 6;
+  flat.cycles_per_row += 5;
 
   RegisterTile tile = choose_register_tile(by_lines, tiling.multiply, options);
   const RegisterTile flat_tile = choose_register_tile(flat, tiling.multiply, options);
@@ -136,7 +85,7 @@ void choose_tile(Kernel& kernel, const Options& options) {
     merge_axes(result_views(kernel), first, shared_axes);
   }
   tiling.rows = tile.rows;
-  tiling.vectors = tile.vectors;
+  tiling.vectors = static_cast<int>(ceil_div(tile.vectors, split));
 
   // With few weights, a block's rows should fit the first-level cache. More weights are read again
   // for each block, so blocks should be as large as the second level allows beside them. Long
@@ -161,82 +110,121 @@ void choose_tile(Kernel& kernel, const Options& options) {
     // An open block may turn out short, so its first tiles do all the fetching.
     tiling.prefetching_tiles = rows.bounds().has_upper() ? tiling.block : 2;
   }
+  return with_cold_weights(tile.cycles, weight_bytes);
 }
 
-void pack(Kernel& kernel, Plan& plan, PackedWeights& packed) {
-  Tiling& tiling = kernel.tiling;
-  View& b = kernel.inputs[1];
-  // Along a batch axis that b is broadcast over, one packed matrix serves.
-  std::vector<int64_t> starts{b.offset.value() / size_of(b.dtype)};
-  Shape stored;
-  for (int axis = 0; axis < tiling.batch_axes; ++axis) {
-    const int64_t stride = b.strides[axis].value();
-    const int64_t extent = stored.emplace_back(stride == 0 ? 1 : b.shape[axis]).value();
-    std::vector<int64_t> longer;
-    for (const int64_t start : starts) {
-      for (int64_t i = 0; i < extent; ++i) {
-        longer.push_back(start + (i * stride));
+struct Candidate {
+  Kernel kernel;
+  double cycles;
+};
+
+bool can_pair(const Kernel& viewed, const Plan& plan, const Options& options,
+              const Matrices& matrices) {
+  const Multiply& multiply = viewed.tiling.multiply;
+  const View& a = viewed.inputs[0];
+  const Buffer::Kind kind = plan.buffers[a.buffer].kind;
+  const bool may_read_past = kind == Buffer::Kind::Temporary || kind == Buffer::Kind::Growing;
+  const bool has_rest = matrices.run % (int64_t{2} * multiply.depth) != 0;
+  // Without memory operands, a target multiplies by lanes of a register and needs no broadcasts.
+  return options.choices.paired != 0 && options.target.has_memory_operands &&
+         !options.favours_size && a.strides.back() == 1 && matrices.run > 0 &&
+         (a.dtype == DType::Float32 || (multiply.depth > 1 && (may_read_past || !has_rest)));
+}
+
+/// The product without Winograd's algorithm, staging or skipping.
+Candidate choose_direct(const Kernel& viewed, const Options& options, bool may_pair) {
+  Candidate plain{viewed};
+  plain.cycles = choose_tile(plain.kernel, options);
+  if (!may_pair) {
+    return plain;
+  }
+  constexpr double kLeastGain = 1.03;
+  Candidate paired{viewed};
+  paired.kernel.tiling.is_paired = true;
+  paired.cycles = choose_tile(paired.kernel, options);
+  return options.choices.paired || paired.cycles * kLeastGain < plain.cycles ? paired : plain;
+}
+
+/// The best way to skip zeros, if there is one that clearly takes less than `cycles`.
+std::optional<Candidate> choose_sparse(const Kernel& viewed, const Plan& plan, Options options,
+                                       const Matrices& matrices, double cycles) {
+  const Choices forced = options.choices;
+  if (forced.sparse == 0 || options.favours_size) {
+    return std::nullopt;
+  }
+  constexpr double kLeastGain = 1.1;
+  double best = forced.sparse ? HUGE_VAL : cycles / kLeastGain;
+  std::optional<Candidate> chosen;
+  const std::vector<double> shares = find_kept_shares(viewed, plan, matrices);
+  for (int vectors = 1; vectors <= std::ssize(shares); ++vectors) {
+    if (forced.vectors.value_or(vectors) == vectors) {
+      options.choices.vectors = vectors;
+      Candidate candidate{viewed};
+      candidate.cycles = choose_tile(candidate.kernel, options, shares[vectors - 1]);
+      if (candidate.cycles < best) {
+        best = candidate.cycles;
+        chosen = std::move(candidate);
       }
     }
-    starts = std::move(longer);
   }
-  const auto runs = std::span(b.shape).subspan(tiling.batch_axes, tiling.depth_axes - 1);
-  const Packing packing{product(runs).value(),
-                        b.shape.end()[-2].value(),
-                        tiling.multiply.depth,
-                        b.shape.back().value(),
-                        b.strides.end()[-2].value(),
-                        b.strides.back().value(),
-                        tiling.vectors * tiling.multiply.lanes,
-                        tiling.multiply.lanes};
-  const auto [entry, is_new] = packed.try_emplace({b.buffer, starts, packing});
-  if (is_new) {
-    entry->second = plan.add_weights(pack_weights(plan.buffers[b.buffer].content, starts, packing));
-  }
-  Shape shape(b.shape.begin(), b.shape.begin() + tiling.batch_axes);
-  shape.emplace_back(packing.size());
-  stored.emplace_back(packing.size());
-  b = broadcast(dense_view(entry->second.buffer, b.dtype, stored), shape);
-  tiling.is_packed = true;
+  return chosen;
 }
 
-bool can_pack(const Kernel& kernel, const Plan& plan) {
-  const View& b = kernel.inputs[1];
-  const Buffer& buffer = plan.buffers[b.buffer];
-  bool is_fixed = b.offset.is_constant() && is_static(b.strides);
-  for (int axis = 0; axis < b.rank(); ++axis) {
-    is_fixed = is_fixed && (b.shape[axis].is_constant() ||
-                            (axis < kernel.tiling.batch_axes && b.strides[axis] == 0));
-  }
-  return is_fixed && buffer.kind == Buffer::Kind::Weights && buffer.content.dtype() == b.dtype;
+Packing packing_of(const Matrices& matrices, const Tiling& tiling) {
+  const int64_t lanes = tiling.multiply.lanes;
+  const int64_t split = tiling.is_paired ? 2 : 1;
+  return {matrices.runs,          matrices.run,          split * tiling.multiply.depth,
+          matrices.columns,       matrices.depth_stride, matrices.column_stride,
+          tiling.vectors * lanes, lanes / split};
 }
 
 }  // namespace
 
-void broadcast_over_batch(Kernel& kernel) {
-  const Shape& result = kernel.outputs[0].shape;
-  for (View& operand : kernel.inputs) {
-    Shape shape(result.begin(), result.end() - 2);
-    shape.insert(shape.end(), operand.shape.end() - 2, operand.shape.end());
-    operand = broadcast(operand, shape);
-  }
-}
-
 void tile_contraction(Kernel& kernel, Plan& plan, const Options& options, PackedWeights& packed) {
-  Tiling& tiling = kernel.tiling;
-  tiling.multiply = options.target.multiply_for(kernel.inputs[1].dtype);
-  if (kernel.anchor->is<op::Conv>()) {
-    view_convolution(kernel);
-  } else {
-    view_matmul(kernel);
+  const Multiply multiply = options.target.multiply_for(kernel.inputs[1].dtype);
+  Kernel viewed = kernel;
+  viewed.tiling.multiply = multiply;
+  view_as_product(viewed, multiply.depth > 1);
+  const std::optional<Matrices> matrices = find_matrices(viewed, plan);
+  Candidate direct =
+      choose_direct(viewed, options, matrices && can_pair(viewed, plan, options, *matrices));
+  if (!matrices) {
+    expect(multiply.depth == 1, "dot instructions need constant weights");
+    kernel = std::move(direct.kernel);
+    kernel.tiling.prefetching_tiles = 0;
+    return;
   }
-  merge_batch_and_depth(kernel);
-  choose_tile(kernel, options);
-  if (can_pack(kernel, plan)) {
-    pack(kernel, plan, packed);
+
+  // Each algorithm must beat those before it, unless it is forced.
+  const std::optional<WinogradChoice> winograd = choose_winograd(kernel, options, direct.cycles);
+  double cycles = winograd ? winograd->cycles : direct.cycles;
+  cycles = winograd && options.choices.winograd ? 0 : cycles;
+  std::optional<Candidate> sparse = choose_sparse(viewed, plan, options, *matrices, cycles);
+  if (sparse) {
+    cycles = options.choices.sparse ? 0 : sparse->cycles;
   }
-  expect(tiling.is_packed || tiling.multiply.depth == 1, "dot instructions need constant weights");
-  tiling.prefetching_tiles = tiling.is_packed ? tiling.prefetching_tiles : 0;
+  if (try_staging(viewed, plan, options, *matrices, cycles, packed)) {
+    kernel = std::move(viewed);
+    return;
+  }
+  if (winograd && !sparse) {
+    use_winograd(kernel, plan, winograd->tiling);
+    return;
+  }
+  kernel = std::move(sparse ? sparse->kernel : direct.kernel);
+  const Packing packing = packing_of(*matrices, kernel.tiling);
+  const auto pack = [&] {
+    return pack_weights(plan.buffers[matrices->buffer].content, matrices->starts, packing);
+  };
+  if (sparse) {
+    skip_zeros(kernel, plan, pack());
+    return;
+  }
+  const auto [entry, is_new] = packed.try_emplace({matrices->buffer, matrices->starts, packing});
+  if (is_new) {
+    entry->second = plan.add_weights(pack());
+  }
+  use_packed(kernel, *matrices, entry->second);
 }
 
 }  // namespace kiln::plan

@@ -27,17 +27,20 @@ void WeightLayouts::tile_alike(const Kernel& kernel, const Plan& plan, const Opt
   const int64_t result_size = estimate(kernel.outputs[0].size());
   const auto known = layouts_.find(key);
   if (known != layouts_.end() && known->second.result_size >= result_size) {
-    forced.choices.winograd = known->second.winograd_edge;
-    forced.choices.vectors = known->second.vectors;
+    forced.choices = combined(options.choices, known->second.choices);
     tile(forced);
     return;
   }
   tile(options);
-  const Layout chosen{result_size, kernel.tiling.edge, kernel.tiling.vectors};
-  if (known != layouts_.end()) {
-    has_changed_ = has_changed_ || chosen.winograd_edge != known->second.winograd_edge ||
-                   chosen.vectors != known->second.vectors;
-  }
+  const Tiling& tiling = kernel.tiling;
+  const Layout chosen{result_size,
+                      {.winograd = tiling.edge,
+                       .vectors = tiling.vectors,
+                       .paired = tiling.is_paired ? 1 : 0,
+                       .staged = kernel.algorithm == Algorithm::Staged ? 1 : 0,
+                       .sparse = tiling.skips_zeros ? 1 : 0}};
+  has_changed_ =
+      has_changed_ || (known != layouts_.end() && chosen.choices != known->second.choices);
   layouts_[key] = chosen;
 }
 

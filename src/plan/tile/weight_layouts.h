@@ -28,8 +28,7 @@ class WeightLayouts {
  private:
   struct Layout {
     int64_t result_size;
-    int winograd_edge;
-    int vectors;
+    Choices choices;
   };
 
   std::optional<int> panel_bytes_;

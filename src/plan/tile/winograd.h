@@ -1,6 +1,6 @@
 #pragma once
 
-#include <vector>
+#include <optional>
 
 #include "plan/ir/plan.h"
 #include "plan/options.h"
@@ -11,10 +11,19 @@ namespace kiln::plan {
 /// taps, in Float32 or on quantised bytes that were widened to Int16.
 bool is_winograd_eligible(const Kernel& kernel);
 
-/// Makes an eligible kernel a Winograd kernel, if that is estimated to be faster.
-/// Its filter is then packed as [panel][point][channel / dot][column][dot], and the last panel is
-/// only padded to whole vectors. In Float32, where a tile may have to be summed directly, a third
-/// input has the taps that are not in a corner, as [tap, channel, column].
-bool try_winograd(Kernel& kernel, Plan& plan, const Options& options);
+struct WinogradChoice {
+  Tiling tiling;
+  double cycles;
+};
+
+/// Nothing unless the kernel is eligible, and is estimated to be faster that way than directly.
+std::optional<WinogradChoice> choose_winograd(const Kernel& kernel, const Options& options,
+                                              double direct_cycles);
+
+/// Makes it a Winograd kernel. Its filter is then packed as
+/// [panel][point][channel / dot][column][dot], and the last panel is only padded to whole vectors.
+/// In Float32, where a tile may have to be summed directly, a third input has the taps that are not
+/// in a corner, as [tap, channel, column]. If the kernel is paired, that has them all.
+void use_winograd(Kernel& kernel, Plan& plan, const Tiling& tiling);
 
 }  // namespace kiln::plan

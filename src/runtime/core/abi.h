@@ -47,8 +47,10 @@ struct kiln_cpu_needs {
   uint32_t leaf1_ecx;
   uint32_t leaf7_ebx;
   uint32_t leaf7_ecx;
+  uint32_t leaf7_edx;
   uint32_t leaf7_1_eax;
   uint32_t saved_registers;   // XCR0
+  uint32_t granted_state;     // The number of a part of that which must be asked for, or zero.
   uint32_t arm_capabilities;  // AT_HWCAP
 };
 

@@ -45,7 +45,7 @@ void* kiln_reserve(void* owner, int64_t number, int64_t bytes) {
       (session->host != NULL && session->host->allows_slot(bytes) == 0)) {
     return NULL;
   }
-  bytes += 4;  // A dot instruction may read that far past the end.
+  bytes += 16;  // The operands of a dot instruction may be read that far past the end.
   if (slot->memory == NULL || slot->bytes < bytes) {
     kiln_release(&session->options, slot->memory);
     slot->bytes = bytes > slot->bytes + (slot->bytes / 2) ? bytes : slot->bytes + (slot->bytes / 2);

@@ -1,5 +1,7 @@
 #include "runtime/cpu/cpu.h"
 
+#include "runtime/os/os.h"
+
 #ifdef __x86_64__
 
 static int has_all(uint64_t bits, uint64_t wanted) {
@@ -33,7 +35,8 @@ int kiln_cpu_meets(const struct kiln_cpu_needs* needs) {
   const struct registers extended = identify(0, 0).eax >= 7 ? identify(7, 0) : none;
   const struct registers further = extended.eax >= 1 ? identify(7, 1) : none;
   return has_all(extended.ebx, needs->leaf7_ebx) && has_all(extended.ecx, needs->leaf7_ecx) &&
-         has_all(further.eax, needs->leaf7_1_eax);
+         has_all(extended.edx, needs->leaf7_edx) && has_all(further.eax, needs->leaf7_1_eax) &&
+         (needs->granted_state == 0 || kiln_os_request_state(needs->granted_state));
 }
 
 uint64_t kiln_enter_float_mode(void) {

@@ -74,6 +74,15 @@ uint64_t kiln_os_capabilities(void) {
   return getauxval(HARDWARE_CAPABILITIES);
 }
 
+#ifdef __x86_64__
+// Linux refuses if a thread has a signal stack that is too small for the registers.
+int kiln_os_request_state(uint32_t number) {
+  const long arch_prctl = 158;
+  const long request_permission = 0x1023;
+  return syscall(arch_prctl, request_permission, (long)number) == 0;
+}
+#endif
+
 int kiln_os_start_thread(uintptr_t* thread, void* (*start)(void*), void* with) {
   // The thread inherits the mask, which leaves it SIGILL, SIGTRAP, SIGBUS, SIGFPE, SIGSEGV and
   // SIGSYS.

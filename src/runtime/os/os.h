@@ -25,6 +25,8 @@ int32_t kiln_os_process(void);
 uint64_t kiln_os_random(void);
 // The processor's features, where only the system can tell them.
 uint64_t kiln_os_capabilities(void);
+// Asks that every thread may use a set of registers, by its number. Gives 0 if that is refused.
+int kiln_os_request_state(uint32_t number);
 
 // Gives 0 if it fails. The thread gets no signals but those that it causes.
 int kiln_os_start_thread(uintptr_t* thread, void* (*start)(void*), void* with);

@@ -153,6 +153,11 @@ class Verifier {
   }
 
   void blame_compiled_code() {
+    if (options_.precision == Precision::BFloat16) {
+      result_.explanation +=
+          "\nhint: bfloat16 keeps about three digits; allow for that, as with --tolerance 0.05";
+      return;
+    }
     std::optional<Departure> departure;
     try {
       departure = find_departure(model_, runs_, allowance_.tolerance);

@@ -3,7 +3,7 @@
 import numpy as np
 
 import guarded
-from native_runs import TARGETS
+from native_runs import MODEL, TARGETS
 
 from .recipe import Dice, Expected
 
@@ -21,7 +21,12 @@ SPEED_CHOICES = [
     {"rows": 5, "vectors": 3, "lines": 0, "block": 2},
     {"rows": 4, "lines": 1, "parallel": 1},
     {"winograd": 2},
+    {"paired": 1, "winograd": 0},
+    {"paired": 1, "winograd": 4, "bands": 4},
+    {"paired": 1, "vectors": 1, "lines": 0, "folded": 0},
+    {"sparse": 1, "parallel": 1},
 ]
+MODEL_CHOICES = [{"staged": 1}, {"staged": 1, "bands": 2, "block": 1, "parallel": 1}, {"staged": 0}]
 SIZE_CHOICES = [
     {},
     {"bands": 1},
@@ -57,6 +62,9 @@ def variants(recipe):
         {"backend": "native", **size, "extents": turn(EXTENTS, 2)},
         {"backend": "c", **c_options, "extents": dice.pick(EXTENTS)},
     ]
+    if recipe.seed % 2 == 0:
+        model = {"target": MODEL, "choices": turn(MODEL_CHOICES), "extents": dice.pick(EXTENTS)}
+        found.append({"backend": "native", **model})
     if recipe.theme == "quantized":
         rounded = [{**dice.pick(found[1:3]), "exact": False}] if dice.chance(0.3) else []
         return [{**variant, "exact": True} for variant in found] + rounded

@@ -39,6 +39,9 @@ static char* guarded(size_t bytes, int is_at_end) {
 }
 
 int main(void) {
+#ifdef __x86_64__
+  syscall(158, 0x1023, 18);  // Asks for the tile registers, where there are any.
+#endif
   for (int64_t head[4]; fread(head, sizeof(head), 1, stdin) == 1;) {
     char* places[2][3];
     for (int side = 0; side < 2; ++side) {
@@ -63,36 +66,46 @@ void run_in(const WorkFolder& folder, const std::string& command) {
   ChildProcess({"/bin/sh", "-c", R"(cd "$0" && )" + command, folder.path("")}).finish();
 }
 
-}  // namespace
-
-GuardedProgram::GuardedProgram(const loops::Module& module, const Target& target) {
-  if (target.platform != &kPortableC) {
-    for (const emit::Object& object : emit::compile_code(module, target, 0)) {
-      const std::string name = fmt::format("part{}.o", objects_.size());
-      folder_.write(name, object.content);
-      objects_ += " " + name;
-    }
+/// Their names, each after a space.
+std::string write_objects(const WorkFolder& folder, const loops::Module& module,
+                          const Target& target) {
+  std::string names;
+  for (const emit::Object& object : emit::compile_code(module, target, 0)) {
+    const std::string name = fmt::format("part{}.o", names.size());
+    folder.write(name, object.content);
+    names += " " + name;
   }
-  const Target host = find_target("host");
-  const auto is_at_hand = [&](std::string_view feature) { return host.has(feature); };
-  std::string compiler = "cc";
-  if (target.platform == &kLinuxOnArm && host.platform != target.platform) {
-    compiler = "aarch64-linux-gnu-gcc -static";
-    runner_ = "qemu-aarch64";
-  } else {
-    is_modelled_ =
-        target.platform != host.platform || !std::ranges::all_of(target.features, is_at_hand);
-  }
-  folder_.write("main.c", kOpening + (is_modelled_ ? emit::print_c(module) : kDeclaration) + kMain);
-  run_in(folder_, compiler + " -o program main.c -lm" + (is_modelled_ ? "" : objects_));
+  return names;
 }
 
-std::string GuardedProgram::disassembly() const {
-  if (objects_.empty()) {
+}  // namespace
+
+bool can_run(const Target& target) {
+  const Target host = find_target("host");
+  const auto is_at_hand = [&](std::string_view feature) { return host.has(feature); };
+  return target.platform == host.platform ? std::ranges::all_of(target.features, is_at_hand)
+                                          : target.platform != &kLinuxOnX86;
+}
+
+std::string disassemble(const loops::Module& module, const Target& target) {
+  if (target.platform == &kPortableC) {
     return "";
   }
-  run_in(folder_, "llvm-objdump-19 -d" + objects_ + " >code.txt");
-  return std::string(read_file(folder_.path("code.txt")).view);
+  const WorkFolder folder;
+  run_in(folder, "llvm-objdump-19 -d" + write_objects(folder, module, target) + " >code.txt");
+  return std::string(read_file(folder.path("code.txt")).view);
+}
+
+GuardedProgram::GuardedProgram(const loops::Module& module, const Target& target) {
+  const bool is_c = target.platform == &kPortableC;
+  std::string compiler = "cc";
+  if (!is_c && target.platform != find_target("host").platform) {
+    compiler = "aarch64-linux-gnu-gcc -static";
+    runner_ = "qemu-aarch64";
+  }
+  folder_.write("main.c", kOpening + (is_c ? emit::print_c(module) : kDeclaration) + kMain);
+  run_in(folder_, compiler + " -o program main.c -lm" +
+                      (is_c ? "" : write_objects(folder_, module, target)));
 }
 
 void GuardedProgram::run(std::vector<Call>& calls) const {

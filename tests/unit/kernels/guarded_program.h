@@ -10,10 +10,15 @@
 
 namespace kiln {
 
+/// Whether this machine runs the target's code: natively, under QEMU or as C.
+bool can_run(const Target& target);
+
+/// Empty for C.
+std::string disassemble(const loops::Module& module, const Target& target);
+
 /// A kernel in a process of its own, with an inaccessible page next to each of its buffers.
 ///
-/// After those of a Frame, its parameters must be a number, two inputs and an output. It runs
-/// natively or under QEMU. Where neither can run the target, the same loops run as generated C.
+/// After those of a Frame, its parameters must be a number, two inputs and an output.
 class GuardedProgram {
  public:
   struct Call {
@@ -26,18 +31,12 @@ class GuardedProgram {
 
   GuardedProgram(const loops::Module& module, const Target& target);
 
-  /// The target's machine code. Empty for C.
-  std::string disassembly() const;
-  bool runs_machine_code() const { return !is_modelled_; }
-
   /// Makes each call twice, with the guards before and behind. Throws Error if the process fails.
   void run(std::vector<Call>& calls) const;
 
  private:
   WorkFolder folder_;
-  std::string objects_;
   std::string runner_;
-  bool is_modelled_ = false;
 };
 
 }  // namespace kiln

@@ -8,6 +8,7 @@
 
 #include "guarded_program.h"
 #include "kernels/multiply_tile.h"
+#include "kernels/tile_unit.h"
 #include "plan/tile/pack_weights.h"
 #include "support/integers.h"
 #include "target/find_target.h"
@@ -21,7 +22,20 @@ struct Size {
   int64_t rows;
   int64_t columns;
   int64_t depth;
+  bool is_paired = false;
 };
+
+/// Tiles are always whole.
+std::vector<Size> tile_sizes(const Multiply& multiply) {
+  std::vector<Size> sizes;
+  for (const int64_t rows : {1, 2}) {
+    for (const int64_t columns : {1, 2}) {
+      sizes.push_back({rows * multiply.tile, columns * multiply.lanes,
+                       (rows + columns - 1) * multiply.tile * multiply.depth});
+    }
+  }
+  return sizes;
+}
 
 /// Just short of, at and just past a whole instruction, a whole vector and an unrolled loop.
 std::vector<Size> awkward_sizes(const Multiply& multiply) {
@@ -33,16 +47,41 @@ std::vector<Size> awkward_sizes(const Multiply& multiply) {
       sizes.push_back({1 + (std::ssize(sizes) % 7), columns, depth});
     }
   }
+  if (multiply.architecture == Architecture::X86 && multiply.types.left != DType::BFloat16) {
+    for (const int64_t depth : {int64_t{1}, 2 * step, (8 * step) + 1}) {
+      for (const int64_t columns : {lanes / 2, lanes, lanes + 1}) {
+        sizes.push_back({1 + (std::ssize(sizes) % 4), columns, depth, true});
+      }
+    }
+  }
   return sizes;
+}
+
+void generate_on_tiles(kernels::Frame& frame, const Multiply& multiply, const Size& size, Expr left,
+                       Expr right, Expr output) {
+  const kernels::TileUnit unit(frame, multiply);
+  unit.multiply({.row_tiles = static_cast<int>(size.rows / multiply.tile),
+                 .column_tiles = static_cast<int>(size.columns / multiply.lanes),
+                 .steps = size.depth / multiply.depth / multiply.tile,
+                 .a = left,
+                 .a_stride = size.depth * size_of(multiply.types.left),
+                 .b = right,
+                 .sums = output,
+                 .sums_stride = size.columns * size_of(multiply.types.sums)});
+  unit.release();
 }
 
 void generate_product(kernels::Frame& frame, const Multiply& multiply, const Size& size, Expr left,
                       Expr right, Expr output) {
   loops::Builder& b = frame.b;
-  const int64_t vectors = ceil_div(size.columns, multiply.lanes);
+  const int64_t split = size.is_paired ? 2 : 1;
+  const int64_t vectors = ceil_div(size.columns, multiply.lanes / split);
   kernels::TileProduct product{
       .multiply = multiply,
-      .depth = {{b.index(ceil_div(size.depth, multiply.depth)), b.index(multiply.left_bytes()),
+      .is_paired = size.is_paired,
+      .ends_alone = size.is_paired && multiply.depth == 1 && size.depth % 2 == 1,
+      .depth = {{b.index(ceil_div(size.depth, split * multiply.depth)),
+                 b.index(split * multiply.left_bytes()),
                  b.index(vectors * multiply.right_bytes())}},
       .a = left,
       .b = right,
@@ -69,8 +108,9 @@ loops::Module generate_products(const Multiply& multiply, const Target& target,
   const Expr right = frame.b.parameter(loops::kPointer);
   const Expr output = frame.b.parameter(loops::kPointer);
   for (size_t i = 0; i < sizes.size(); ++i) {
+    const auto generate = multiply.tile > 1 ? generate_on_tiles : generate_product;
     frame.b.when(equal(number, i),
-                 [&] { generate_product(frame, multiply, sizes[i], left, right, output); });
+                 [&] { generate(frame, multiply, sizes[i], left, right, output); });
   }
   return module;
 }
@@ -106,30 +146,39 @@ TEST_P(MultiplyTest, AgreesWithAPlainLoop) {
   const Multiply& multiply = multiply_instructions()[GetParam()];
   const Target target =
       multiply.example.empty() ? portable_target() : find_target(std::string(multiply.example));
-  ASSERT_EQ(target.find_multiply(multiply.types.right), &multiply);
+  const DType weights = multiply.types.right;
+  const bool is_on_tiles = multiply.tile > 1;
+  ASSERT_EQ(is_on_tiles ? target.find_tile_multiply(weights) : target.find_multiply(weights),
+            &multiply);
 
-  const std::vector<Size> sizes = awkward_sizes(multiply);
-  const GuardedProgram program(generate_products(multiply, target, sizes), target);
+  const std::vector<Size> sizes = is_on_tiles ? tile_sizes(multiply) : awkward_sizes(multiply);
   EXPECT_EQ(multiply.mnemonic.empty(), target.platform == &kPortableC);
-  EXPECT_NE(program.disassembly().find(multiply.mnemonic), std::string::npos);
-  std::printf("ran as %s\n", program.runs_machine_code() ? "machine code" : "generated C");
+  const std::string code = disassemble(generate_products(multiply, target, sizes), target);
+  EXPECT_NE(code.find(multiply.mnemonic), std::string::npos);
+
+  const Target runnable =
+      can_run(target) ? target : find_target("model:" + std::string(multiply.example));
+  const GuardedProgram program(generate_products(multiply, runnable, sizes), runnable);
+  std::printf("ran %s\n", runnable.is_modelled() ? "on the software model" : "as it is");
 
   std::mt19937 generator(1);
   std::vector<GuardedProgram::Call> calls;
   std::vector<std::vector<double>> expected;
   for (const Size& size : sizes) {
     // The last step of the last row may read past it.
-    const int64_t count = ((size.rows - 1) * size.depth) + round_up(size.depth, multiply.depth);
+    const int64_t split = size.is_paired ? 2 : 1;
+    const int64_t step = multiply.depth > 1 ? split * multiply.depth : 1;
+    const int64_t count = ((size.rows - 1) * size.depth) + round_up(size.depth, step);
     const Array left = draw(multiply.types.left, count, generator);
     const Array right = draw(multiply.types.right, size.depth * size.columns, generator);
     const plan::Packing packing{.runs = 1,
                                 .run = size.depth,
-                                .dot_width = multiply.depth,
+                                .dot_width = split * multiply.depth,
                                 .columns = size.columns,
                                 .depth_stride = size.columns,
                                 .column_stride = 1,
                                 .panel = round_up(size.columns, multiply.lanes),
-                                .lanes = multiply.lanes};
+                                .lanes = multiply.lanes / split};
     calls.push_back({std::ssize(calls), left, plan::pack_weights(right, {0}, packing),
                      Array(multiply.types.sums, {size.rows, size.columns})});
     expected.push_back(multiply_plainly(left, right, size));

@@ -1,5 +1,6 @@
 #include <limits>
 
+#include "passes/convolve_before_spreading.h"
 #include "passes/fold_padding.h"
 #include "passes/fold_scales_into_weights.h"
 #include "passes/fold_transposes_into_matmul.h"
@@ -23,6 +24,28 @@ using Padding = ContractionTest;
 using MatMulOperands = ContractionTest;
 using Hoisting = ContractionTest;
 using Shuffles = ContractionTest;
+
+struct Spreading : PassTest {
+  Value image(int64_t size, int64_t channels) { return input(random({2, size, size, channels})); }
+  Value pointwise(Value x, int64_t size = 1) {
+    return b.conv(x, weights({size, size, x.dim(3).value(), 4}), {{size}, {size}});
+  }
+  Value resized(Value x) { return b.resize(x, {ResizeKind::Bilinear, 6, 6, true, false}); }
+};
+
+TEST_F(Spreading, APixelIsConvolvedOnce) {
+  const Value spread = b.broadcast(image(1, 2), {2, 6, 6, 2});
+  const Value joined = b.concat({resized(image(1, 5)), image(6, 3), spread}, 3);
+  EXPECT_EQ(rewrite(convolve_before_spreading, {pointwise(joined)}),
+            "broadcast resize concat conv => resize conv conv add conv add");
+}
+
+TEST_F(Spreading, LargerImagesAndWindowsStay) {
+  const Value larger = pointwise(b.concat({resized(image(2, 5)), image(6, 3)}, 3));
+  const Value wide = pointwise(b.concat({resized(image(1, 5)), image(6, 3)}, 3), 3);
+  EXPECT_EQ(rewrite(convolve_before_spreading, {larger, wide}),
+            "resize concat conv resize concat conv => resize concat conv resize concat conv");
+}
 
 TEST_F(Scales, BatchNormFoldsAcrossABias) {
   const Value centred = b.sub(b.add(conv(image()), weights({4})), weights({4}));

@@ -141,10 +141,30 @@ conv tile=4x3 block=2 lines @0:float32[1,36,5] @3:float32[1,120] | -> @1:float32
 
 TEST_F(PlanTest, TileTakesLargerTilesWhereThereAreMoreRegisters) {
   options.target = find_target("x86-64-v4");
-  start({convolve(image({1, 6, 6, 5}), 1, 20)});
+  start({convolve(image({1, 6, 6, 5}), 1, 30)});
   tile(plan, options);
   EXPECT_EQ(steps(), R"(
-conv tile=12x2 block=1 lines @0:float32[1,36,5] @3:float32[1,160] | -> @1:float32[1,36,20]
+conv tile=12x2 block=1 lines @0:float32[1,36,5] @3:float32[1,160] | -> @1:float32[1,36,30]
+)");
+}
+
+TEST_F(PlanTest, TilePairsLanesWhereColumnsFillHalfAVector) {
+  options.target = find_target("x86-64-v4");
+  start({convolve(image({1, 6, 6, 64}), 1, 24)});
+  tile(plan, options);
+  EXPECT_EQ(steps(), R"(
+conv tile=9x2 block=1 lines paired @0:float32[1,36,64] @3:float32[1,1536] | -> @1:float32[1,36,24]
+)");
+}
+
+TEST_F(PlanTest, TileStagesOnlyProductsThatGainByIt) {
+  options.target = find_target("sapphirerapids");
+  start({b.matmul(image({128, 256}), weights({256, 256})),
+         b.matmul(image({1, 256}), weights({256, 16}))});
+  tile(plan, options);
+  EXPECT_EQ(steps(), R"(
+matmul_tiles parallel tile=32x2 block=1 @0:float32[1,128,256] @6:bfloat16[1,131072] | -> @2:float32[1,128,256]
+matmul lines @1:float32[1,1,256] @7:float32[1,4096] | -> @3:float32[1,1,16]
 )");
 }
 
