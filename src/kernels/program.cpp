@@ -21,10 +21,11 @@ using plan::Buffer;
 
 /// By plan::Algorithm.
 constexpr std::array kGenerators = {
-    generate_map,      generate_reduce,         generate_window,   generate_contraction,
-    generate_winograd, generate_staged_product, generate_softmax,  generate_layer_norm,
-    generate_scan,     generate_scatter,        generate_non_zero, generate_top_k,
-    generate_fill};
+    generate_map,         generate_reduce,   generate_window,
+    generate_contraction, generate_winograd, generate_staged_product,
+    generate_attention,   generate_softmax,  generate_layer_norm,
+    generate_scan,        generate_scatter,  generate_non_zero,
+    generate_top_k,       generate_fill};
 
 /// Loops ask whether to stop after about this many multiplications or stored elements.
 constexpr int64_t kWorkBetweenPolls = 1 << 20;
@@ -62,7 +63,21 @@ class EntryWriter {
   EntryWriter(const plan::Plan& plan, Generation& generation)
       : plan_(plan), generation_(generation), program_(generation.program) {}
 
+  /// For the body of a Share in `outer`, which passes what it needs.
+  EntryWriter(EntryWriter& outer, const plan::Share& share)
+      : plan_(outer.plan_),
+        generation_(outer.generation_),
+        program_(outer.program_),
+        share_of_sweep_(outer.share_of_sweep_),
+        outer_(&outer),
+        private_bytes_(share.private_bytes) {}
+
   loops::Function write() {
+    session_ = b_.parameter(kPointer);
+    arena_ = b_.parameter(kPointer);
+    scratch_ = b_.parameter(kPointer);
+    inputs_ = b_.parameter(kPointer);
+    outputs_ = b_.parameter(kPointer);
     for (int64_t slot = 0; slot < plan_.slot_count; ++slot) {
       slots_.push_back(b_.variable(b_.make(kPointer, 0)));
     }
@@ -82,14 +97,16 @@ class EntryWriter {
     stop_if_interrupted();
     Frame frame(function, plan_.target, generation_.messages);
     kGenerators.at(static_cast<size_t>(kernel.algorithm))(frame, kernel);
-    program_.scratch_bytes = std::max(program_.scratch_bytes, frame.scratch_bytes());
+    program_.scratch_bytes =
+        std::max(program_.scratch_bytes, private_bytes_ + frame.scratch_bytes());
     const bool can_fail = std::ranges::count(function.instructions, loops::Opcode::Return,
                                              &loops::Instruction::opcode) > 0;
 
-    const bool is_parallel = kernel.is_parallel && frame.tasks() != 1;
+    const bool is_parallel = kernel.is_parallel && frame.tasks() != 1 && outer_ == nullptr;
     program_.uses_threads = program_.uses_threads || is_parallel;
     const Expr tasks = evaluate(frame.tasks());
-    Exprs arguments = is_parallel ? Exprs{session_, tasks} : Exprs{b_.index(0), tasks, scratch_};
+    Exprs arguments = is_parallel ? Exprs{session_, tasks}
+                                  : Exprs{b_.index(0), tasks, offset(scratch_, private_bytes_)};
     for (const Argument& argument : frame.arguments()) {
       arguments.push_back(argument.view ? address(*argument.view) : evaluate(argument.number));
     }
@@ -99,7 +116,12 @@ class EntryWriter {
       b_.return_if(not_equal(status, 0), status);
     }
     if (generation_.times_kernels) {
-      b_.external("kiln_charge_time", kStatus, {session_, b_.index(program_.timed.size())});
+      const size_t number = program_.timed.size();
+      if (outer_ == nullptr) {
+        charge_time(number, 1);
+      } else {
+        b_.when(is_first_part_, [&] { charge_time(number, 0); });
+      }
       program_.timed.push_back(
           {&kernel, static_cast<double>(kernel.multiply_adds) * share_of_sweep_});
     }
@@ -169,7 +191,9 @@ class EntryWriter {
 
   void operator()(const plan::Sweep& step) {
     const double outer_share = share_of_sweep_;
-    share_of_sweep_ /= static_cast<double>(std::max<int64_t>(plan::estimate(step.count), 1));
+    if (outer_ == nullptr) {
+      share_of_sweep_ /= static_cast<double>(std::max<int64_t>(plan::estimate(step.count), 1));
+    }
     b_.loop(evaluate(step.count), [&](Expr index) {
       variable_of(*step.index.as_symbol()).set(index);
       run(step.body);
@@ -177,7 +201,53 @@ class EntryWriter {
     share_of_sweep_ = outer_share;
   }
 
+  /// Kernels are timed in the first part, and count as called once.
+  void operator()(const plan::Share& step) {
+    const Expr total = evaluate(step.total);
+    const Expr parts = minimum(b_.external("kiln_count_threads", kIndex, {session_}), total);
+    const size_t first_timed = program_.timed.size();
+    EntryWriter inner(*this, step);
+    inner.write_parts(step, parts, total);
+    work_ += inner.work_;
+    std::vector<loops::Function>& functions = program_.module.functions;
+    inner.entry_.name = fmt::format("share{}", functions.size());
+    functions.push_back(std::move(inner.entry_));
+    program_.uses_threads = true;
+    b_.when(parts > 0, [&] {
+      const Expr status =
+          b_.append(loops::Opcode::Parallel, kStatus, joined({session_, parts}, inner.passed_),
+                    std::ssize(functions) - 1);
+      b_.return_if(not_equal(status, 0), status);
+    });
+    for (size_t number = first_timed; number < program_.timed.size(); ++number) {
+      charge_time(number, 1);
+    }
+  }
+
  private:
+  void write_parts(const plan::Share& step, Expr outer_parts, Expr outer_total) {
+    const Expr first = b_.parameter(kIndex);
+    const Expr end = b_.parameter(kIndex);
+    scratch_ = b_.parameter(kPointer);
+    session_ = pass(outer_->session_);
+    const Expr parts = pass(outer_parts);
+    const Expr total = pass(outer_total);
+    is_first_part_ = equal(first, 0);
+    variable_of(*step.begin.as_symbol()).set(quotient(total * first, parts));
+    variable_of(*step.end.as_symbol()).set(quotient(total * end, parts));
+    run(step.body);
+  }
+
+  /// A parameter that has this value of the outer function.
+  Expr pass(Expr value) {
+    passed_.push_back(value);
+    return b_.parameter(value.type());
+  }
+
+  void charge_time(size_t kernel, int64_t calls) {
+    b_.external("kiln_charge_time", kStatus, {session_, b_.index(kernel), b_.index(calls)});
+  }
+
   void run(const plan::Steps& steps) {
     for (const plan::Step& step : steps) {
       std::visit(*this, step.action);
@@ -227,19 +297,36 @@ class EntryWriter {
   }
 
   Expr address(const plan::View& view) {
-    const Buffer& buffer = plan_.buffers[view.buffer];
-    Expr base;
+    const Expr base = start_of(view.buffer);
+    return offset(base, evaluate(view.offset));
+  }
+
+  Expr start_of(int number) {
+    const Buffer& buffer = plan_.buffers[number];
+    if (buffer.kind == Buffer::Kind::Weights) {
+      return offset(b_.data(), generation_.weights_start + buffer.place);
+    }
+    if (buffer.kind == Buffer::Kind::Private) {
+      return offset(scratch_, buffer.place);
+    }
+    if (outer_ != nullptr) {
+      Expr& start = passed_buffers_[number];
+      return start ? start : start = pass(outer_->start_of(number));
+    }
     if (buffer.kind == Buffer::Kind::Input || buffer.kind == Buffer::Kind::Output) {
       const Expr tensors = buffer.kind == Buffer::Kind::Input ? inputs_ : outputs_;
-      base = b_.load(kPointer, field(tensors, buffer.place, offsetof(kiln_tensor, data)));
-    } else if (buffer.kind == Buffer::Kind::Weights) {
-      base = offset(b_.data(), generation_.weights_start + buffer.place);
-    } else if (buffer.kind == Buffer::Kind::Growing) {
-      base = slots_[buffer.place].get();
-    } else {
-      base = offset(arena_, buffer.place);
+      return b_.load(kPointer, field(tensors, buffer.place, offsetof(kiln_tensor, data)));
     }
-    return offset(base, evaluate(view.offset));
+    return buffer.kind == Buffer::Kind::Growing ? slots_[buffer.place].get()
+                                                : offset(arena_, buffer.place);
+  }
+
+  Expr value_of(const Atom& symbol) {
+    if (outer_ == nullptr || symbols_.contains(&symbol)) {
+      return variable_of(symbol).get();
+    }
+    Expr& value = passed_symbols_[&symbol];
+    return value ? value : value = pass(outer_->value_of(symbol));
   }
 
   loops::Variable variable_of(const Atom& symbol) {
@@ -270,7 +357,7 @@ class EntryWriter {
 
   Expr evaluate(const Atom& atom, std::unordered_map<const Atom*, Expr>& known) {
     if (atom.kind == Atom::Kind::Symbol) {
-      return variable_of(atom).get();
+      return value_of(atom);
     }
     const Expr a = evaluate(atom.left, known);
     const Expr b = evaluate(atom.right, known);
@@ -332,13 +419,21 @@ class EntryWriter {
 
   loops::Function entry_;
   loops::Builder b_{entry_};
-  Expr session_ = b_.parameter(kPointer);
-  Expr arena_ = b_.parameter(kPointer);
-  Expr scratch_ = b_.parameter(kPointer);
-  Expr inputs_ = b_.parameter(kPointer);
-  Expr outputs_ = b_.parameter(kPointer);
+  Expr session_;
+  Expr arena_;
+  Expr scratch_;
+  Expr inputs_;
+  Expr outputs_;
   std::vector<loops::Variable> slots_;
   std::unordered_map<const Atom*, loops::Variable> symbols_;
+
+  // Within a Share. The thread's scratch memory starts with the Private buffers.
+  EntryWriter* outer_ = nullptr;
+  int64_t private_bytes_ = 0;
+  Expr is_first_part_;
+  Exprs passed_;
+  std::unordered_map<int, Expr> passed_buffers_;
+  std::unordered_map<const Atom*, Expr> passed_symbols_;
 };
 
 /// An entry that hands its arguments to one of the functions `entries`, as its last one says.

@@ -58,6 +58,15 @@ Expr bounded_expm1(Expr x) {
   return multiply_add(power, multiply_add(rest * rest, tail, rest), power - 1);
 }
 
+/// Only for a builder that has estimates.
+Expr power_of_two(Expr x) {
+  // 2^f on 0 <= f <= 1
+  const Expr power =
+      polynomial(apply(Opcode::Fraction, x),
+                 {0.00186713048, 0.00901702918, 0.0557999142, 0.24016445, 0.693151312, 1});
+  return apply(Opcode::Scale, power, x);
+}
+
 /// erfc(x) for x >= 0.
 Expr positive_erfc(Expr x) {
   x = minimum(10.1, x);
@@ -92,6 +101,10 @@ Expr exp(Expr x) {
   }
   const auto [whole, rest, tail] = reduce_argument(clamp(x, -104, 89));
   return apply(Opcode::Scale, multiply_add(multiply_add(tail, rest, 1), rest, 1), whole);
+}
+
+Expr decay(Expr x) {
+  return x.builder->has_estimates(x.type()) ? power_of_two(x * std::numbers::log2e) : exp(x);
 }
 
 Expr expm1(Expr x) {
@@ -147,11 +160,7 @@ Expr sigmoid(Expr x) {
   if (x.builder->has_estimates(x.type())) {
     // At this limit the reciprocal is flushed to zero, while its correction stays finite.
     const Expr limited = minimum(127, t);
-    // 2^f on 0 <= f <= 1
-    const Expr power =
-        polynomial(apply(Opcode::Fraction, limited),
-                   {0.00186713048, 0.00901702918, 0.0557999142, 0.24016445, 0.693151312, 1});
-    const Expr divisor = apply(Opcode::Scale, power, limited) + 1;
+    const Expr divisor = power_of_two(limited) + 1;
     const Expr estimate = apply(Opcode::Reciprocal, divisor);
     return multiply_add(multiply_add(-divisor, estimate, 1), estimate, estimate);
   }

@@ -10,6 +10,8 @@ namespace kiln::loops {
 // the last place (sigmoid within 5e-6 of its value) and treats NaN and infinity as C does. Float64
 // calls the C library.
 Expr exp(Expr x);
+/// exp(x) for an x that is not positive, within 2e-7 of the largest such result.
+Expr decay(Expr x);
 Expr expm1(Expr x);
 Expr log(Expr x);
 Expr log1p(Expr x);

@@ -29,6 +29,9 @@ struct Options {
   bool allows_bfloat16 = false;
   /// Choices for single layers, by `layer_key`. Those of `choices` come first.
   const LayerChoices* layers = nullptr;
+
+  /// Whether each thread may have buffers of its own.
+  bool may_share() const { return !favours_size && choices.parallel != 0; }
 };
 
 }  // namespace kiln::plan

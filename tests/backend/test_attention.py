@@ -1,4 +1,4 @@
-"""Attention runs in blocks, whatever comes between its two products."""
+"""Attention is one kernel or runs in blocks, whatever comes between its two products."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ import tensorflow as tf
 import tensorkiln
 from checks import assert_close, random
 from differential import trace
-from native_runs import run
+from native_runs import TARGETS, run
 
 
 def plain(q, k, v, _):
@@ -73,3 +73,47 @@ def test_the_scores_of_a_long_sequence_are_never_whole(tmp_path):
     path = trace(plain, *operands(1, 2, length, length)).save(tmp_path / "model.pb")
     one_head = length * length * np.float32().nbytes
     assert tensorkiln.compile(path, tmp_path / "libmodel.so").arena_bytes < one_head / 4
+
+
+def masked_with_infinity(q, k, v, mask):
+    """The products have one batch axis, and the mask two."""
+    batch, heads, queries = (tf.shape(q)[axis] for axis in range(3))
+    q, k, v = (tf.reshape(x, [batch * heads, -1, x.shape[3]]) for x in (q, k, v))
+    scores = tf.reshape(tf.matmul(q, k, transpose_b=True), [batch, heads, queries, -1])
+    weights = tf.nn.softmax(tf.where(mask > 0, scores * 9, -np.inf))
+    return tf.matmul(tf.reshape(weights, [batch * heads, queries, -1]), v)
+
+
+def assert_one_kernel_matches(worker, attention, arrays, folder, shapes=None, **options):
+    traced = trace(attention, *arrays, shapes=shapes)
+    inputs = dict(zip(traced.inputs, arrays, strict=True))
+    path = traced.save(folder / "model.pb")
+    (result,) = worker.run(path, inputs, "native", dump_ir=folder, **options).values()
+    assert "  attention " in (folder / "3-plan.txt").read_text()
+    assert_close(result, traced.concrete(*map(tf.constant, arrays)).numpy())
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("attention", [plain, masked_with_infinity, shared_keys])
+@pytest.mark.parametrize(("queries", "keys"), [(8, 3), (31, 64), (50, 901)])
+def test_one_kernel_with_a_running_softmax(worker, tmp_path, attention, queries, keys, target):
+    arrays = operands(2, 3, queries, keys)
+    assert_one_kernel_matches(worker, attention, arrays, tmp_path, target=target)
+
+
+def test_the_running_softmax_gives_tensorflows_answer_for_bad_values(worker, tmp_path):
+    q, k, v, mask = operands(1, 4, 9, 800)
+    # One query sees no key, one only late ones, and one only early ones.
+    mask[0, 0, 0] = mask[0, 0, 1, :700] = mask[0, 0, 2, 100:] = -1
+    q[0, 1, 3, 0], k[0, 2, 500, 1] = np.nan, np.inf
+    v[0, 3, :, 0], v[0, 3, 10, 1] = np.finfo(np.float32).min / 2, np.nan
+    assert_one_kernel_matches(worker, masked_with_infinity, [q, k, v, mask], tmp_path)
+
+
+@pytest.mark.parametrize("length", [1, 7, 500])
+def test_one_kernel_for_an_open_length(worker, tmp_path, length):
+    def attention(x):
+        return plain(x, x * 2, x + 1, None)
+
+    arrays = [random(2, length, 24)]
+    assert_one_kernel_matches(worker, attention, arrays, tmp_path, [(None, None, 24)])

@@ -27,6 +27,31 @@ def test_results_do_not_depend_on_the_thread_count(tmp_path):
         np.testing.assert_equal(results, alone)
 
 
+@pytest.mark.parametrize("rows", [1, 4, 40])
+@pytest.mark.parametrize("images", [1, 3])
+def test_threads_share_the_rows_of_bands(tmp_path, rows, images):
+    def depthwise(x, size, stride):
+        weights = random(size, size, x.shape[-1], 1)
+        return tf.nn.depthwise_conv2d(x, weights, [1, stride, stride, 1], "SAME")
+
+    def network(x):
+        inner = tf.tanh(tf.nn.conv2d(x, random(1, 1, 3, 20), 1, "SAME"))
+        x = depthwise(depthwise(inner, 5, 1) + inner, 3, 2)
+        x = tf.nn.conv2d(tf.nn.max_pool2d(x, 1, 2, "VALID"), random(2, 2, 20, 7), 1, "SAME")
+        return inner, tf.pad(x, [[0, 0], [2, 3], [0, 1], [0, 0]])
+
+    image = random(images, 43, 9, 3)
+    traced = trace(network, image)
+    path = traced.save(tmp_path / "model.pb")
+    options = {"choices": {"bands": rows}, "dump_ir": tmp_path}
+    alone, *others = (run(path, traced, [image], threads=n, **options) for n in (1, 2, 3, 7, 64))
+    assert "share " in (tmp_path / "3-plan.txt").read_text()
+    for result, wanted in zip(alone, traced.concrete(tf.constant(image)), strict=True):
+        assert_close(result, wanted)
+    for results in others:
+        np.testing.assert_equal(results, alone)
+
+
 def test_bands_shrink_the_arena(tmp_path):
     def bottleneck(x):
         x = tf.nn.relu6(tf.nn.conv2d(x, random(1, 1, 8, 128), 1, "SAME"))

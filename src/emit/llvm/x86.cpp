@@ -98,14 +98,15 @@ class X86Operation : Operation {
   /// constants, it would make them a slower shuffle of two sources.
   Value* weave() {
     llvm::SmallVector<uint8_t, 64> sources;
-    llvm::SmallVector<llvm::Constant*, 64> is_replaced;
+    llvm::SmallVector<int, 64> four_times;
     for (int lane = 0; lane < 64; ++lane) {
       sources.push_back(lane / 4);
-      is_replaced.push_back(b_.getInt1(lane % 4 == instruction_.immediate));
+      four_times.push_back(lane % 16);
     }
     Value* places = hidden(llvm::ConstantDataVector::get(b_.getContext(), sources), "=v,0");
-    Value* mask = hidden(llvm::ConstantVector::get(is_replaced), "=^Yk,0");
-    Value* repeated = join({in(1), in(1), in(1), in(1)});
+    Value* bits = hidden(b_.getInt64(0x1111111111111111ULL << instruction_.immediate), "=^Yk,0");
+    Value* mask = b_.CreateBitCast(bits, type_of({DType::Bool, 64}));
+    Value* repeated = b_.CreateShuffleVector(in(1), four_times);
     return b_.CreateSelect(mask, call("llvm.x86.avx512.pshuf.b.512", {repeated, places}), in(0));
   }
 

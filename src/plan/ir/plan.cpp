@@ -34,12 +34,15 @@ Buffer make_temporary(const Dim& bytes) {
 
 std::vector<View*> views_of(Step& step) {
   std::vector<View*> views;
+  const auto add_all = [&](std::vector<View>& list) {
+    for (View& view : list) {
+      views.push_back(&view);
+    }
+  };
   if (auto* kernel = std::get_if<Kernel>(&step.action)) {
     for (auto* list : {&kernel->inputs, &kernel->prologue.loads, &kernel->prologue.tables,
                        &kernel->epilogue.loads, &kernel->epilogue.tables, &kernel->outputs}) {
-      for (View& view : *list) {
-        views.push_back(&view);
-      }
+      add_all(*list);
     }
   } else if (auto* read = std::get_if<ReadDims>(&step.action)) {
     views.push_back(&read->source);
@@ -52,9 +55,9 @@ std::vector<View*> views_of(Step& step) {
   } else if (auto* repeat = std::get_if<Repeat>(&step.action)) {
     views.push_back(&repeat->condition);
   } else if (auto* sweep = std::get_if<Sweep>(&step.action)) {
-    for (View& view : sweep->kept) {
-      views.push_back(&view);
-    }
+    add_all(sweep->kept);
+  } else if (auto* share = std::get_if<Share>(&step.action)) {
+    add_all(share->kept);
   }
   return views;
 }

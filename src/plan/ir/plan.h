@@ -16,6 +16,7 @@ struct Buffer {
   enum class Kind : uint8_t {
     Temporary,  ///< In the arena. A few bytes past its end may be read.
     Growing,    ///< A temporary whose size has no useful bound, in a slot of the session.
+    Private,    ///< A temporary of one thread, within a Share.
     State,      ///< At the start of the arena.
     Weights,    ///< In the library's read-only data.
     Input,
@@ -23,12 +24,15 @@ struct Buffer {
   };
   Kind kind = Kind::Temporary;
   Dim bytes;
-  /// The offset in the arena or the weights, or the number of the slot, the input or the output.
+  /// The offset in the arena, the weights or a thread's memory, or the number of the slot, the
+  /// input or the output.
   int64_t place = 0;
   /// For Weights, and the initial value for State.
   Array content;
   /// Whether its size differs from one writer to the next, so that each reserves it.
   bool is_resized = false;
+
+  bool may_read_past() const { return kind <= Kind::Private; }
 };
 
 /// Elementwise ops fused into one computation. Its value is that of the last term.
@@ -67,6 +71,10 @@ enum class Algorithm : uint8_t {
   /// A Contraction with packed weights, whose rows are first copied into the form that its
   /// instruction reads. The last depth axis is dense.
   Staged,
+  /// softmax(prologue(q k)) v in Float32. Inputs: q[batch..., rows, depth], k[batch..., depth,
+  /// keys]
+  /// and v[batch..., keys, columns]. The prologue is [batch..., rows, keys], and its anchor is q k.
+  Attention,
   /// Input and output are [rows..., columns].
   Softmax,
   LayerNorm,
@@ -188,8 +196,22 @@ struct Sweep {
   std::vector<View> kept;
 };
 
+/// Divides the numbers below `total` among the threads. Each runs `body` once by itself, with the
+/// symbols `begin` and `end` set to its part, which is not empty.
+struct Share {
+  Dim begin;
+  Dim end;
+  Dim total;
+  Steps body;
+  /// The buffers that the threads write, which must last from the first's start to the last's end.
+  std::vector<View> kept;
+  /// What the Private buffers of the body take.
+  int64_t private_bytes = 0;
+};
+
 struct Step {
-  std::variant<Kernel, Reserve, ReadDims, WriteDims, AssignDims, Check, Branch, Repeat, Sweep>
+  std::variant<Kernel, Reserve, ReadDims, WriteDims, AssignDims, Check, Branch, Repeat, Sweep,
+               Share>
       action;
 };
 

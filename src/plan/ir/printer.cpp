@@ -8,9 +8,10 @@ namespace kiln::plan {
 namespace {
 
 constexpr std::array kAlgorithmNames = {
-    "map",        "reduce", "window",  "contraction", "winograd", "staged", "softmax",
-    "layer_norm", "scan",   "scatter", "non_zero",    "top_k",    "fill"};
-constexpr std::array kBufferNames = {"temporary", "growing", "state", "weights", "input", "output"};
+    "map",     "reduce",     "window", "contraction", "winograd", "staged", "attention",
+    "softmax", "layer_norm", "scan",   "scatter",     "non_zero", "top_k",  "fill"};
+constexpr std::array kBufferNames = {"temporary", "growing", "private", "state",
+                                     "weights",   "input",   "output"};
 
 std::string text(const View& view) {
   return fmt::format("@{}{}:{}{}{}", view.buffer,
@@ -44,7 +45,7 @@ class Printer {
   void operator()(const Kernel& kernel) {
     const Tiling& tiling = kernel.tiling;
     std::string choices = kernel.is_parallel ? " parallel" : "";
-    if (kernel.algorithm >= Algorithm::Window && kernel.algorithm <= Algorithm::Staged) {
+    if (kernel.algorithm >= Algorithm::Window && kernel.algorithm <= Algorithm::Attention) {
       choices += fmt::format(" tile={}x{} block={}{}{}", tiling.rows, tiling.vectors, tiling.block,
                              tiling.by_lines ? " lines" : "",
                              tiling.prefetching_tiles > 0 ? " prefetch" : "");
@@ -81,6 +82,12 @@ class Printer {
     nest(fmt::format("for {} below {}", step.index.to_string(), step.count.to_string()), step.body);
   }
 
+  void operator()(const Share& step) {
+    nest(fmt::format("share {} as {} to {}", step.total.to_string(), step.begin.to_string(),
+                     step.end.to_string()),
+         step.body);
+  }
+
   void nest(const std::string& head, const Steps& steps) {
     line(head);
     ++depth_;
@@ -110,7 +117,7 @@ std::string name_of(const Kernel& kernel) {
   if (kernel.algorithm == Algorithm::Window) {
     return kernel.anchor->is<op::Pool>() ? "pool" : "depthwise";
   }
-  if (kernel.anchor != nullptr) {
+  if (kernel.anchor != nullptr && kernel.algorithm != Algorithm::Attention) {
     return op_name(kernel.anchor->op);
   }
   if (kernel.algorithm == Algorithm::Map && kernel.epilogue.terms.size() == 1) {

@@ -31,6 +31,9 @@ class Recorder {
         record(branch->if_false);
       } else if (auto* sweep = std::get_if<Sweep>(&step.action)) {
         repeat([&] { record(sweep->body); });
+      } else if (auto* share = std::get_if<Share>(&step.action)) {
+        // One thread may begin when another has ended.
+        repeat([&] { record(share->body); });
       }
     }
   }
@@ -96,6 +99,8 @@ void for_each_list(Steps& steps, FunctionRef<void(Steps&)> edit) {
       for_each_list(loop->body, edit);
     } else if (auto* sweep = std::get_if<Sweep>(&step.action)) {
       for_each_list(sweep->body, edit);
+    } else if (auto* share = std::get_if<Share>(&step.action)) {
+      for_each_list(share->body, edit);
     }
   }
   edit(steps);

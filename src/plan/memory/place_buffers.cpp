@@ -57,6 +57,21 @@ void place_temporaries(Plan& plan, const Timeline& timeline, const Options& opti
   plan.arena_bytes = plan.state_bytes + layout.bytes + options.alignment;
 }
 
+void place_private_buffers(Plan& plan, Share& share, int64_t alignment) {
+  for_each_list(share.body, [&](Steps& steps) {
+    for (Step& step : steps) {
+      for (const View* view : views_of(step)) {
+        Buffer& buffer = plan.buffers[view->buffer];
+        if (buffer.kind == Buffer::Kind::Private && buffer.place < 0) {
+          buffer.place = share.private_bytes;
+          share.private_bytes += padded_bytes(buffer, alignment);
+        }
+      }
+    }
+  });
+  share.private_bytes += alignment;
+}
+
 void assign_slots(Plan& plan, const Timeline& timeline) {
   std::vector<std::vector<Buffer*>> starting(timeline.moments.size());
   std::vector<std::vector<Buffer*>> ending(timeline.moments.size());
@@ -110,6 +125,11 @@ void place_buffers(Plan& plan, const Options& options) {
   const Timeline timeline(plan);
   place_fixed_buffers(plan, timeline, options.alignment);
   place_temporaries(plan, timeline, options);
+  for (const Timeline::Moment& moment : timeline.moments) {
+    if (auto* share = moment.step != nullptr ? std::get_if<Share>(&moment.step->action) : nullptr) {
+      place_private_buffers(plan, *share, options.alignment);
+    }
+  }
   assign_slots(plan, timeline);
   add_reservations(plan, timeline);
 }

@@ -70,8 +70,7 @@ void Scheduler::add_product_inputs(Kernel& kernel) {
   // A dot instruction reads several elements of a row at once, past its end if need be.
   const Multiply multiply = options_.target.multiply_for(b.dtype);
   const bool uses_dots = multiply.depth > 1;
-  const Buffer::Kind kind = plan_.buffers[a.buffer].kind;
-  const bool may_read_past = kind == Buffer::Kind::Temporary || kind == Buffer::Kind::Growing;
+  const bool may_read_past = plan_.buffers[a.buffer].may_read_past();
   const bool reads_past = kernel.algorithm == Algorithm::Window
                               ? floor_mod(b.shape.back(), multiply.lanes) != 0
                               : floor_mod(b.shape.end()[-2], multiply.depth) != 0;

@@ -125,17 +125,25 @@ std::optional<Bands> tallest_bands(const Chain& chain, int64_t most_bytes, bool 
   return even || !is_needed ? std::move(even) : std::move(thinnest);
 }
 
-double added_cycles(const Chain& chain, const Bands& bands) {
-  // More than one thread measures, since with several each call and copy crosses between cores.
-  constexpr double kCyclesPerCall = 3000;
-  constexpr double kCyclesPerCopiedByte = 1;
-  constexpr double kCyclesPerWeightByte = 0.5;
+bool is_shared(const Chain& chain, const Options& options) {
+  // Winograd's roundings depend on where its tiles begin, and so would on the number of threads.
+  return options.may_share() && std::ranges::all_of(chain.layers, [](const RowLayer& layer) {
+           return layer.granule == 1;
+         });
+}
+
+double added_cycles(const Chain& chain, const Bands& bands, const Options& options) {
+  // Where threads divide each kernel instead, each call and copy crosses between cores.
+  const bool stays_on_core = is_shared(chain, options);
+  const double per_call = stays_on_core ? 500 : 3000;
+  const double per_copied_byte = stays_on_core ? 0.15 : 1;
+  const double per_weight_byte = stays_on_core ? 0.2 : 0.5;
   double cycles = 0;
   for (const RowLayer& layer : chain.layers) {
-    cycles += kCyclesPerCall + (kCyclesPerWeightByte * layer.weight_bytes);
+    cycles += per_call + (per_weight_byte * layer.weight_bytes);
   }
   for (const auto& [buffer, window] : bands.windows) {
-    cycles += kCyclesPerCopiedByte * window.carried_bytes * (window.is_resident ? 1 : 2);
+    cycles += per_copied_byte * window.carried_bytes * (window.is_resident ? 1 : 2);
   }
   return cycles * bands.layout.count() * estimate(chain.layers[0].images);
 }

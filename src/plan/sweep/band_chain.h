@@ -48,7 +48,10 @@ std::optional<Bands> bands_of(const Chain& chain, int64_t rows, const Options& o
 std::optional<Bands> tallest_bands(const Chain& chain, int64_t most_bytes, bool is_needed,
                                    const Options& options);
 
+/// Whether each thread runs the chain by itself, for a part of the rows.
+bool is_shared(const Chain& chain, const Options& options);
+
 /// What the further calls, copies and passes over the weights take.
-double added_cycles(const Chain& chain, const Bands& bands);
+double added_cycles(const Chain& chain, const Bands& bands, const Options& options);
 
 }  // namespace kiln::plan

@@ -135,4 +135,22 @@ std::optional<BandLayout> lay_out_bands(std::span<const RowLayer> layers, int64_
   return layout;
 }
 
+std::vector<int64_t> find_lowest_rows(std::span<const RowLayer> layers, const BandLayout& layout) {
+  // By buffer. A part makes at least all that the part before it leaves.
+  std::map<int, int64_t> needed;
+  for (const auto& [buffer, written] : layout.written) {
+    needed[buffer] = written.frontier.lead - written.frontier.step;
+  }
+  std::vector<int64_t> lowest(layers.size());
+  for (size_t i = layers.size(); i-- > 0;) {
+    lowest[i] = needed[layers[i].output.buffer] - layers[i].output.first;
+    for (const RowAccess& input : layers[i].inputs) {
+      if (const auto found = needed.find(input.buffer); found != needed.end()) {
+        found->second = std::min(found->second, input.first + (lowest[i] * input.stride));
+      }
+    }
+  }
+  return lowest;
+}
+
 }  // namespace kiln::plan

@@ -69,4 +69,7 @@ struct BandLayout {
 /// result is not read by a later one, or if two readers of a tensor advance at different rates.
 std::optional<BandLayout> lay_out_bands(std::span<const RowLayer> layers, int64_t rows);
 
+/// By layer, the lowest row that it must make for a part of the image that begins with band 0.
+std::vector<int64_t> find_lowest_rows(std::span<const RowLayer> layers, const BandLayout& layout);
+
 }  // namespace kiln::plan

@@ -1,18 +1,32 @@
+// Threads each take a part of the rows, and run all its bands with windows of their own. The few
+// rows that two parts need are computed by both.
+
 #include "plan/sweep/band_sweep.h"
 
 #include <algorithm>
+
+#include "support/integers.h"
 
 namespace kiln::plan {
 namespace {
 
 class SweepWriter {
  public:
-  SweepWriter(Plan& plan, const Chain& chain, const Bands& bands)
+  SweepWriter(Plan& plan, const Chain& chain, const Bands& bands, bool is_shared)
       : plan_(plan),
         chain_(chain),
         bands_(bands),
+        height_(chain.layers.back().height),
         over_images_{plan.new_symbol("image", {0, Bounds::kNone}), chain.layers[0].images},
-        over_bands_{plan.new_symbol("band", {0, bands.layout.count() - 1}), bands.layout.count()} {}
+        image_(over_images_.count == 1 ? 0 : over_images_.index),
+        bottom_(height_),
+        first_band_(bands.layout.first_band) {
+    if (is_shared) {
+      share_rows();
+    } else {
+      over_bands_ = {plan.new_symbol("band", {0, bands.layout.count() - 1}), bands.layout.count()};
+    }
+  }
 
   Step write(Steps parts) {
     for (size_t i = 0; i < parts.size(); ++i) {
@@ -23,7 +37,7 @@ class SweepWriter {
           open_window(buffer, window, name);
         }
       }
-      narrow_to_band(kernel, chain_.layers[i], bands_.layout.frontiers[i]);
+      narrow_to_band(kernel, i);
       over_bands_.body.push_back(std::move(parts[i]));
       for (const auto& [buffer, window] : bands_.windows) {
         if (window.last_layer == i && parking_.contains(buffer)) {
@@ -40,10 +54,71 @@ class SweepWriter {
       }
     }
     over_images_.body.push_back({std::move(over_bands_)});
-    return {std::move(over_images_)};
+    if (!share_) {
+      return {std::move(over_images_)};
+    }
+    share_->kept = over_images_.kept;
+    share_->body.push_back({std::move(over_images_)});
+    return {std::move(*share_)};
   }
 
  private:
+  /// How many rows something that moves with `frontier` advances for one of the last layer.
+  int64_t rate_of(const Frontier& frontier) const {
+    return frontier.step / bands_.layout.frontiers.back().step;
+  }
+
+  Dim assign(Steps& steps, const std::string& name, Bounds bounds, const Dim& value) {
+    Dim symbol = plan_.new_symbol(name, bounds);
+    steps.push_back({AssignDims{{symbol}, {value}}});
+    return symbol;
+  }
+
+  /// Limits the images, the rows and the bands to those of a thread's part.
+  void share_rows() {
+    const BandLayout& layout = bands_.layout;
+    const Dim begin = plan_.new_symbol("begin", {0, Bounds::kNone});
+    const Dim end = plan_.new_symbol("end", {0, Bounds::kNone});
+    share_ = {begin, end, over_images_.count * height_};
+    if (over_images_.count != 1) {
+      image_ = floor_div(begin, height_) + over_images_.index;
+      over_images_.count = ceil_div(end, height_) - floor_div(begin, height_);
+    }
+    Steps& steps = over_images_.body;
+    top_ = assign(steps, "top", {0, height_}, max(begin - (image_ * height_), 0));
+    bottom_ = assign(steps, "bottom", {0, height_}, min(end - (image_ * height_), height_));
+
+    lowest_rows_ = find_lowest_rows(chain_.layers, layout);
+    int64_t earliest = layout.first_band;
+    int64_t overhang = INT32_MIN;
+    for (size_t i = 0; i < lowest_rows_.size(); ++i) {
+      const Frontier& frontier = layout.frontiers[i];
+      earliest = std::min(earliest, floor_div(lowest_rows_[i] - frontier.lead, frontier.step) + 1);
+      overhang = std::max(
+          overhang, ceil_div(chain_.layers[i].height - frontier.lead, rate_of(frontier)) - height_);
+    }
+    first_band_ = layout.first_band + (min(top_, 1) * (earliest - layout.first_band));
+    const Dim last_band = ceil_div(bottom_ - top_ + overhang, layout.frontiers.back().step);
+    const int64_t most = layout.end_band - earliest;
+    over_bands_ = {plan_.new_symbol("band", {0, most - 1}), last_band + 1 - first_band_};
+  }
+
+  /// The first row that a layer makes in the image at hand, and the one after its last.
+  std::pair<Dim, Dim> limits_of(size_t layer) {
+    const int64_t height = chain_.layers[layer].height;
+    if (!share_) {
+      return {0, height};
+    }
+    const Frontier& frontier = bands_.layout.frontiers[layer];
+    const Dim lowest = (top_ * rate_of(frontier)) + lowest_rows_[layer];
+    const Dim highest = (bottom_ * rate_of(frontier)) + frontier.lead - frontier.step;
+    // The first part and the last take whatever lies beyond them.
+    const Dim first = min(max(lowest, 0), min(top_, 1) * height);
+    const Dim end = max(min(highest, height), max(bottom_ + 1 - height_, 0) * height);
+    return {assign(over_images_.body, "first", {0, height}, first),
+            assign(over_images_.body, "last", {0, height}, end)};
+  }
+
   View bytes_of(int buffer) const {
     return dense_view(buffer, DType::UInt8, {plan_.buffers[buffer].bytes});
   }
@@ -54,7 +129,8 @@ class SweepWriter {
 
   /// Brings the rows that the previous band left to the start of a window.
   void open_window(int buffer, const RowWindow& window, const std::string& name) {
-    plan_.buffers[buffer] = {Buffer::Kind::Temporary, window.bytes};
+    plan_.buffers[buffer] = {share_ ? Buffer::Kind::Private : Buffer::Kind::Temporary,
+                             window.bytes};
     const View whole = bytes_of(buffer);
     if (window.is_resident) {
       // In pieces that do not overlap.
@@ -71,11 +147,16 @@ class SweepWriter {
     }
   }
 
-  void narrow_to_band(Kernel& kernel, const RowLayer& layer, const Frontier& frontier) {
-    const Dim image = over_images_.count == 1 ? 0 : over_images_.index;
-    const Dim band = over_bands_.index + bands_.layout.first_band;
-    const auto reached = [&](const Dim& number) {
-      return min(max(number * frontier.step + frontier.lead, 0), layer.height);
+  void narrow_to_band(Kernel& kernel, size_t number) {
+    const RowLayer& layer = chain_.layers[number];
+    const Frontier& frontier = bands_.layout.frontiers[number];
+    const Dim band = over_bands_.index + first_band_;
+    const std::pair<Dim, Dim> limits = limits_of(number);
+    const auto front = [&](const Frontier& moving, const Dim& after) {
+      return (after * moving.step) + moving.lead + (top_ * rate_of(moving));
+    };
+    const auto reached = [&](const Dim& after) {
+      return min(max(front(frontier, after), limits.first), limits.second);
     };
     const Dim start = plan_.new_symbol("row", {0, layer.height});
     const Dim rows = plan_.new_symbol("rows", {0, std::min(frontier.step, layer.height)});
@@ -84,11 +165,11 @@ class SweepWriter {
 
     const auto narrow = [&](View& view, int64_t stride, int64_t span) {
       const bool is_inner = bands_.windows.contains(view.buffer);
-      view = sliced(view, {is_inner ? 0 : image, start * stride, 0, 0},
+      view = sliced(view, {is_inner ? 0 : image_, start * stride, 0, 0},
                     {1, (rows - 1) * stride + span, view.shape[2], view.shape[3]});
       if (is_inner) {
         const BandLayout::Written& written = bands_.layout.written.at(view.buffer);
-        const Dim top = band * written.frontier.step + written.frontier.lead - written.window;
+        const Dim top = front(written.frontier, band) - written.window;
         view.offset = view.offset - top * written.pitch;
       }
     };
@@ -104,8 +185,18 @@ class SweepWriter {
   Plan& plan_;
   const Chain& chain_;
   const Bands& bands_;
+  int64_t height_;
+  std::optional<Share> share_;
   Sweep over_images_;
   Sweep over_bands_;
+  /// The image at hand, and the rows of the last layer that are made in it. Band 0 begins at the
+  /// top.
+  Dim image_;
+  Dim top_;
+  Dim bottom_;
+  Dim first_band_;
+  /// By layer, where rows are shared.
+  std::vector<int64_t> lowest_rows_;
   /// By window that is not resident, where its carried rows wait for the next band.
   std::map<int, View> parking_;
 };
@@ -127,8 +218,9 @@ Steps with_fills_split(std::span<const Step> steps) {
   return result;
 }
 
-Step make_sweep(Plan& plan, std::span<const Step> steps, const Chain& chain, const Bands& bands) {
-  return SweepWriter(plan, chain, bands).write(with_fills_split(steps));
+Step make_sweep(Plan& plan, std::span<const Step> steps, const Chain& chain, const Bands& bands,
+                const Options& options) {
+  return SweepWriter(plan, chain, bands, is_shared(chain, options)).write(with_fills_split(steps));
 }
 
 }  // namespace kiln::plan

@@ -11,6 +11,7 @@ Steps with_fills_split(std::span<const Step> steps);
 
 /// The loops that run a chain, whose layers are `with_fills_split(steps)`. Shrinks the chain's
 /// inner buffers to their windows.
-Step make_sweep(Plan& plan, std::span<const Step> steps, const Chain& chain, const Bands& bands);
+Step make_sweep(Plan& plan, std::span<const Step> steps, const Chain& chain, const Bands& bands,
+                const Options& options);
 
 }  // namespace kiln::plan

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "plan/ir/timeline.h"
+#include "plan/sweep/attention_kernel.h"
 #include "plan/tile/product_views.h"
 #include "support/integers.h"
 
@@ -101,9 +102,9 @@ class Fuser {
     std::vector<bool> is_moved(steps.size());
     for (size_t first = 0; first < steps.size(); ++first) {
       const std::vector<size_t> chain = find_chain(steps, first);
-      if (std::optional<Step> sweep = make_sweep(steps, chain)) {
+      if (std::optional<Step> fused = fuse(steps, chain)) {
         std::ranges::for_each(chain, [&](size_t i) { is_moved[i] = i != chain.back(); });
-        steps[chain.back()] = std::move(*sweep);
+        steps[chain.back()] = std::move(*fused);
         first = chain.back();
       }
     }
@@ -175,7 +176,7 @@ class Fuser {
     return {};
   }
 
-  std::optional<Step> make_sweep(const Steps& steps, const std::vector<size_t>& chain) {
+  std::optional<Step> fuse(const Steps& steps, const std::vector<size_t>& chain) {
     std::vector<Kernel> kernels;
     Shape rows;
     for (const size_t position : chain) {
@@ -183,8 +184,14 @@ class Fuser {
           kernels.emplace_back(std::get<Kernel>(steps[position].action)).outputs[0].shape;
       rows = shape.size() > rows.size() + 1 ? Shape(shape.begin(), shape.end() - 1) : rows;
     }
-    if (kernels.empty() || kernels[0].outputs[0].size() == 0) {
+    if (kernels.empty() || kernels[0].outputs[0].size() == 0 ||
+        !std::ranges::all_of(kernels, [&](Kernel& kernel) { return respell(kernel, rows); })) {
       return std::nullopt;
+    }
+    if (!options_.favours_size && !options_.choices.bands) {
+      if (std::optional<Kernel> kernel = as_attention(kernels)) {
+        return Step{std::move(*kernel)};
+      }
     }
     // The scores before and after the softmax share the cache with the keys and values.
     constexpr int64_t kFewestRows = 24;
@@ -193,8 +200,7 @@ class Fuser {
     const int64_t fitting = options_.target.level2_bytes / 4 / row_bytes;
     const std::optional<Block> block =
         choose_block(rows, options_.choices.bands.value_or(std::max(fitting, kFewestRows)));
-    if (!block ||
-        !std::ranges::all_of(kernels, [&](Kernel& kernel) { return respell(kernel, rows); })) {
+    if (!block) {
       return std::nullopt;
     }
     return Step{sweep_over(std::move(kernels), rows, *block)};

@@ -5,7 +5,8 @@
 
 namespace kiln::plan {
 
-/// Runs attention for a block of heads or queries at a time, if its scores would leave the cache.
+/// Makes attention one kernel. Where that cannot be, or size is favoured, runs its kernels for a
+/// block of heads or queries at a time, if the scores would leave the cache.
 ///
 ///     s = matmul(q, k); p = softmax(s); matmul(p, v)
 ///         =>  for each block: s = matmul(q[block], k); p = softmax(s); matmul(p, v) -> [block]

@@ -138,7 +138,12 @@ class Bander {
     const auto cache = static_cast<double>(options_.target.level2_bytes);
     const auto bytes = static_cast<double>(estimate(plan_.buffers[buffer].bytes));
     const double spilled = std::clamp((bytes - (0.3 * cache)) / (0.6 * cache), 0.0, 1.0);
-    return bytes * (options_.choices.bands ? 1 : spilled * kCyclesPerSpilledByte);
+    // Even one that fits is better in a window, which leaves room for weights and stays on one
+    // core.
+    constexpr double kCyclesPerNearByte = 0.12;
+    const bool is_near = options_.may_share() && bytes > std::max(cache / 6, 128e3);
+    const double saved = (spilled * kCyclesPerSpilledByte) + (is_near ? kCyclesPerNearByte : 0);
+    return bytes * (options_.choices.bands ? 1 : saved);
   }
 
   /// Visits the chains that start at a step and have an inner buffer, the shortest first.
@@ -233,7 +238,8 @@ class Bander {
           return;
         }
         const double saved =
-            at_most - (options_.choices.bands ? 0 : added_cycles(candidate.chain, *bands));
+            at_most -
+            (options_.choices.bands ? 0 : added_cycles(candidate.chain, *bands, options_));
         if (saved > best[i]) {
           best[i] = saved;
           choices[i].emplace(candidate, std::move(*bands));
@@ -243,8 +249,8 @@ class Bander {
     for (size_t i = 0; i < run.size();) {
       if (const auto& choice = choices[i]) {
         const auto& [candidate, bands] = *choice;
-        result.push_back(
-            make_sweep(plan_, steps.subspan(i, candidate.end - i), candidate.chain, bands));
+        result.push_back(make_sweep(plan_, steps.subspan(i, candidate.end - i), candidate.chain,
+                                    bands, options_));
         i = candidate.end;
       } else {
         result.push_back(std::move(steps[i++]));

@@ -6,9 +6,11 @@
 #include "plan/tile/alternatives.h"
 #include "plan/tile/delicate_values.h"
 #include "plan/tile/fold_pixels.h"
+#include "plan/tile/register_tile.h"
 #include "plan/tile/tile_contraction.h"
 #include "plan/tile/tile_window.h"
 #include "plan/tile/weight_layouts.h"
+#include "support/integers.h"
 #include "support/interrupt.h"
 
 namespace kiln::plan {
@@ -64,6 +66,29 @@ void tile_rows(Kernel& kernel) {
   merge_axes(views, 0, kernel.outputs[0].rank() - 1);
 }
 
+/// Both products take the tile that suits the second, whose columns are few.
+void tile_attention(Kernel& kernel, const Options& options) {
+  constexpr int64_t kMostRows = 192;
+  constexpr int64_t kLeastTasks = 8;
+  Tiling& tiling = kernel.tiling;
+  const Shape& shape = kernel.outputs[0].shape;
+  const int64_t rows = estimate(shape.end()[-2]);
+  tiling.multiply = options.target.multiply_for(DType::Float32);
+  const int64_t vectors =
+      std::max<int64_t>(ceil_div(shape.back().value(), tiling.multiply.lanes), 2);
+  const RegisterTile tile =
+      choose_register_tile({1, rows, 0, vectors, 64, 14}, tiling.multiply, options);
+  // Every tile is computed whole, so they are made even.
+  tiling.rows = static_cast<int>(ceil_div(rows, ceil_div(rows, tile.rows)));
+  tiling.vectors = tile.vectors;
+  // Each block reads all the keys and values, so blocks are tall if that leaves work for threads.
+  const int64_t matrices = estimate(product(std::span(shape).first(shape.size() - 2)));
+  const int64_t blocks = std::max(ceil_div(rows, kMostRows), ceil_div(kLeastTasks, matrices));
+  const int64_t height = shape.end()[-2].is_constant() ? ceil_div(rows, blocks) : kMostRows / 2;
+  tiling.block =
+      std::min<int64_t>(options.choices.block.value_or(ceil_div(height, tiling.rows)), kMostRows);
+}
+
 Options options_for(const Kernel& kernel, Options options, bool is_delicate) {
   if (is_delicate) {
     options.choices.staged = 0;
@@ -114,6 +139,10 @@ void tile_kernel(Kernel& kernel, Plan& plan, const Options& options, PackedWeigh
                                  : tile_product(options);
       break;
     }
+    case Algorithm::Attention:
+      tile_attention(kernel, options);
+      work += size * estimate(kernel.inputs[1].shape.back()) / lanes;
+      break;
     case Algorithm::Fill:
       for (View& output : kernel.outputs) {
         merge_axes({&output}, 0, output.rank());

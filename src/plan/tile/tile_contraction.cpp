@@ -122,8 +122,7 @@ bool can_pair(const Kernel& viewed, const Plan& plan, const Options& options,
               const Matrices& matrices) {
   const Multiply& multiply = viewed.tiling.multiply;
   const View& a = viewed.inputs[0];
-  const Buffer::Kind kind = plan.buffers[a.buffer].kind;
-  const bool may_read_past = kind == Buffer::Kind::Temporary || kind == Buffer::Kind::Growing;
+  const bool may_read_past = plan.buffers[a.buffer].may_read_past();
   const bool has_rest = matrices.run % (int64_t{2} * multiply.depth) != 0;
   // Without memory operands, a target multiplies by lanes of a register and needs no broadcasts.
   return options.choices.paired != 0 && options.target.has_memory_operands &&

@@ -61,11 +61,15 @@ int32_t kiln_parallel(struct kiln_session* session, kiln_work work, const void* 
   return atomic_load(&job.status);
 }
 
+int64_t kiln_count_threads(const struct kiln_session* session) {
+  return session->options.threads;
+}
+
 // Charges the time since the previous call to a kernel.
-int32_t kiln_charge_time(struct kiln_session* session, int64_t kernel) {
+int32_t kiln_charge_time(struct kiln_session* session, int64_t kernel, int64_t calls) {
   const int64_t now = kiln_os_nanoseconds();
   session->kernel_times[kernel].nanoseconds += now - session->kernel_start;
-  session->kernel_times[kernel].calls += 1;
+  session->kernel_times[kernel].calls += calls;
   session->kernel_start = now;
   return 0;
 }
