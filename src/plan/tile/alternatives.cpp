@@ -96,8 +96,13 @@ std::vector<Choices> alternatives_to(const Kernel& kernel, const Target& target)
       list.push_back(changed);
     }
   };
+  // A longer block or a taller tile than the result has would change nothing.
+  const Shape& shape = kernel.outputs[0].shape;
+  const int64_t all_rows = estimate(product(std::span(shape).first(shape.size() - 1)));
+  const int64_t longest = is_window ? estimate(shape.end()[-3]) : ceil_div(all_rows, tiling.rows);
+  const int64_t tallest = is_window || tiling.by_lines ? estimate(shape.end()[-2]) : all_rows;
   const auto vary_block = [&](int64_t block) {
-    vary({.block = static_cast<int>(std::clamp<int64_t>(block, 1, 1 << 20))});
+    vary({.block = static_cast<int>(std::max<int64_t>(std::min({block, longest, int64_t{1} << 20}), 1))});
   };
   const int free_registers = target.vector_registers - 1 - tiling.multiply.cost.registers;
   const auto most_rows = [&](int vectors) { return std::min((free_registers / vectors) - 1, 16); };
@@ -128,7 +133,7 @@ std::vector<Choices> alternatives_to(const Kernel& kernel, const Target& target)
   const int most = most_rows(tiling.vectors * (tiling.is_paired ? 2 : 1));
   for (const int rows :
        {most, tiling.rows - 1, tiling.rows + 1, tiling.rows - 2, (tiling.rows + 1) / 2}) {
-    if (rows >= 1 && rows <= most) {
+    if (rows >= 1 && rows <= std::min<int64_t>(most, tallest)) {
       vary({.rows = rows});
     }
   }
