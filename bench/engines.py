@@ -54,9 +54,9 @@ def has_integer_layers(job: Job) -> bool:
     return any(detail["quantization_parameters"]["scales"].size for detail in details)
 
 
-def _kiln(job: Job, exact: bool) -> Run:
+def _kiln(job: Job, **options: Any) -> Run:
     model = tensorkiln.load(
-        job.path, threads=job.threads, inputs=list(job.inputs), outputs=job.outputs, exact=exact
+        job.path, threads=job.threads, inputs=list(job.inputs), outputs=job.outputs, **options
     )
     arrays = [job.inputs[tensor.name] for tensor in model.inputs]
     return (lambda: [model(*arrays)]) if len(job.outputs) == 1 else (lambda: list(model(*arrays)))
@@ -92,14 +92,10 @@ def _onnxruntime(job: Job) -> Run:
     return lambda: list(session.run(outputs, inputs))
 
 
-def _openvino(job: Job) -> Run:
+def _openvino(job: Job, **settings: Any) -> Run:
     import openvino
 
-    settings = {
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_PRECISION_HINT": "f32",
-        "INFERENCE_NUM_THREADS": job.threads,
-    }
+    settings |= {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": job.threads}
     model = openvino.Core().compile_model(str(job.path), "CPU", settings)
     request = model.create_infer_request()
     for port, array in zip(model.inputs, job.inputs.values(), strict=True):
@@ -159,11 +155,15 @@ def expected_results(job: Job) -> Arrays:
 
 
 ENGINES: dict[str, Callable[[Job], Run]] = {
-    "tensorkiln": lambda job: _kiln(job, exact=False),
+    "tensorkiln": _kiln,
     "exact": lambda job: _kiln(job, exact=True),
+    "bfloat16": lambda job: _kiln(job, precision="bfloat16"),
+    "x86-64-v4": lambda job: _kiln(job, target="x86-64-v4"),
+    "x86-64-v3": lambda job: _kiln(job, target="x86-64-v3"),
     "litert": lambda job: _interpret(job, Interpreter(str(job.path), num_threads=job.threads)),
     "onnxruntime": _onnxruntime,
-    "openvino": _openvino,
+    "openvino": lambda job: _openvino(job, INFERENCE_PRECISION_HINT="f32"),
+    "openvino-default": _openvino,
     "tvm": _tvm,
     "iree": _iree,
 }

@@ -24,6 +24,8 @@ from timing import BuildRunner, LocalRunner, Runner
 
 OURS = "tensorkiln"
 BASELINE = "baseline"
+# Tensorkiln with other options. They are shown, but are no peers.
+VARIANTS = ("exact", "bfloat16", "x86-64-v3", "x86-64-v4")
 PEERS = "litert,onnxruntime,openvino"
 BUILD = Path(__file__).parent.parent / "build"
 # Long enough for the idle threads of the previous engine to stop spinning.
@@ -56,7 +58,7 @@ def is_right(results: Arrays, expected: Arrays, is_quantised: bool, is_exact: bo
 
 
 def correct_peers(entries: dict[str, Entry]) -> list[Entry]:
-    kilns = (OURS, "exact", BASELINE)
+    kilns = (OURS, BASELINE, *VARIANTS)
     return [each for name, each in entries.items() if name not in kilns and not each.fault]
 
 
@@ -174,7 +176,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("models", nargs="+", type=Path, help="TFLite files")
     parser.add_argument(
         "--against",
-        help="also tvm, iree, or exact for Tensorkiln with --exact "
+        help=f"also openvino-default, tvm, iree, or Tensorkiln's own {', '.join(VARIANTS)} "
         f"(default: {PEERS}, or none with --baseline)",
     )
     parser.add_argument(
@@ -213,11 +215,12 @@ def main() -> int:
     print_row(titles)
     print("|---" * len(titles) + "|")
     kinds = {}
+    must_be_right = (set(names) & {OURS, *VARIANTS}) - {"bfloat16"}
     is_ours_right = True
     for path in args.models:
         job = make_job(path, args.threads)
         entries = race(job, names, args.rounds, args.baseline)
-        is_ours_right &= not any(entries[name].fault for name in {OURS, "exact"} & set(names))
+        is_ours_right &= not any(entries[name].fault for name in must_be_right)
         label = path.parent.name if path.stem == "model" else f"{path.parent.name}/{path.stem}"
         kinds[label] = "int8" if has_integer_layers(job) else "float"
         verdicts = [comparison.add(label, entries) for comparison in comparisons]

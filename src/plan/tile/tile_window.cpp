@@ -43,12 +43,12 @@ int64_t tile_window(Kernel& kernel, Plan& plan, const Options& options) {
                            ? ceil_div(width.value(), ceil_div(width.value(), most))
                            : most / 2;
   kernel.tiling.rows = options.choices.rows.value_or(even);
-  // At least two blocks of lines, so that threads divide the image as they do in other layers.
+  // Going down many lines keeps the processor from fetching ahead. With a vector that is part of a
+  // cache line, it would also fetch that line twice.
   const int64_t height = std::max<int64_t>(estimate(kernel.outputs[0].shape.end()[-3]), 1);
-  const int64_t lines = ceil_div(height, 2 * ceil_div(height, 16));
-  // Going down the lines with a vector that is part of a cache line would fetch that line twice.
-  const bool goes_down = options.favours_size || options.target.vector_bytes >= kCacheLine;
-  kernel.tiling.block = options.choices.block.value_or(window.size() > 1 && goes_down ? lines : 1);
+  int64_t lines = options.target.vector_bytes >= kCacheLine ? 2 : 1;
+  lines = options.favours_size ? ceil_div(height, 2 * ceil_div(height, 16)) : lines;
+  kernel.tiling.block = options.choices.block.value_or(window.size() > 1 ? lines : 1);
   if (conv != nullptr && kernel.inputs[1].dtype == DType::Int8) {
     kernel.tiling.multiply = options.target.multiply_for(DType::Int8);
     pack_filter(kernel, plan, taps, window.back().size);
