@@ -82,10 +82,6 @@ class Attention {
             {b_.index(stride), b_.index(sizeof(float))}};
   }
 
-  void for_each_vector(Expr end, FunctionRef<void(Expr, Lanes)> body) const {
-    frame_.for_each_vector(b_.index(0), end, lanes_, body);
-  }
-
   /// For rows in scratch memory, which have room for whole vectors.
   void scale_row(const Tensor& rows, Expr row, Expr width, Expr factor) const {
     b_.loop(0, width, lanes_, [&](Expr i) {
@@ -94,9 +90,11 @@ class Attention {
   }
 
   void begin_row(Expr row) const {
-    for_each_vector(queries_.shape.back(), [&](Expr i, const Lanes& lanes) {
-      block_.store({row, i}, queries_.load(joined(batch_, {first_row_ + row, i}), lanes), lanes);
-    });
+    frame_.for_each_vector(
+        b_.index(0), queries_.shape.back(), lanes_, [&](Expr i, const Lanes& lanes) {
+          block_.store({row, i}, queries_.load(joined(batch_, {first_row_ + row, i}), lanes),
+                       lanes);
+        });
     const Expr zero = b_.make({DType::Float32}, 0);
     b_.loop(0, values_.shape.back(), lanes_,
             [&](Expr i) { sums_.store({row, i}, zero, {lanes_}); });

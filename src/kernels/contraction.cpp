@@ -9,6 +9,7 @@
 #include "kernels/formula.h"
 #include "kernels/generators.h"
 #include "kernels/multiply_tile.h"
+#include "kernels/skipped_zeros.h"
 #include "support/integers.h"
 
 namespace kiln::kernels {
@@ -193,7 +194,7 @@ class Contraction {
     }
     std::vector<Exprs> sums = multiply_tile(frame_, product);
     if (tiling_.skips_zeros && is_float(left_.dtype)) {
-      add_skipped_products(product, sums);
+      add_skipped_products(frame_, left_, tiling_.depth_axes, table_.shape[1] - 2, product, sums);
     }
 
     const auto sink_at = [&](Expr row) {
@@ -217,51 +218,6 @@ class Contraction {
       }
       return stores;
     });
-  }
-
-  /// Whether any of the tile's rows holds NaN or an infinity.
-  Expr has_bad_value(const TileProduct& product) const {
-    const loops::Type bits{DType::UInt32, lanes_};
-    const loops::Variable largest = b_.variable(b_.make(bits, 0));
-    const auto runs = std::span(left_.shape).last(tiling_.depth_axes).first(tiling_.depth_axes - 1);
-    frame_.for_each_index(runs, [&](const Exprs& index) {
-      Expr run = product.a;
-      for (size_t axis = 0; axis < index.size(); ++axis) {
-        run = offset(
-            run, index[axis] * left_.strides.end()[static_cast<int>(axis) - tiling_.depth_axes]);
-      }
-      const Expr length = left_.shape.back();
-      frame_.for_each_vector(b_.index(0), length, lanes_, [&](Expr i, const Lanes& vector) {
-        const Expr count = vector.count == lanes_ && !vector.active ? Expr{} : length - i;
-        for (const Expr row : product.rows) {
-          const Expr x = b_.load(bits, offset(offset(run, i * sizeof(float)), row), count);
-          largest.set(maximum(x << 1, largest.get()));
-        }
-      });
-    });
-    return fold_lanes(largest.get(), [](Expr x, Expr y) { return maximum(x, y); }) >= 0xFF000000;
-  }
-
-  /// The zeros are the model's own, so a bad value that meets one makes NaN.
-  void add_skipped_products(const TileProduct& product, std::vector<Exprs>& sums) const {
-    std::vector<loops::Variable> totals(sums.size());
-    for (loops::Variable& total : totals) {
-      total = b_.variable(b_.make({DType::Float32}, 0));
-    }
-    b_.when(has_bad_value(product), [&] {
-      b_.loop(product.depth[0].steps, table_.shape[1] - 2, 1, [&](Expr step) {
-        const Expr column = offset(product.a, load_index(product.places, step));
-        for (size_t row = 0; row < sums.size(); ++row) {
-          const Expr x = b_.load({DType::Float32}, offset(column, product.rows[row]));
-          totals[row].set(multiply_add(x, 0, totals[row].get()));
-        }
-      });
-    });
-    for (size_t row = 0; row < sums.size(); ++row) {
-      for (Expr& sum : sums[row]) {
-        sum = sum + totals[row].get();
-      }
-    }
   }
 
   Frame& frame_;

@@ -165,6 +165,25 @@ void Frame::for_each_vector(Expr begin, Expr end, int lanes, FunctionRef<void(Ex
   }
 }
 
+void Frame::for_each_whole_vector(Expr end, int lanes, FunctionRef<void(Expr, Expr)> body) {
+  for_each_vector(b.index(0), end, lanes, [&](Expr i, const Lanes& vector) {
+    body(i, vector.count == lanes && !vector.active ? Expr{} : end - i);
+  });
+}
+
+void Frame::for_each_run(const Tensor& tensor, int axes, FunctionRef<void(Expr, Expr)> body) {
+  const auto runs = std::span(tensor.shape).last(axes).first(axes - 1);
+  for_each_index(runs, [&](const Exprs& index) {
+    Expr number = b.index(0);
+    for (size_t axis = 0; axis < index.size(); ++axis) {
+      number = (number * runs[axis]) + index[axis];
+    }
+    const Expr start =
+        tensor.from(joined(Exprs(tensor.shape.size() - axes, b.index(0)), index)).base;
+    body(start, number * tensor.shape.back());
+  });
+}
+
 void Frame::for_each_index(std::span<const Expr> extents, FunctionRef<void(const Exprs&)> body) {
   if (extents.empty()) {
     body({});

@@ -79,6 +79,13 @@ class Frame {
   /// Runs `body` on whole vectors from `begin` on, and then on what is left before `end`.
   void for_each_vector(Expr begin, Expr end, int lanes, FunctionRef<void(Expr, Lanes)> body);
 
+  /// The same from 0, but the last vector keeps all its lanes. Gives how many exist, unless all do.
+  void for_each_whole_vector(Expr end, int lanes, FunctionRef<void(Expr, Expr count)> body);
+
+  /// Gives the address of each row within the last `axes` of a tensor, and how many elements of
+  /// those axes come before it.
+  void for_each_run(const Tensor& tensor, int axes, FunctionRef<void(Expr, Expr)> body);
+
   /// Nested loops over every index within `extents`.
   void for_each_index(std::span<const Expr> extents, FunctionRef<void(const Exprs&)> body);
 

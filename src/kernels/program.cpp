@@ -5,8 +5,8 @@
 #include <cctype>
 #include <unordered_map>
 
-#include "kernels/arithmetic.h"
 #include "kernels/generators.h"
+#include "kernels/scope.h"
 #include "runtime/core/abi.h"
 #include "support/error.h"
 #include "support/interrupt.h"
@@ -61,26 +61,23 @@ struct Generation {
 class EntryWriter {
  public:
   EntryWriter(const plan::Plan& plan, Generation& generation)
-      : plan_(plan), generation_(generation), program_(generation.program) {}
+      : plan_(plan),
+        generation_(generation),
+        program_(generation.program),
+        scope_(b_, plan, generation.weights_start) {}
 
-  /// For the body of a Share in `outer`, which passes what it needs.
+  /// For the body of a Share in `outer`.
   EntryWriter(EntryWriter& outer, const plan::Share& share)
       : plan_(outer.plan_),
         generation_(outer.generation_),
         program_(outer.program_),
         share_of_sweep_(outer.share_of_sweep_),
-        outer_(&outer),
-        private_bytes_(share.private_bytes) {}
+        share_(&share),
+        first_part_(b_.parameter(kIndex)),
+        end_part_(b_.parameter(kIndex)),
+        scope_(b_, outer.scope_, b_.parameter(kPointer)) {}
 
   loops::Function write() {
-    session_ = b_.parameter(kPointer);
-    arena_ = b_.parameter(kPointer);
-    scratch_ = b_.parameter(kPointer);
-    inputs_ = b_.parameter(kPointer);
-    outputs_ = b_.parameter(kPointer);
-    for (int64_t slot = 0; slot < plan_.slot_count; ++slot) {
-      slots_.push_back(b_.variable(b_.make(kPointer, 0)));
-    }
     read_input_shapes();
     run(plan_.steps);
     describe_outputs();
@@ -98,17 +95,19 @@ class EntryWriter {
     Frame frame(function, plan_.target, generation_.messages);
     kGenerators.at(static_cast<size_t>(kernel.algorithm))(frame, kernel);
     program_.scratch_bytes =
-        std::max(program_.scratch_bytes, private_bytes_ + frame.scratch_bytes());
+        std::max(program_.scratch_bytes, private_bytes() + frame.scratch_bytes());
     const bool can_fail = std::ranges::count(function.instructions, loops::Opcode::Return,
                                              &loops::Instruction::opcode) > 0;
 
-    const bool is_parallel = kernel.is_parallel && frame.tasks() != 1 && outer_ == nullptr;
+    const bool is_parallel = kernel.is_parallel && frame.tasks() != 1 && share_ == nullptr;
     program_.uses_threads = program_.uses_threads || is_parallel;
-    const Expr tasks = evaluate(frame.tasks());
-    Exprs arguments = is_parallel ? Exprs{session_, tasks}
-                                  : Exprs{b_.index(0), tasks, offset(scratch_, private_bytes_)};
+    const Expr tasks = scope_.evaluate(frame.tasks());
+    Exprs arguments = is_parallel
+                          ? Exprs{scope_.session(), tasks}
+                          : Exprs{b_.index(0), tasks, offset(scope_.scratch(), private_bytes())};
     for (const Argument& argument : frame.arguments()) {
-      arguments.push_back(argument.view ? address(*argument.view) : evaluate(argument.number));
+      arguments.push_back(argument.view ? scope_.address(*argument.view)
+                                        : scope_.evaluate(argument.number));
     }
     const Expr status = b_.append(is_parallel ? loops::Opcode::Parallel : loops::Opcode::Call,
                                   kStatus, arguments, share(std::move(function), kernel));
@@ -117,10 +116,10 @@ class EntryWriter {
     }
     if (generation_.times_kernels) {
       const size_t number = program_.timed.size();
-      if (outer_ == nullptr) {
+      if (share_ == nullptr) {
         charge_time(number, 1);
       } else {
-        b_.when(is_first_part_, [&] { charge_time(number, 0); });
+        b_.when(equal(first_part_, 0), [&] { charge_time(number, 0); });
       }
       program_.timed.push_back(
           {&kernel, static_cast<double>(kernel.multiply_adds) * share_of_sweep_});
@@ -129,14 +128,14 @@ class EntryWriter {
 
   void operator()(const plan::Reserve& step) {
     const int64_t slot = plan_.buffers[step.buffer].place;
-    const Expr memory =
-        b_.external("kiln_reserve", kPointer, {session_, b_.index(slot), evaluate(step.bytes)});
+    const Expr memory = b_.external(
+        "kiln_reserve", kPointer, {scope_.session(), b_.index(slot), scope_.evaluate(step.bytes)});
     b_.return_if(equal(memory, 0), int{KILN_ENTRY_OUT_OF_MEMORY});
-    slots_[slot].set(memory);
+    scope_.set_slot(slot, memory);
   }
 
   void operator()(const plan::ReadDims& step) {
-    const Expr source = address(step.source);
+    const Expr source = scope_.address(step.source);
     const DType dtype = step.source.dtype;
     for (size_t i = 0; i < step.symbols.size(); ++i) {
       const Expr value =
@@ -146,25 +145,26 @@ class EntryWriter {
         fail_if((value < bounds.lower) | (value > bounds.upper),
                 fmt::format("node '{}': a size or an index is out of range", step.name));
       }
-      variable_of(*step.symbols[i].as_symbol()).set(value);
+      scope_.assign(step.symbols[i], value);
     }
   }
 
   void operator()(const plan::WriteDims& step) {
-    const Expr destination = address(step.destination);
+    const Expr destination = scope_.address(step.destination);
     const DType dtype = step.destination.dtype;
     for (size_t i = 0; i < step.dims.size(); ++i) {
-      b_.store(offset(destination, i * size_of(dtype)), convert(evaluate(step.dims[i]), dtype));
+      b_.store(offset(destination, i * size_of(dtype)),
+               convert(scope_.evaluate(step.dims[i]), dtype));
     }
   }
 
   void operator()(const plan::AssignDims& step) {
     Exprs values;
     for (const Dim& value : step.values) {
-      values.push_back(evaluate(value));
+      values.push_back(scope_.evaluate(value));
     }
     for (size_t i = 0; i < values.size(); ++i) {
-      variable_of(*step.symbols[i].as_symbol()).set(values[i]);
+      scope_.assign(step.symbols[i], values[i]);
     }
   }
 
@@ -191,11 +191,11 @@ class EntryWriter {
 
   void operator()(const plan::Sweep& step) {
     const double outer_share = share_of_sweep_;
-    if (outer_ == nullptr) {
+    if (share_ == nullptr) {
       share_of_sweep_ /= static_cast<double>(std::max<int64_t>(plan::estimate(step.count), 1));
     }
-    b_.loop(evaluate(step.count), [&](Expr index) {
-      variable_of(*step.index.as_symbol()).set(index);
+    b_.loop(scope_.evaluate(step.count), [&](Expr index) {
+      scope_.assign(step.index, index);
       run(step.body);
     });
     share_of_sweep_ = outer_share;
@@ -203,20 +203,21 @@ class EntryWriter {
 
   /// Kernels are timed in the first part, and count as called once.
   void operator()(const plan::Share& step) {
-    const Expr total = evaluate(step.total);
-    const Expr parts = minimum(b_.external("kiln_count_threads", kIndex, {session_}), total);
+    const Expr total = scope_.evaluate(step.total);
+    const Expr parts =
+        minimum(b_.external("kiln_count_threads", kIndex, {scope_.session()}), total);
     const size_t first_timed = program_.timed.size();
     EntryWriter inner(*this, step);
-    inner.write_parts(step, parts, total);
+    inner.write_parts(parts, total);
     work_ += inner.work_;
     std::vector<loops::Function>& functions = program_.module.functions;
     inner.entry_.name = fmt::format("share{}", functions.size());
     functions.push_back(std::move(inner.entry_));
     program_.uses_threads = true;
     b_.when(parts > 0, [&] {
-      const Expr status =
-          b_.append(loops::Opcode::Parallel, kStatus, joined({session_, parts}, inner.passed_),
-                    std::ssize(functions) - 1);
+      const Expr status = b_.append(loops::Opcode::Parallel, kStatus,
+                                    joined({scope_.session(), parts}, inner.scope_.passed()),
+                                    std::ssize(functions) - 1);
       b_.return_if(not_equal(status, 0), status);
     });
     for (size_t number = first_timed; number < program_.timed.size(); ++number) {
@@ -225,27 +226,19 @@ class EntryWriter {
   }
 
  private:
-  void write_parts(const plan::Share& step, Expr outer_parts, Expr outer_total) {
-    const Expr first = b_.parameter(kIndex);
-    const Expr end = b_.parameter(kIndex);
-    scratch_ = b_.parameter(kPointer);
-    session_ = pass(outer_->session_);
-    const Expr parts = pass(outer_parts);
-    const Expr total = pass(outer_total);
-    is_first_part_ = equal(first, 0);
-    variable_of(*step.begin.as_symbol()).set(quotient(total * first, parts));
-    variable_of(*step.end.as_symbol()).set(quotient(total * end, parts));
-    run(step.body);
+  void write_parts(Expr outer_parts, Expr outer_total) {
+    const Expr parts = scope_.pass(outer_parts);
+    const Expr total = scope_.pass(outer_total);
+    scope_.assign(share_->begin, quotient(total * first_part_, parts));
+    scope_.assign(share_->end, quotient(total * end_part_, parts));
+    run(share_->body);
   }
 
-  /// A parameter that has this value of the outer function.
-  Expr pass(Expr value) {
-    passed_.push_back(value);
-    return b_.parameter(value.type());
-  }
+  /// A thread's scratch memory starts with its Private buffers.
+  int64_t private_bytes() const { return share_ != nullptr ? share_->private_bytes : 0; }
 
   void charge_time(size_t kernel, int64_t calls) {
-    b_.external("kiln_charge_time", kStatus, {session_, b_.index(kernel), b_.index(calls)});
+    b_.external("kiln_charge_time", kStatus, {scope_.session(), b_.index(kernel), b_.index(calls)});
   }
 
   void run(const plan::Steps& steps) {
@@ -260,7 +253,7 @@ class EntryWriter {
     unpolled.set(unpolled.get() + work);
     const auto poll = [&] {
       unpolled.set(b_.make(kStatus, 0));
-      fail_if(not_equal(b_.external("kiln_poll", kStatus, {session_}), 0), "interrupted");
+      fail_if(not_equal(b_.external("kiln_poll", kStatus, {scope_.session()}), 0), "interrupted");
     };
     b_.branch(unpolled.get() < kWorkBetweenPolls, [] {}, poll);
   }
@@ -286,93 +279,12 @@ class EntryWriter {
     b_.return_if(condition, generation_.messages.size());
   }
 
-  Expr is_true(const plan::View& condition) { return b_.load({DType::Bool}, address(condition)); }
-
-  static Expr field(Expr tensors, int64_t number, size_t member) {
-    return offset(tensors, (number * sizeof(kiln_tensor)) + member);
+  Expr is_true(const plan::View& condition) {
+    return b_.load({DType::Bool}, scope_.address(condition));
   }
 
   static Expr extent_field(Expr tensors, int64_t number, int axis) {
-    return field(tensors, number, offsetof(kiln_tensor, shape) + (axis * sizeof(int64_t)));
-  }
-
-  Expr address(const plan::View& view) {
-    const Expr base = start_of(view.buffer);
-    return offset(base, evaluate(view.offset));
-  }
-
-  Expr start_of(int number) {
-    const Buffer& buffer = plan_.buffers[number];
-    if (buffer.kind == Buffer::Kind::Weights) {
-      return offset(b_.data(), generation_.weights_start + buffer.place);
-    }
-    if (buffer.kind == Buffer::Kind::Private) {
-      return offset(scratch_, buffer.place);
-    }
-    if (outer_ != nullptr) {
-      Expr& start = passed_buffers_[number];
-      return start ? start : start = pass(outer_->start_of(number));
-    }
-    if (buffer.kind == Buffer::Kind::Input || buffer.kind == Buffer::Kind::Output) {
-      const Expr tensors = buffer.kind == Buffer::Kind::Input ? inputs_ : outputs_;
-      return b_.load(kPointer, field(tensors, buffer.place, offsetof(kiln_tensor, data)));
-    }
-    return buffer.kind == Buffer::Kind::Growing ? slots_[buffer.place].get()
-                                                : offset(arena_, buffer.place);
-  }
-
-  Expr value_of(const Atom& symbol) {
-    if (outer_ == nullptr || symbols_.contains(&symbol)) {
-      return variable_of(symbol).get();
-    }
-    Expr& value = passed_symbols_[&symbol];
-    return value ? value : value = pass(outer_->value_of(symbol));
-  }
-
-  loops::Variable variable_of(const Atom& symbol) {
-    const auto [entry, is_new] = symbols_.try_emplace(&symbol);
-    return is_new ? entry->second = b_.variable(kIndex) : entry->second;
-  }
-
-  Expr evaluate(const Dim& dim) {
-    std::unordered_map<const Atom*, Expr> known;
-    return evaluate(dim, known);
-  }
-
-  Expr evaluate(const Dim& dim, std::unordered_map<const Atom*, Expr>& known) {
-    Expr sum = b_.index(dim.offset());
-    for (const Term& term : dim.terms()) {
-      Expr product = b_.index(term.coefficient);
-      for (const auto& atom : term.factors) {
-        if (!known.contains(atom.get())) {
-          const Expr value = evaluate(*atom, known);
-          known[atom.get()] = value;
-        }
-        product = product * known[atom.get()];
-      }
-      sum = sum + product;
-    }
-    return sum;
-  }
-
-  Expr evaluate(const Atom& atom, std::unordered_map<const Atom*, Expr>& known) {
-    if (atom.kind == Atom::Kind::Symbol) {
-      return value_of(atom);
-    }
-    const Expr a = evaluate(atom.left, known);
-    const Expr b = evaluate(atom.right, known);
-    switch (atom.kind) {
-      case Atom::Kind::Min:
-        return minimum(a, b);
-      case Atom::Kind::Max:
-        return maximum(a, b);
-      case Atom::Kind::Broadcast:
-        return select(equal(a, 1), b, a);
-      default:
-        return atom.left.bounds().lower >= 0 && atom.right.bounds().lower > 0
-                   ? quotient(a, b)
-                   : divide_integers(BinaryKind::FloorDiv, a, b);
-    }
+    return tensor_field(tensors, number, offsetof(kiln_tensor, shape) + (axis * sizeof(int64_t)));
   }
 
   /// The runtime has checked ranks, fixed extents and limits.
@@ -380,16 +292,17 @@ class EntryWriter {
     for (size_t i = 0; i < plan_.inputs.size(); ++i) {
       const plan::Port& input = plan_.inputs[i];
       for (int axis = 0; axis < input.type.rank(); ++axis) {
-        const Atom* symbol = input.type.shape[axis].as_symbol();
+        const Dim& dim = input.type.shape[axis];
+        const Atom* symbol = dim.as_symbol();
         if (symbol == nullptr) {
           continue;
         }
-        const Expr extent = b_.load(kIndex, extent_field(inputs_, i, axis));
-        if (!symbols_.contains(symbol)) {
-          variable_of(*symbol).set(extent);
+        const Expr extent = b_.load(kIndex, extent_field(scope_.inputs(), i, axis));
+        if (!scope_.has_value(dim)) {
+          scope_.assign(dim, extent);
           continue;
         }
-        fail_if(not_equal(extent, variable_of(*symbol).get()),
+        fail_if(not_equal(extent, scope_.evaluate(dim)),
                 fmt::format("axis {} of input '{}' differs from another axis named '{}'", axis,
                             input.name, symbol->name));
       }
@@ -400,11 +313,13 @@ class EntryWriter {
     for (size_t i = 0; i < plan_.outputs.size(); ++i) {
       const plan::View& view = plan_.outputs[i].view;
       if (plan_.buffers[view.buffer].kind != Buffer::Kind::Output) {
-        b_.store(field(outputs_, i, offsetof(kiln_tensor, data)), address(view));
+        b_.store(tensor_field(scope_.outputs(), i, offsetof(kiln_tensor, data)),
+                 scope_.address(view));
       }
-      b_.store(field(outputs_, i, offsetof(kiln_tensor, rank)), b_.make(kStatus, view.rank()));
+      b_.store(tensor_field(scope_.outputs(), i, offsetof(kiln_tensor, rank)),
+               b_.make(kStatus, view.rank()));
       for (int axis = 0; axis < view.rank(); ++axis) {
-        b_.store(extent_field(outputs_, i, axis), evaluate(view.shape[axis]));
+        b_.store(extent_field(scope_.outputs(), i, axis), scope_.evaluate(view.shape[axis]));
       }
     }
   }
@@ -419,21 +334,11 @@ class EntryWriter {
 
   loops::Function entry_;
   loops::Builder b_{entry_};
-  Expr session_;
-  Expr arena_;
-  Expr scratch_;
-  Expr inputs_;
-  Expr outputs_;
-  std::vector<loops::Variable> slots_;
-  std::unordered_map<const Atom*, loops::Variable> symbols_;
-
-  // Within a Share. The thread's scratch memory starts with the Private buffers.
-  EntryWriter* outer_ = nullptr;
-  int64_t private_bytes_ = 0;
-  Expr is_first_part_;
-  Exprs passed_;
-  std::unordered_map<int, Expr> passed_buffers_;
-  std::unordered_map<const Atom*, Expr> passed_symbols_;
+  /// Within a Share, with the parts that this call does.
+  const plan::Share* share_ = nullptr;
+  Expr first_part_;
+  Expr end_part_;
+  Scope scope_;
 };
 
 /// An entry that hands its arguments to one of the functions `entries`, as its last one says.

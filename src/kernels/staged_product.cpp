@@ -135,9 +135,9 @@ class StagedProduct {
     for (loops::Variable& sum : sums) {
       sum = b_.variable(b_.make(type, 0));
     }
-    staged_.for_each_run(source, [&](const Tensor& run, Expr first) {
-      b_.loop(run.shape.back(), [&](Expr i) {
-        const Expr x = b_.load({DType::Float32}, offset(run.base, i * sizeof(float)));
+    frame_.for_each_run(source, tiling_.depth_axes, [&](Expr run, Expr first) {
+      b_.loop(source.shape.back(), [&](Expr i) {
+        const Expr x = b_.load({DType::Float32}, offset(run, i * sizeof(float)));
         const Expr pair = quotient(first + i, 2);
         const Expr shift = convert((first + i + 1) & 1, DType::UInt32) * 16;
         const Expr high = pair + (quotient(pair, multiply_.tile) * multiply_.tile);

@@ -32,19 +32,6 @@ StagedRows::StagedRows(Frame& frame, const plan::Kernel& kernel)
       rows_(frame.scratch(tiling_.block * tiling_.rows * stride_)),
       marks_(frame.scratch(tiling_.block * tiling_.rows)) {}
 
-void StagedRows::for_each_run(const Tensor& source,
-                              FunctionRef<void(const Tensor&, Expr)> body) const {
-  const auto runs = std::span(source.shape).last(tiling_.depth_axes).first(tiling_.depth_axes - 1);
-  frame_.for_each_index(runs, [&](const Exprs& index) {
-    Expr number = b_.index(0);
-    for (size_t axis = 0; axis < index.size(); ++axis) {
-      number = (number * runs[axis]) + index[axis];
-    }
-    const Exprs row(source.shape.size() - tiling_.depth_axes, b_.index(0));
-    body(source.from(joined(row, index)), number * source.shape.back());
-  });
-}
-
 void StagedRows::stage(const Tensor& source, Expr row) const {
   const int element = size_of(tiling_.multiply.types.left);
   const int64_t part_bytes = steps_ * step_bytes_;
@@ -57,13 +44,12 @@ void StagedRows::stage(const Tensor& source, Expr row) const {
   const bool is_split = tiling_.parts == 2;
   const loops::Variable largest =
       is_split ? b_.variable(b_.make({DType::UInt32, lanes}, 0)) : loops::Variable();
-  for_each_run(source, [&](const Tensor& run, Expr first) {
-    const Expr length = run.shape.back();
-    frame_.for_each_vector(b_.index(0), length, lanes, [&](Expr i, const Lanes& vector) {
-      const Expr count = vector.count == lanes && !vector.active ? Expr{} : length - i;
-      const Expr x = b_.load({run.dtype, lanes}, offset(run.base, i * size_of(run.dtype)), count);
+  const DType dtype = source.dtype;
+  frame_.for_each_run(source, tiling_.depth_axes, [&](Expr run, Expr first) {
+    frame_.for_each_whole_vector(source.shape.back(), lanes, [&](Expr i, Expr count) {
+      const Expr x = b_.load({dtype, lanes}, offset(run, i * size_of(dtype)), count);
       const Expr place = offset(start, (first + i) * element);
-      const Expr high = is_float(run.dtype) ? round_to_bfloat16(frame_.target, x) : x;
+      const Expr high = is_float(dtype) ? round_to_bfloat16(frame_.target, x) : x;
       b_.store(place, high, count);
       if (is_split) {
         const Expr low = round_to_bfloat16(frame_.target, x - from_bfloat16(high));

@@ -22,9 +22,6 @@ class StagedRows {
   /// tiny ones.
   Expr is_unusual(Expr row) const { return b_.load({DType::Bool}, offset(marks_, row)); }
 
-  /// Visits each dense run of a row, with the position of its first element along the depth.
-  void for_each_run(const Tensor& source, FunctionRef<void(const Tensor&, Expr)> body) const;
-
  private:
   Frame& frame_;
   loops::Builder& b_;

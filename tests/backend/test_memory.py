@@ -104,7 +104,7 @@ def test_an_operand_that_is_read_elsewhere_is_not_overwritten(tmp_path):
 
 def test_the_hungrier_branch_runs_first(tmp_path):
     def branches(x):
-        held = tf.nn.softmax(tf.matmul(x, weights(8, 100)))
+        held = tf.nn.log_softmax(tf.matmul(x, weights(8, 100)))
         narrow = tf.matmul(tf.nn.relu(tf.matmul(x, weights(8, 400))), weights(400, 100))
         return tf.reduce_max(tf.matmul(held, narrow, transpose_b=True), 1)
 

@@ -7,7 +7,7 @@ import tensorflow as tf
 import tensorkiln
 from checks import assert_close, random
 from differential import trace
-from native_runs import TARGETS, run
+from native_runs import MODEL, TARGETS, run
 from random_graphs.build import build
 from random_graphs.recipe import Recipe
 
@@ -50,6 +50,15 @@ def test_threads_share_the_rows_of_bands(tmp_path, rows, images):
         assert_close(result, wanted)
     for results in others:
         np.testing.assert_equal(results, alone)
+
+
+@pytest.mark.parametrize("choice", ["paired", "sparse", "staged"])
+def test_constant_weights_meet_an_open_depth(tmp_path, choice):
+    array, weights = random(9, 21), random(21, 8) * (np.arange(21) % 3 == 0)[:, None]
+    traced = trace(lambda x: x @ weights, array, shapes=[(None, None)])
+    options = {"target": MODEL, "choices": {choice: 1}, "shapes": {"x0": (None, None)}}
+    (result,) = run(traced.save(tmp_path / "model.pb"), traced, [array], **options)
+    assert_close(result, array @ weights)
 
 
 def test_bands_shrink_the_arena(tmp_path):

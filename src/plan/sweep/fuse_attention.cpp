@@ -127,8 +127,9 @@ class Fuser {
       return false;
     }
     const auto reads = std::ranges::count_if(row_views(reader), [&](const View* view) {
-      return view->buffer == scores.buffer && view->is_dense() && view->offset == 0 &&
-             view->size() == scores.size() && view->shape.back() == scores.shape.back();
+      return view->buffer == scores.buffer && view->dtype == scores.dtype && view->is_dense() &&
+             view->offset == 0 && view->size() == scores.size() &&
+             view->shape.back() == scores.shape.back();
     });
     const Buffer& buffer = plan_.buffers[scores.buffer];
     const bool is_scratch =

@@ -73,7 +73,8 @@ Array widen_filter(const View& filter, const Plan& plan, int64_t stride, int64_t
 
 void fold_pixels(Kernel& kernel, Plan& plan, const Options& options) {
   const auto* original = kernel.anchor != nullptr ? kernel.anchor->as<op::Conv>() : nullptr;
-  if (original == nullptr || options.favours_size || options.choices.folded == 0) {
+  if (original == nullptr || options.favours_size || options.choices.folded == 0 ||
+      options.choices.winograd > 0) {
     return;
   }
   View& image = kernel.inputs[0];

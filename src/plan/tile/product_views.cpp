@@ -93,6 +93,7 @@ void view_as_product(Kernel& kernel, bool has_dense_runs) {
 
 std::optional<Matrices> find_matrices(const Kernel& kernel, const Plan& plan) {
   const Tiling& tiling = kernel.tiling;
+  const View& a = kernel.inputs[0];
   const View& b = kernel.inputs[1];
   const Buffer& buffer = plan.buffers[b.buffer];
   bool is_fixed = b.offset.is_constant() && is_static(b.strides);
@@ -104,13 +105,16 @@ std::optional<Matrices> find_matrices(const Kernel& kernel, const Plan& plan) {
     return std::nullopt;
   }
   const auto runs = std::span(b.shape).subspan(tiling.batch_axes, tiling.depth_axes - 1);
-  Matrices matrices{.buffer = b.buffer,
-                    .starts = {b.offset.value() / size_of(b.dtype)},
-                    .runs = product(runs).value(),
-                    .run = b.shape.end()[-2].value(),
-                    .columns = b.shape.back().value(),
-                    .depth_stride = b.strides.end()[-2].value(),
-                    .column_stride = b.strides.back().value()};
+  Matrices matrices{
+      .buffer = b.buffer,
+      .starts = {b.offset.value() / size_of(b.dtype)},
+      .runs = product(runs).value(),
+      .run = b.shape.end()[-2].value(),
+      .columns = b.shape.back().value(),
+      .depth_stride = b.strides.end()[-2].value(),
+      .column_stride = b.strides.back().value(),
+      .has_plain_rows =
+          a.strides.back() == 1 && is_static({a.shape.end() - tiling.depth_axes, a.shape.end()})};
   for (int axis = 0; axis < tiling.batch_axes; ++axis) {
     const int64_t stride = b.strides[axis].value();
     const int64_t extent = matrices.batch.emplace_back(stride == 0 ? 1 : b.shape[axis]).value();

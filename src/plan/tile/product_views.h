@@ -24,6 +24,8 @@ struct Matrices {
   int64_t columns;
   int64_t depth_stride;
   int64_t column_stride;
+  /// Whether the left operand's depth is known to be the same, and is dense along each run.
+  bool has_plain_rows;
 };
 
 std::optional<Matrices> find_matrices(const Kernel& kernel, const Plan& plan);

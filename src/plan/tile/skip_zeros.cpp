@@ -38,14 +38,14 @@ bool can_skip(const Kernel& kernel, const Array& weights, const Matrices& matric
   const View& a = kernel.inputs[0];
   int64_t reach = 0;
   for (int axis = a.rank() - kernel.tiling.depth_axes; axis < a.rank(); ++axis) {
-    if (!a.strides[axis].is_constant()) {
+    if (!matrices.has_plain_rows || !a.strides[axis].is_constant()) {
       return false;
     }
     reach += std::abs(a.strides[axis].value()) * a.shape[axis].value() * size_of(a.dtype);
   }
   const bool has_dots = kernel.tiling.multiply.depth > 1;
-  return (has_dots || weights.dtype() == DType::Float32) && a.strides.back() == 1 &&
-         matrices.starts.size() == 1 && matrices.runs * matrices.run * matrices.columns > 0 &&
+  return (has_dots || weights.dtype() == DType::Float32) && matrices.starts.size() == 1 &&
+         matrices.runs * matrices.run * matrices.columns > 0 &&
          std::max<int64_t>(reach, weights.byte_size()) < INT32_MAX / 64;
 }
 

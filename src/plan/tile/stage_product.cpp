@@ -135,7 +135,7 @@ bool try_staging(Kernel& kernel, Plan& plan, const Options& options, const Matri
   const int64_t depth = matrices.runs * matrices.run;
   std::optional<Tiling> tiling = choose_instruction(source.dtype(), options);
   if (!tiling || options.choices.staged == 0 || options.favours_size || depth > kMostDepth ||
-      depth == 0 || kernel.outputs[0].size() == 0 || kernel.inputs[0].strides.back() != 1) {
+      depth == 0 || kernel.outputs[0].size() == 0 || !matrices.has_plain_rows) {
     return false;
   }
   const Shape& shape = kernel.outputs[0].shape;

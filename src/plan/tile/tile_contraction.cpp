@@ -126,7 +126,7 @@ bool can_pair(const Kernel& viewed, const Plan& plan, const Options& options,
   const bool has_rest = matrices.run % (int64_t{2} * multiply.depth) != 0;
   // Without memory operands, a target multiplies by lanes of a register and needs no broadcasts.
   return options.choices.paired != 0 && options.target.has_memory_operands &&
-         !options.favours_size && a.strides.back() == 1 && matrices.run > 0 &&
+         !options.favours_size && matrices.has_plain_rows && matrices.run > 0 &&
          (a.dtype == DType::Float32 || (multiply.depth > 1 && (may_read_past || !has_rest)));
 }
 

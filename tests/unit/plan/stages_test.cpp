@@ -66,6 +66,7 @@ TEST_F(PlanTest, RunInBandsInterleavesLayersWhoseTensorWouldLeaveTheCache) {
 conv @0:float32[1,64,64,4] @2:float32[1,1,4,96] | -> @3:float32[1,64,64,96]
 conv @3:float32[1,64,64,96] @4:float32[1,1,96,4] | -> @1:float32[1,64,64,4]
 )");
+  options.choices.parallel = 0;
   run_in_bands(plan, options);
   EXPECT_EQ(steps(), R"(
 for image0 below 1
@@ -74,6 +75,23 @@ for image0 below 1
     conv @0+1024*row2:float32[1,rows3,64,4] @2:float32[1,1,4,96] | -> @3+-319488*band1+24576*row2:float32[1,rows3,64,96]
     [row4,rows5] = [13*band1,-13*band1+min(13*band1+13,64)]
     conv @3+-319488*band1+24576*row4:float32[1,rows5,64,96] @4:float32[1,1,96,4] | -> @1+1024*row4:float32[1,rows5,64,4]
+)");
+}
+
+TEST_F(PlanTest, RunInBandsGivesEachThreadItsOwnWindows) {
+  start({convolve(convolve(image({1, 64, 64, 4}), 1, 96), 1, 4)});
+  run_in_bands(plan, options);
+  EXPECT_TRUE(steps().starts_with("\nshare 64 as begin1 to end2\n")) << steps();
+  EXPECT_EQ(plan.buffers[3].kind, Buffer::Kind::Private);
+}
+
+TEST_F(PlanTest, FuseAttentionMakesOneKernel) {
+  const Value queries = image({512, 8});
+  const Value shares = b.softmax(b.mul(b.matmul(queries, image({8, 512})), 0.5));
+  start({b.matmul(shares, image({512, 8}))});
+  fuse_attention(plan, options);
+  EXPECT_EQ(steps(), R"(
+attention @0:float32[512,8] @1:float32[8,512] @2:float32[512,8] mul | -> @3:float32[512,8]
 )");
 }
 
@@ -94,6 +112,7 @@ matmul @0:float32[512,8] @1:float32[8,512] | -> @4:float32[512,512]
 softmax @4:float32[512,512] | -> @5:float32[512,512]
 matmul @5:float32[512,512] @2:float32[512,8] | -> @3:float32[512,8]
 )");
+  options.favours_size = true;
   fuse_attention(plan, options);
   EXPECT_EQ(steps(), R"(
 for block0 below 8
