@@ -18,7 +18,9 @@ constexpr int kVersion = 1;
 const Json& member(const Json& object, const std::string& name, Json::value_t type) {
   const auto found = object.find(name);
   if (found == object.end() || found->type() != type) {
-    fail("the tuning file needs '{}', as a JSON {}", name, Json(type).type_name());
+    const bool is_whole = type == Json::value_t::number_unsigned;
+    fail("the tuning file needs '{}', as a JSON {}", name,
+         is_whole ? "integer" : Json(type).type_name());
   }
   return *found;
 }

@@ -52,6 +52,19 @@ def test_threads_share_the_rows_of_bands(tmp_path, rows, images):
         np.testing.assert_equal(results, alone)
 
 
+def test_threads_share_a_chain_that_reads_the_tensor_that_it_adds_to(tmp_path):
+    def network(x):
+        x = tf.image.resize(x, (22, 4))
+        return tf.concat([x, tf.nn.max_pool2d(x, 3, 1, "SAME")], 3)
+
+    image = random(1, 11, 2, 16)
+    traced = trace(network, image)
+    path = traced.save(tmp_path / "model.pb")
+    (result,) = run(path, traced, [image], threads=3, choices={"bands": 2}, dump_ir=tmp_path)
+    assert "share " in (tmp_path / "3-plan.txt").read_text()
+    assert_close(result, traced.concrete(tf.constant(image)))
+
+
 @pytest.mark.parametrize("choice", ["paired", "sparse", "staged"])
 def test_constant_weights_meet_an_open_depth(tmp_path, choice):
     array, weights = random(9, 21), random(21, 8) * (np.arange(21) % 3 == 0)[:, None]

@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import platform
 import re
 from dataclasses import dataclass
 
@@ -272,7 +273,9 @@ def test_weights_lie_once_whatever_the_batch(build, tmp_path, words):
         x = graph.input(batches[key], 128)
         y = graph.op("FULLY_CONNECTED", x, graph.constant(weights, "float32"), None)
         model.add_signature(key, graph, {"x": x}, {"y": y})
-    library = build(model.save(), words[0], batches, *words[1:])
+    # With AMX, the host's library would have a second level.
+    target = "x86-64-v3" if platform.machine() == "x86_64" else "host"
+    library = build(model.save(), words[0], batches, *words[1:], f"--target={target}")
     stated = re.search(r"M_WEIGHT_BYTES (\d+)", (tmp_path / "m.h").read_text())
     assert weights.nbytes <= int(stated[1]) < 1.1 * weights.nbytes
     assert (tmp_path / "libm.so").stat().st_size < 1.5 * weights.nbytes

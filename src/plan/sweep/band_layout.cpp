@@ -136,18 +136,19 @@ std::optional<BandLayout> lay_out_bands(std::span<const RowLayer> layers, int64_
 }
 
 std::vector<int64_t> find_lowest_rows(std::span<const RowLayer> layers, const BandLayout& layout) {
-  // By buffer. A part makes at least all that the part before it leaves.
+  // By buffer, for the layers that come later.
   std::map<int, int64_t> needed;
-  for (const auto& [buffer, written] : layout.written) {
-    needed[buffer] = written.frontier.lead - written.frontier.step;
-  }
   std::vector<int64_t> lowest(layers.size());
   for (size_t i = layers.size(); i-- > 0;) {
-    lowest[i] = needed[layers[i].output.buffer] - layers[i].output.first;
+    // A part makes at least all that the part before it leaves.
+    lowest[i] = layout.frontiers[i].lead - layout.frontiers[i].step;
+    if (const auto found = needed.find(layers[i].output.buffer); found != needed.end()) {
+      lowest[i] = std::min(lowest[i], found->second - layers[i].output.first);
+    }
     for (const RowAccess& input : layers[i].inputs) {
-      if (const auto found = needed.find(input.buffer); found != needed.end()) {
-        found->second = std::min(found->second, input.first + (lowest[i] * input.stride));
-      }
+      const int64_t row = input.first + (lowest[i] * input.stride);
+      int64_t& least = needed.try_emplace(input.buffer, row).first->second;
+      least = std::min(least, row);
     }
   }
   return lowest;
