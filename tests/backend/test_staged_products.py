@@ -1,4 +1,4 @@
-"""Products on the tile unit and in bfloat16. They run on the software model, and on this machine."""
+"""Products on the tile unit and in bfloat16, on the software model and on this machine."""
 
 import subprocess
 

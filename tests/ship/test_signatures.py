@@ -2,7 +2,6 @@
 
 import ctypes
 import platform
-import platform
 import re
 from dataclasses import dataclass
 
