@@ -52,15 +52,22 @@ def test_threads_share_the_rows_of_bands(tmp_path, rows, images):
         np.testing.assert_equal(results, alone)
 
 
-def test_threads_share_a_chain_that_reads_the_tensor_that_it_adds_to(tmp_path):
-    def network(x):
-        x = tf.image.resize(x, (22, 4))
-        return tf.concat([x, tf.nn.max_pool2d(x, 3, 1, "SAME")], 3)
+def reads_what_it_adds_to(x):
+    x = tf.image.resize(x, (22, 4))
+    return tf.concat([x, tf.nn.max_pool2d(x, 3, 1, "SAME")], 3)
 
-    image = random(1, 11, 2, 16)
+
+def fits_one_band(x):
+    x = tf.nn.conv2d(x, random(2, 2, 16, 5), 1, "SAME")
+    return tf.nn.conv2d(x, random(3, 3, 5, 16), 3, "SAME")
+
+
+@pytest.mark.parametrize("network", [reads_what_it_adds_to, fits_one_band])
+def test_threads_share_awkward_chains(tmp_path, network):
+    image = random(1, 10, 2, 16)
     traced = trace(network, image)
     path = traced.save(tmp_path / "model.pb")
-    (result,) = run(path, traced, [image], threads=3, choices={"bands": 2}, dump_ir=tmp_path)
+    (result,) = run(path, traced, [image], threads=3, choices={"bands": 4}, dump_ir=tmp_path)
     assert "share " in (tmp_path / "3-plan.txt").read_text()
     assert_close(result, traced.concrete(tf.constant(image)))
 

@@ -7,13 +7,16 @@
 namespace kiln::plan {
 namespace {
 
-std::map<int, RowWindow> windows_of(const Chain& chain, const BandLayout& layout) {
+std::map<int, RowWindow> windows_of(const Chain& chain, const BandLayout& layout,
+                                    const Options& options) {
+  // A thread whose part is not the first may need a band before even a lone one.
+  const bool carries = layout.count() > 1 || is_shared(chain, options);
   std::map<int, RowWindow> windows;
   for (size_t i = 0; i < chain.layers.size(); ++i) {
     const auto touch = [&](const RowAccess& access) {
       if (chain.inner.contains(access.buffer)) {
         const BandLayout::Written& written = layout.written.at(access.buffer);
-        const int64_t carried = layout.count() > 1 ? written.window - written.frontier.step : 0;
+        const int64_t carried = carries ? written.window - written.frontier.step : 0;
         const RowWindow window{written.window * written.pitch, carried * written.pitch, i};
         windows.try_emplace(access.buffer, window).first->second.last_layer = i;
       }
@@ -81,7 +84,7 @@ std::optional<Bands> bands_of(const Chain& chain, int64_t rows, const Options& o
     return std::nullopt;
   }
   Bands bands{std::move(*layout)};
-  bands.windows = windows_of(chain, bands.layout);
+  bands.windows = windows_of(chain, bands.layout, options);
   if (options.favours_size) {
     bands.bytes = share_windows(bands.windows, chain.layers.size());
     return bands;

@@ -102,7 +102,8 @@ std::vector<Choices> alternatives_to(const Kernel& kernel, const Target& target)
   const int64_t longest = is_window ? estimate(shape.end()[-3]) : ceil_div(all_rows, tiling.rows);
   const int64_t tallest = is_window || tiling.by_lines ? estimate(shape.end()[-2]) : all_rows;
   const auto vary_block = [&](int64_t block) {
-    vary({.block = static_cast<int>(std::max<int64_t>(std::min({block, longest, int64_t{1} << 20}), 1))});
+    vary({.block = static_cast<int>(
+              std::max<int64_t>(std::min({block, longest, int64_t{1} << 20}), 1))});
   };
   const int free_registers = target.vector_registers - 1 - tiling.multiply.cost.registers;
   const auto most_rows = [&](int vectors) { return std::min((free_registers / vectors) - 1, 16); };
