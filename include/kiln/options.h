@@ -66,7 +66,7 @@ struct Options {
   /// Tensors to compute. Empty for the signature's outputs, or a bare graph's inferred ones.
   std::vector<std::string> outputs;
   /// These inputs are compiled for exactly these shapes, open dimensions included. A session
-  /// specialises the other inputs for the arrays that it is given.
+  /// decides on the other inputs from the arrays that it is given.
   std::map<std::string, std::vector<Dimension>> shapes;
   /// Inputs that become constants. Each value is converted to its input's type, and a scalar fills
   /// its input's shape.

@@ -12,10 +12,11 @@ namespace kiln {
 
 /// The state, working memory and threads for running a model. One thread may use it at a time.
 ///
-/// The first run with each set of shapes compiles the model for them, or finds it in the cache.
-/// State carries over from one set of shapes to the next.
-/// An input must have its tensor's type, except that 64-bit numbers are narrowed to 32 bits and
-/// floats are quantised for a quantised tensor. Results never share memory with the inputs.
+/// The first run compiles the model for its shapes, or finds it in the cache. Extents that vary
+/// from run to run are then compiled once as open ones, unless the model has state. State carries
+/// over from one set of shapes to the next. An input must have its tensor's type, except that
+/// 64-bit numbers are narrowed to 32 bits and floats are quantised for a quantised tensor. Results
+/// never share memory with the inputs.
 class Session {
  public:
   explicit Session(const Model& model);

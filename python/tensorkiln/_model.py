@@ -53,7 +53,8 @@ class Model(_native.Session):
     Call it with its inputs by name, as in `model(user=u, item=i)`, or in order where that is no
     guess. One output comes back bare, and several as a tuple.
 
-    The first run with each set of shapes compiles the model for them, or finds it in the cache.
+    The first run compiles the model for its shapes, or finds it in the cache. Extents that then
+    vary are compiled once as open ones, unless the model has state.
     Any thread may call it: runs release the GIL and take turns. For runs in parallel, give each
     thread a `clone`. A pickle of it holds its files, its state and the code compiled so far.
     """

@@ -40,9 +40,6 @@ int32_t allows_slot(int64_t bytes) {
   return refused_bytes == 0 ? 1 : 0;
 }
 
-constexpr kiln_host kHost{.is_interrupted = [] { return is_interrupted() ? 1 : 0; },
-                          .allows_slot = allows_slot};
-
 }  // namespace
 
 struct NativeLibrary::Handle {
@@ -57,6 +54,9 @@ struct NativeLibrary::Handle {
   }
 
   SharedObject object;
+  kiln_host host{.is_interrupted = [] { return is_interrupted() ? 1 : 0; },
+                 .allows_slot = allows_slot};
+  std::vector<const char*> lent_weights;
   const kiln_description* (*describe)() = nullptr;
   int32_t (*create)(const kiln_options*, void**) = nullptr;
   void (*destroy)(void*) = nullptr;
@@ -88,16 +88,16 @@ NativeLibrary::NativeLibrary(std::unique_ptr<Handle> handle, const std::string& 
 
 NativeLibrary::~NativeLibrary() = default;
 
-std::shared_ptr<const NativeLibrary> NativeLibrary::from_file(const std::string& path,
-                                                              const std::string& prefix) {
+std::shared_ptr<NativeLibrary> NativeLibrary::from_file(const std::string& path,
+                                                        const std::string& prefix) {
   auto handle = std::make_unique<Handle>(SharedObject::from_file(path));
-  return std::shared_ptr<const NativeLibrary>(new NativeLibrary(std::move(handle), prefix));
+  return std::shared_ptr<NativeLibrary>(new NativeLibrary(std::move(handle), prefix));
 }
 
-std::shared_ptr<const NativeLibrary> NativeLibrary::from_memory(std::string_view binary,
-                                                                const std::string& prefix) {
+std::shared_ptr<NativeLibrary> NativeLibrary::from_memory(std::string_view binary,
+                                                          const std::string& prefix) {
   auto handle = std::make_unique<Handle>(SharedObject::from_memory(binary));
-  return std::shared_ptr<const NativeLibrary>(new NativeLibrary(std::move(handle), prefix));
+  return std::shared_ptr<NativeLibrary>(new NativeLibrary(std::move(handle), prefix));
 }
 
 const Bytes& NativeLibrary::binary() const {
@@ -115,9 +115,27 @@ std::vector<Variable> NativeLibrary::variables() const {
   return variables;
 }
 
+std::vector<std::string> NativeLibrary::borrowed_names() const {
+  const kiln_description& model = *handle_->describe();
+  std::vector<std::string> names;
+  names.reserve(model.lent_count);
+  for (int64_t i = 0; i < model.lent_count; ++i) {
+    names.emplace_back(handle_->at<char>(handle_->at<int64_t>(model.lent_names)[i]));
+  }
+  return names;
+}
+
+void NativeLibrary::lend(Bytes weights) {
+  handle_->lent_weights.push_back(weights.view.data());
+  handle_->host.lent_weights = handle_->lent_weights.data();
+  lent_weights_.push_back(std::move(weights));
+}
+
 NativeSession::NativeSession(std::shared_ptr<const NativeLibrary> library, int threads)
     : library_(std::move(library)),
       tensors_(library_->inputs().size() + library_->outputs().size()) {
+  expect(std::ssize(library_->lent_weights_) == library_->handle_->describe()->lent_count,
+         "a library has all its weights");
   kiln_options options{sizeof(kiln_options), threads};
   if (library_->handle_->describe()->needs_allocator != 0) {
     options.allocate = [](void*, size_t bytes) { return std::malloc(bytes); };
@@ -127,7 +145,7 @@ NativeSession::NativeSession(std::shared_ptr<const NativeLibrary> library, int t
     fail("cannot start a session of {} threads: {}", threads,
          library_->handle_->status_message(status));
   }
-  static_cast<kiln_session*>(session_)->host = &kHost;
+  static_cast<kiln_session*>(session_)->host = &library_->handle_->host;
 }
 
 NativeSession::~NativeSession() {

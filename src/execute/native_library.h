@@ -17,10 +17,10 @@ namespace kiln {
 class NativeLibrary {
  public:
   /// Both throw Error if the library cannot be loaded. The second needs no writable folder.
-  static std::shared_ptr<const NativeLibrary> from_file(const std::string& path,
-                                                        const std::string& prefix);
-  static std::shared_ptr<const NativeLibrary> from_memory(std::string_view binary,
-                                                          const std::string& prefix);
+  static std::shared_ptr<NativeLibrary> from_file(const std::string& path,
+                                                  const std::string& prefix);
+  static std::shared_ptr<NativeLibrary> from_memory(std::string_view binary,
+                                                    const std::string& prefix);
   NativeLibrary(const NativeLibrary&) = delete;
   NativeLibrary& operator=(const NativeLibrary&) = delete;
   ~NativeLibrary();
@@ -32,6 +32,12 @@ class NativeLibrary {
   /// Generated C does not list its own.
   std::vector<Variable> variables() const;
 
+  /// The weights that it borrows. They must be lent, in this order, before a session starts.
+  std::vector<std::string> borrowed_names() const;
+  /// They must be aligned to 64 bytes.
+  void lend(Bytes weights);
+  const std::vector<Bytes>& lent_weights() const { return lent_weights_; }
+
  private:
   friend class NativeSession;
   struct Handle;
@@ -40,6 +46,7 @@ class NativeLibrary {
   std::unique_ptr<Handle> handle_;
   std::vector<LibraryPort> inputs_;
   std::vector<LibraryPort> outputs_;
+  std::vector<Bytes> lent_weights_;
 };
 
 /// An arena, state and threads for running a library. One thread may use it at a time.

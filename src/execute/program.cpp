@@ -123,7 +123,7 @@ class RemoteExecutor : public Executor {
 class RemoteProgram : public Program {
  public:
   RemoteProgram(CompiledLibrary compiled, const Options& options)
-      : library_{options.runner, options.target, std::move(compiled.binary),
+      : library_{options.runner, options.target, compiled.binary.joined(),
                  std::move(compiled.outputs)},
         variables_(std::move(compiled.variables)),
         inputs_(std::move(compiled.inputs)) {}

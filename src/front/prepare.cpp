@@ -54,7 +54,9 @@ void prepare(const Model& model, const InputShapes& shapes) {
     zeros.emplace_back(cut->info.inputs[i].dtype.value_or(DType::UInt8), shapes.at(i));
   }
   try {
-    loaded(model).specialization_for(cut, zeros, {});
+    if (loaded(model).specialization_for(cut, zeros, {}, Fit::MayBeGeneral)->is_general()) {
+      import_for(model, shapes);  // Shapes that do not go together are refused now, not in the run.
+    }
   } catch (const Error&) {
     // Where the zeros were compiled in, they may be all that is wrong.
     if (import_for(model, shapes)) {

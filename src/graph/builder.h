@@ -171,7 +171,7 @@ class Builder {
   Value softmax(Value x, bool logarithm = false);
   Value layer_norm(Value x, float epsilon);
   /// The values and their Int32 indices.
-  Values top_k(Value x, const Dim& k);
+  Values top_k(Value x, const Dim& k, const Dim& skipped = 0);
   /// The Int64 positions of the true elements in the flattened tensor.
   Value non_zero(Value condition);
   Value resize(Value x, op::Resize resize);

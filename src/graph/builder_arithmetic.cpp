@@ -162,10 +162,10 @@ Value Builder::layer_norm(Value x, float epsilon) {
   return append_one(op::LayerNorm{epsilon}, {x});
 }
 
-Values Builder::top_k(Value x, const Dim& k) {
-  require_at_most(0, k, "the count of a top-k");
-  require_at_most(k, x.dim(-1), "the count of a top-k");
-  return append(op::TopK{k}, {x});
+Values Builder::top_k(Value x, const Dim& k, const Dim& skipped) {
+  require_at_most(0, kiln::min(k, skipped), "the count of a top-k");
+  require_at_most(k + skipped, x.dim(-1), "the count of a top-k");
+  return append(op::TopK{k, skipped}, {x});
 }
 
 Value Builder::non_zero(Value condition) {

@@ -78,6 +78,8 @@ void for_each_dim(const Node& node, FunctionRef<void(const Dim&)> visit) {
     visit_all(slice->starts);
   } else if (const auto* update = node.as<op::UpdateSlice>()) {
     visit_all(update->starts);
+  } else if (const auto* top_k = node.as<op::TopK>()) {
+    visit(top_k->skipped);
   } else if (const auto* pad = node.as<op::Pad>()) {
     visit_all(pad->before);
     visit_all(pad->after);

@@ -329,6 +329,8 @@ struct LayerNorm {
 /// order, and NaN counts as smallest. With k as the whole extent, this is a stable sort.
 struct TopK {
   Dim k;
+  /// How many of the very largest are passed over first.
+  Dim skipped;
   bool operator==(const TopK&) const = default;
 };
 

@@ -101,6 +101,9 @@ struct Attributes {
     return fmt::format(" {} before={} after={}", kPadModeNames.at(static_cast<size_t>(op.mode)),
                        shape_string(op.before), shape_string(op.after));
   }
+  std::string operator()(const op::TopK& op) const {
+    return op.skipped == 0 ? "" : " skipped=" + op.skipped.to_string();
+  }
   std::string operator()(const op::Concat& op) const { return fmt::format(" axis={}", op.axis); }
   std::string operator()(const op::Gather& op) const {
     return fmt::format(" axis={} batch_axes={}", op.axis, op.batch_axes);

@@ -2,12 +2,14 @@
 // only look elements up.
 
 #include <algorithm>
+#include <utility>
 
 #include "kernels/arithmetic.h"
 #include "kernels/formula.h"
 #include "kernels/generators.h"
 #include "loops/math.h"
 #include "support/error.h"
+#include "support/integers.h"
 
 namespace kiln::kernels {
 namespace {
@@ -57,7 +59,8 @@ class Anchor {
       return {};
     }
     if (const auto* op = node->as<op::Gather>()) {
-      return gather(*op, index, lanes);
+      return kernel_.tiling.is_packed ? gather_from_panels(index, lanes)
+                                      : gather(*op, index, lanes);
     }
     if (const auto* op = node->as<op::ArgReduce>()) {
       return arg_reduce(*op, index, lanes);
@@ -83,6 +86,21 @@ class Anchor {
     }
     source.insert(source.end(), index.begin() + op.axis + picked_axes, index.end());
     return data.load(source, lanes);
+  }
+
+  /// See plan/tile/share_tables.h.
+  Expr gather_from_panels(Exprs index, const Lanes& lanes) const {
+    loops::Builder& b = frame_.b;
+    const Shape& shape = kernel_.anchor->inputs[0].shape();
+    const int64_t vector = kernel_.tiling.multiply.lanes;
+    const Expr panel = b.index(vector * kernel_.tiling.vectors);
+    const Expr position = std::exchange(index.back(), b.index(0));
+    const Expr row = load_checked_index(frame_, kernel_, inputs_[1], index, frame_.dim(shape[0]));
+    const Expr first = quotient(row, panel) * panel;
+    const Expr width = minimum(panel, b.index(round_up(shape[0].value(), vector)) - first);
+    Tensor column = inputs_[0].from({(first * shape[1].value()) + row - first});
+    column.strides[0] = column.strides[0] * width;
+    return column.load({position}, lanes);
   }
 
   Expr arg_reduce(const op::ArgReduce& op, Exprs index, const Lanes& lanes) const {

@@ -128,8 +128,9 @@ class EntryWriter {
 
   void operator()(const plan::Reserve& step) {
     const int64_t slot = plan_.buffers[step.buffer].place;
-    const Expr memory = b_.external(
-        "kiln_reserve", kPointer, {scope_.session(), b_.index(slot), scope_.evaluate(step.bytes)});
+    const Expr memory = b_.external("kiln_reserve", kPointer,
+                                    {scope_.session(), b_.index(slot), scope_.evaluate(step.bytes),
+                                     b_.index(step.keeps_content ? 1 : 0)});
     b_.return_if(equal(memory, 0), int{KILN_ENTRY_OUT_OF_MEMORY});
     scope_.set_slot(slot, memory);
   }

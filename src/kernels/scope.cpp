@@ -43,6 +43,9 @@ Expr Scope::address(const plan::View& view) {
 
 Expr Scope::start_of(int number) {
   const Buffer& buffer = plan_.buffers[number];
+  if (buffer.is_lent) {
+    return b_.external("kiln_lent_weights", kPointer, {session_, b_.index(buffer.place)});
+  }
   if (buffer.kind == Buffer::Kind::Weights) {
     return offset(b_.data(), weights_start_ + buffer.place);
   }

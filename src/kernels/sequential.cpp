@@ -72,10 +72,15 @@ void generate_non_zero(Frame& frame, const plan::Kernel& kernel) {
 void generate_top_k(Frame& frame, const plan::Kernel& kernel) {
   const Tensor keys = frame.bind(kernel.inputs[0]);
   const Tensor indices = frame.bind(kernel.outputs[0]);
+  const bool has_room = kernel.outputs.size() > 1;
+  const Tensor room = has_room ? frame.bind(kernel.outputs[1]) : Tensor();
+  const Expr skipped = frame.dim(kernel.anchor->as<op::TopK>()->skipped);
   frame.for_each_task({kernel.inputs[0].shape[0]}, [&](const Exprs& row) {
-    frame.b.external(
-        "kiln_top_k", loops::kStatus,
-        {keys.from(row).base, keys.shape[1], indices.from(row).base, indices.shape[1]});
+    Exprs arguments{keys.from(row).base, keys.shape[1], indices.from(row).base, indices.shape[1]};
+    if (has_room) {
+      arguments.insert(arguments.end(), {skipped, room.from(row).base});
+    }
+    frame.b.external(has_room ? "kiln_sort" : "kiln_top_k", loops::kStatus, arguments);
   });
 }
 

@@ -1,48 +1,32 @@
 #include "library/archive.h"
 
-#include <elf.h>
-
 #include <algorithm>
-#include <cstring>
 #include <vector>
 
-#include "support/error.h"
+#include "library/elf_records.h"
 
 namespace kiln {
 namespace {
-
-template <typename Record>
-Record get(const std::string& object, size_t place) {
-  Record record{};
-  expect(place + sizeof(record) <= object.size(), "the linker's object file is whole");
-  std::memcpy(&record, &object[place], sizeof(record));
-  return record;
-}
-
-template <typename Record>
-void put(std::string& object, size_t place, const Record& record) {
-  std::memcpy(&object[place], &record, sizeof(record));
-}
 
 /// Gives the new names. They go into a longer copy of the string table, at the end of the file.
 std::vector<std::string> rename_symbols(std::string& object, const std::string& prefix,
                                         const std::vector<std::string>& exports) {
   constexpr std::string_view kRuntimePrefix = "kiln_";
-  const auto file = get<Elf64_Ehdr>(object, 0);
+  const auto file = get_record<Elf64_Ehdr>(object, 0);
   const auto section_place = [&](size_t number) {
     return file.e_shoff + (number * sizeof(Elf64_Shdr));
   };
   Elf64_Shdr table{};
   for (size_t number = 0; table.sh_type != SHT_SYMTAB; ++number) {
-    table = get<Elf64_Shdr>(object, section_place(number));
+    table = get_record<Elf64_Shdr>(object, section_place(number));
   }
-  auto strings = get<Elf64_Shdr>(object, section_place(table.sh_link));
+  auto strings = get_record<Elf64_Shdr>(object, section_place(table.sh_link));
   std::string text = object.substr(strings.sh_offset, strings.sh_size);
 
   std::vector<std::string> names;
   for (size_t i = table.sh_info; i < table.sh_size / sizeof(Elf64_Sym); ++i) {
     const size_t place = table.sh_offset + (i * sizeof(Elf64_Sym));
-    auto symbol = get<Elf64_Sym>(object, place);
+    auto symbol = get_record<Elf64_Sym>(object, place);
     if (symbol.st_shndx == SHN_UNDEF) {
       continue;
     }
@@ -53,11 +37,11 @@ std::vector<std::string> rename_symbols(std::string& object, const std::string& 
     symbol.st_name = text.size();
     symbol.st_other = is_exported ? STV_DEFAULT : STV_HIDDEN;
     text += names.back() + '\0';
-    put(object, place, symbol);
+    put_record(object, place, symbol);
   }
   strings.sh_offset = object.size();
   strings.sh_size = text.size();
-  put(object, section_place(table.sh_link), strings);
+  put_record(object, section_place(table.sh_link), strings);
   object += text;
   return names;
 }

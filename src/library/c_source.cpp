@@ -116,7 +116,7 @@ ArenaNeeds c_source_arena(const SessionMemory& memory) {
 std::string make_c_source(const Contents& contents, const std::string& prefix) {
   const kernels::Program& program = contents.levels.at(0).program;
   const runtime::PortableSources sources = runtime::portable_sources();
-  const std::string data = make_data(contents, /*is_for_c=*/true);
+  const std::string data = make_data(contents, /*is_for_c=*/true).joined();
   const int64_t words = ceil_div(std::ssize(data), 8);
 
   std::string before(kOpening);
@@ -134,7 +134,9 @@ std::string make_c_source(const Contents& contents, const std::string& prefix) {
   after += pasted(sources.interface) + pasted(sources.calls);
   after += pasted(contents.has_several_signatures() ? sources.several_signatures
                                                     : sources.one_signature);
-  after += calls(program.module, "kiln_top_k") ? pasted(sources.top_k) : "";
+  after += calls(program.module, "kiln_top_k") || calls(program.module, "kiln_sort")
+               ? pasted(sources.top_k)
+               : "";
   after += emit::print_c(program.module) + std::string(sources.session) + std::string(kClosing);
   return with_prefix(before, prefix) + print_words(data) + with_prefix(after, prefix);
 }

@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "emit/llvm/link.h"
-#include "emit/llvm/object.h"
 #include "kernels/program.h"
-#include "library/archive.h"
 #include "library/c_source.h"
 #include "library/data.h"
 #include "library/header.h"
+#include "library/machine_code.h"
 #include "library/memory_limits.h"
 #include "library/plan_within_budget.h"
 #include "library/pool_weights.h"
@@ -18,10 +16,7 @@
 #include "plan/ir/timeline.h"
 #include "plan/tile/alternatives.h"
 #include "plan/tile/weight_layouts.h"
-#include "runtime/link_inputs.h"
 #include "support/error.h"
-#include "support/system/file.h"
-#include "support/system/work_folder.h"
 #include "target/find_target.h"
 
 namespace kiln {
@@ -116,7 +111,7 @@ Contents make_contents(const std::vector<SignatureGraph>& signatures,
     require_made_for(*options.tuning, targets);
   }
   contents.levels = plan_levels(signatures, targets, options);
-  contents.weight_bytes = pool_weights(contents.levels);
+  pool_weights(contents, options.borrows_weights);
   SessionMemory& memory = contents.memory;
   for (Level& level : contents.levels) {
     level.program = kernels::generate_program(level.plans, kWeightsStart, options.profile && !is_c,
@@ -150,50 +145,6 @@ std::vector<LibraryPort> describe(const std::vector<plan::Port>& ports) {
   return described;
 }
 
-std::string link_library(const WorkFolder& folder, std::vector<std::string> arguments,
-                         const Contents& contents, const LibraryOptions& options) {
-  const std::string output = folder.path("library");
-  const std::vector<runtime::LinkInput> inputs =
-      runtime::build_for(contents.levels[0].target().platform->name).link_inputs;
-  const std::vector<std::string> exports = exported_names(contents);
-  if (options.kind == LibraryKind::Static) {
-    arguments.insert(arguments.end(),
-                     {folder.write(inputs[0].name, inputs[0].content), "-r", "-o", output});
-    emit::link(arguments);
-    return make_archive(std::string(map_own_file(output).view), options.prefix, exports);
-  }
-  arguments.insert(arguments.end(), {"-shared", "--gc-sections", "--hash-style=both",
-                                     "-znoexecstack", "-o", output});
-  for (const runtime::LinkInput& input : inputs) {
-    arguments.push_back(folder.write(input.name, input.content));
-  }
-  for (const std::string& name : exports) {
-    arguments.push_back(fmt::format("--defsym={}_{}=kiln_{}", options.prefix, name, name));
-  }
-  emit::link(arguments);
-  return std::string(map_own_file(output).view);
-}
-
-void emit_machine_code(const Contents& contents, const LibraryOptions& options,
-                       CompiledLibrary& library) {
-  const int count = static_cast<int>(contents.levels.size());
-  std::vector<emit::Object> objects;
-  for (int number = 0; number < count; ++number) {
-    const Level& level = contents.levels[number];
-    std::ranges::move(emit::compile_code(level.program.module, level.target(), number),
-                      std::back_inserter(objects));
-  }
-  const WorkFolder folder;
-  const std::string data = folder.write("data", make_data(contents));
-  objects.push_back(emit::compile_data(data, count, contents.levels[0].target()));
-  std::vector<std::string> paths;
-  for (const emit::Object& object : std::exchange(objects, {})) {
-    paths.push_back(folder.write(fmt::format("part{}.o", paths.size()), object.content));
-    library.code_bytes += object.code_bytes;
-  }
-  library.binary = link_library(folder, std::move(paths), contents, options);
-}
-
 }  // namespace
 
 CompiledLibrary compile_library(std::vector<SignatureGraph> signatures,
@@ -211,6 +162,7 @@ CompiledLibrary compile_library(std::vector<SignatureGraph> signatures,
   }
   CompiledLibrary library{.header = make_header(contents, options.prefix, arena, is_c),
                           .plan = print_plans(contents),
+                          .lent_weights = contents.lent_weights,
                           .weight_bytes = contents.weight_bytes,
                           .arena_bytes = arena.bytes,
                           .inputs = describe(contents.signatures()[0].inputs),
@@ -226,9 +178,9 @@ CompiledLibrary compile_library(std::vector<SignatureGraph> signatures,
     }
   }
   if (is_c) {
-    library.binary = library.header + make_c_source(contents, options.prefix);
+    library.binary = Rope(library.header + make_c_source(contents, options.prefix));
   } else {
-    emit_machine_code(contents, options, library);
+    make_machine_code(contents, options, library);
   }
   return library;
 }

@@ -6,8 +6,10 @@
 #include <vector>
 
 #include "graph/signature_graph.h"
+#include "kiln/named_arrays.h"
 #include "library/ports.h"
 #include "library/tuning.h"
+#include "support/system/rope.h"
 
 namespace kiln {
 
@@ -37,16 +39,20 @@ struct LibraryOptions {
   /// Whether the library runs only where the target's registers are granted already, and so needs
   /// no level to fall back on.
   bool is_granted = false;
+  /// Whether large weights stay outside the library, and whoever loads it lends them.
+  bool borrows_weights = false;
 };
 
 struct CompiledLibrary {
   /// The content of the file.
-  std::string binary;
+  Rope binary;
   /// Its C header.
   std::string header;
   /// The plans, printed.
   std::string plan;
   std::string loops;
+  /// As in Contents.
+  NamedArrays lent_weights;
   /// Zero for C source.
   int64_t code_bytes = 0;
   int64_t weight_bytes = 0;

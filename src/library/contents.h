@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "kernels/program.h"
+#include "kiln/named_arrays.h"
 #include "plan/ir/plan.h"
 
 namespace kiln {
@@ -36,6 +37,8 @@ struct Contents {
   /// The text for each status of an entry, from 1 on.
   std::vector<std::string> messages;
   int64_t weight_bytes = 0;
+  /// Those that lie outside the library, each named by a hash of its bytes.
+  NamedArrays lent_weights;
   SessionMemory memory;
 
   /// A plan for each signature, for what does not depend on the target.

@@ -1,8 +1,7 @@
 #include "library/data.h"
 
 #include <algorithm>
-#include <array>
-#include <cstring>
+#include <map>
 #include <span>
 
 #include "runtime/core/abi.h"
@@ -15,33 +14,27 @@ namespace {
 
 static_assert(sizeof(kiln_description) <= kWeightsStart);
 
+/// The tables and texts, which lie behind the weights and the state.
 class Data {
  public:
-  explicit Data(int64_t fixed_bytes) {
-    constexpr int64_t kRoomForTables = 1 << 20;  // Growing would copy all the weights.
-    bytes_.reserve(fixed_bytes + kRoomForTables);
-    bytes_.resize(fixed_bytes);
-  }
-
-  void put(int64_t place, const void* source, size_t size) {
-    std::copy_n(static_cast<const char*>(source), size, bytes_.begin() + place);
-  }
+  explicit Data(int64_t start) : start_(start) {}
 
   /// Each of these appends and gives the offset.
   template <typename T>
   int64_t add(const std::vector<T>& items) {
-    const int64_t place = round_up(static_cast<int64_t>(bytes_.size()), 8);
-    bytes_.resize(place + (items.size() * sizeof(T)));
-    put(place, items.data(), items.size() * sizeof(T));
+    const int64_t place = round_up(start_ + std::ssize(bytes_), 8);
+    bytes_.resize(place - start_);
+    bytes_.append(reinterpret_cast<const char*>(items.data()), items.size() * sizeof(T));
     return place;
   }
   int64_t add(const std::string& text) {
     return add(std::vector<char>(text.c_str(), text.c_str() + text.size() + 1));
   }
 
-  std::string take() { return std::move(bytes_); }
+  Bytes take() { return Bytes::from_string(std::move(bytes_)); }
 
  private:
+  int64_t start_;
   std::string bytes_;
 };
 
@@ -92,6 +85,10 @@ int64_t describe(const std::string& message, Data& data) {
   return data.add(message);
 }
 
+int64_t describe(const NamedArray& weights, Data& data) {
+  return data.add(weights.name);
+}
+
 kiln_level describe(const Level& level, Data& data);
 
 /// Appends a table with a record for each item, and gives its offset.
@@ -110,30 +107,35 @@ kiln_level describe(const Level& level, Data& data) {
           add_table(level.program.timed, data)};
 }
 
-void put_buffers(const plan::Plan& plan, plan::Buffer::Kind kind, int64_t start, Data& data) {
+/// Arrays by their offsets in the data.
+using Placed = std::map<int64_t, const Array*>;
+
+void place(const plan::Plan& plan, plan::Buffer::Kind kind, int64_t start, Placed& placed) {
   for (const plan::Buffer& buffer : plan.buffers) {
-    if (buffer.kind == kind && buffer.place >= 0) {
-      data.put(start + buffer.place, buffer.content.data(), buffer.content.byte_size());
+    if (buffer.kind == kind && buffer.place >= 0 && !buffer.is_lent) {
+      placed[start + buffer.place] = &buffer.content;
     }
   }
 }
 
 }  // namespace
 
-std::string make_data(const Contents& contents, bool is_for_c) {
+Rope make_data(const Contents& contents, bool is_for_c) {
   const std::span<const plan::Plan> signatures = contents.signatures();
   kiln_description description{};
   description.state_bytes = signatures[0].state_bytes;
   description.initial_state = kWeightsStart + contents.weight_bytes;
-  Data data(description.initial_state + description.state_bytes);
-  put_buffers(signatures[0], plan::Buffer::Kind::State, description.initial_state, data);
+  const int64_t tables_start = description.initial_state + description.state_bytes;
+  Placed placed;
+  place(signatures[0], plan::Buffer::Kind::State, description.initial_state, placed);
   for (const Level& level : contents.levels) {
     description.uses_threads |= level.program.uses_threads ? 1 : 0;
     for (const plan::Plan& plan : level.plans) {
-      put_buffers(plan, plan::Buffer::Kind::Weights, kWeightsStart, data);
+      place(plan, plan::Buffer::Kind::Weights, kWeightsStart, placed);
     }
   }
 
+  Data data(tables_start);
   description.first = describe(signatures[0], data);
   description.signature_count = std::ssize(signatures);
   description.other_signatures = add_table(signatures.subspan(1), data);
@@ -150,9 +152,18 @@ std::string make_data(const Contents& contents, bool is_for_c) {
     description.levels = add_table(contents.levels, data);
     description.variable_count = std::ssize(variables);
     description.variables = add_table(variables, data);
+    description.lent_count = std::ssize(contents.lent_weights);
+    description.lent_names = add_table(contents.lent_weights, data);
   }
-  data.put(0, &description, sizeof(description));
-  return data.take();
+
+  Rope whole(std::string(reinterpret_cast<const char*>(&description), sizeof(description)));
+  for (const auto& [offset, content] : placed) {
+    whole.pad_to(offset);
+    whole.add(bytes_of(*content));
+  }
+  whole.pad_to(tables_start);
+  whole.add(data.take());
+  return whole;
 }
 
 std::vector<Variable> list_variables(const Contents& contents) {

@@ -1,8 +1,6 @@
-find_library(KILN_XXHASH_LIBRARY xxhash REQUIRED)
-
 kiln_component(model
   USES kiln_support
-  PRIVATE kiln_execute kiln_import_open kiln_passes Threads::Threads ${KILN_XXHASH_LIBRARY})
+  PRIVATE kiln_execute kiln_import_open kiln_passes Threads::Threads)
 set_source_files_properties(model.cpp PROPERTIES
   COMPILE_DEFINITIONS KILN_VERSION="${PROJECT_VERSION}")
 # The cache is keyed on the build ID.

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -12,8 +11,10 @@
 
 #include "model/build_id.h"
 #include "support/error.h"
+#include "support/hash.h"
 #include "support/numbers.h"
 #include "support/system/paths.h"
+#include "support/system/staged_file.h"
 
 namespace kiln {
 namespace {
@@ -21,16 +22,12 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr uint64_t kDefaultLimit = uint64_t{2} << 30;
-constexpr size_t kHashLength = 32;
-
-std::string hash_of(std::string_view bytes) {
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
+constexpr std::string_view kLibraryEnding = ".so";
+constexpr std::string_view kWeightsEnding = ".weights";
 
 /// Covers the key too, so that an entry under another's name counts as damaged.
-std::string checksum(const CacheKey& key, std::string_view library) {
-  return hash_of(key.text() + hash_of(library));
+std::string checksum(const CacheKey& key, std::string_view content) {
+  return hash_of(key.text() + hash_of(content));
 }
 
 std::string_view environment(const char* name) {
@@ -87,7 +84,8 @@ std::vector<File> list_entries(const std::string& folder) {
     const std::string name = entry->path().filename();
     const uint64_t size = entry->file_size(error);
     if (!error && name.find_first_not_of("0123456789abcdef") == kHashLength &&
-        name.substr(kHashLength).starts_with(".so")) {
+        (name.substr(kHashLength).starts_with(kLibraryEnding) ||
+         name.substr(kHashLength).starts_with(kWeightsEnding))) {
       files.push_back({entry->last_write_time(error), size, entry->path()});
     }
   }
@@ -112,40 +110,52 @@ Cache::Cache() : limit_(cache_limit()) {
   }
 }
 
-std::string Cache::path_of(const CacheKey& key) const {
-  return fmt::format("{}/{}.so", folder_, key.text());
+std::string Cache::path_of(Kind kind, const CacheKey& key) const {
+  return fmt::format("{}/{}{}", folder_, key.text(),
+                     kind == Kind::Library ? kLibraryEnding : kWeightsEnding);
 }
 
-std::optional<Cache::Entry> Cache::find(const CacheKey& key) const {
-  if (folder_.empty() || limit_ == 0) {
+std::optional<Cache::Entry> Cache::find(Kind kind, const CacheKey& key) const {
+  if (!touch(kind, key)) {
     return std::nullopt;
   }
-  Entry entry{.path = path_of(key)};
+  Entry entry{.path = path_of(kind, key)};
   try {
-    entry.library = map_own_file(entry.path);
+    entry.content = map_own_file(entry.path);
   } catch (const Error&) {
     return std::nullopt;
   }
-  const std::string_view file = entry.library.view;
-  entry.library.view.remove_suffix(std::min(file.size(), kHashLength));
-  if (!file.ends_with(checksum(key, entry.library.view))) {
-    return std::nullopt;
-  }
-  utimensat(AT_FDCWD, entry.path.c_str(), nullptr, 0);  // Marks it as used, for `trim`.
-  return entry;
+  const std::string_view file = entry.content.view;
+  entry.content.view.remove_suffix(std::min(file.size(), kHashLength));
+  return file.ends_with(checksum(key, entry.content.view)) ? std::optional(entry) : std::nullopt;
 }
 
-void Cache::store(const CacheKey& key, std::string library) const {
-  if (folder_.empty() || library.size() + kHashLength > limit_) {
+bool Cache::touch(Kind kind, const CacheKey& key) const {
+  if (!has_room_for(1, 0)) {
+    return false;
+  }
+  // On a file system that is only for reading, the entry exists but cannot be marked.
+  const std::string path = path_of(kind, key);
+  return utimensat(AT_FDCWD, path.c_str(), nullptr, 0) == 0 || is_regular_file(path);
+}
+
+bool Cache::has_room_for(size_t count, uint64_t bytes) const {
+  return !folder_.empty() && bytes + (count * kHashLength) <= limit_;
+}
+
+void Cache::store(Kind kind, const CacheKey& key, std::string_view content) const {
+  if (!has_room_for(1, content.size())) {
     return;
   }
-  library += checksum(key, library);
   try {
-    write_file(path_of(key), library);
+    const std::string check = checksum(key, content);
+    StagedFile(path_of(kind, key), std::vector<std::string_view>{content, check}).commit();
   } catch (const Error&) {
     return;
   }
-  trim(limit_);
+  if (kind == Kind::Library) {
+    trim(limit_);
+  }
 }
 
 void Cache::trim(uint64_t bytes) const {
@@ -165,7 +175,7 @@ CacheUsage Cache::usage() const {
   CacheUsage usage{
       .folder = cache_root(), .enabled = !folder_.empty() && limit_ > 0, .limit_bytes = limit_};
   for (const File& file : list_entries(folder_)) {
-    ++usage.entries;
+    usage.entries += file.path.filename().string().find(kWeightsEnding) == kHashLength ? 0 : 1;
     usage.bytes += file.size;
   }
   return usage;

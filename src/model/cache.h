@@ -24,14 +24,16 @@ class CacheKey {
   std::string text_;
 };
 
-/// Compiled libraries on disk, in a folder that only this user can write. Several processes may use
-/// it at once. A cache that cannot be used just holds nothing.
+/// Compiled libraries, and the weights that they borrow, on disk in a folder that only this user
+/// can write. Several processes may use it at once. A cache that cannot be used just holds nothing.
 class Cache {
  public:
+  enum class Kind : uint8_t { Library, Weights };
+
   struct Entry {
-    /// The file is the library followed by a checksum, which a loader ignores.
+    /// The file is the content followed by a checksum, which a loader ignores.
     std::string path;
-    Bytes library;
+    Bytes content;
   };
 
   /// Uses KILN_CACHE_DIR, or else the XDG cache folder, and KILN_CACHE_BYTES as the size limit.
@@ -39,10 +41,17 @@ class Cache {
   Cache();
 
   /// Nothing if the entry is missing or damaged.
-  std::optional<Entry> find(const CacheKey& key) const;
+  std::optional<Entry> find(Kind kind, const CacheKey& key) const;
 
-  /// Drops the entries that have gone unused longest, as far as the size limit needs.
-  void store(const CacheKey& key, std::string library) const;
+  /// Marks an entry as just used, and says whether it exists.
+  bool touch(Kind kind, const CacheKey& key) const;
+
+  /// Whether so many entries of this total size can be kept at once.
+  bool has_room_for(size_t count, uint64_t bytes) const;
+
+  /// Store a library's weights first. With the library, the entries that have gone unused longest
+  /// are dropped, as far as the size limit needs.
+  void store(Kind kind, const CacheKey& key, std::string_view content) const;
 
   CacheUsage usage() const;
 
@@ -50,7 +59,7 @@ class Cache {
   void trim(uint64_t bytes) const;
 
  private:
-  std::string path_of(const CacheKey& key) const;
+  std::string path_of(Kind kind, const CacheKey& key) const;
 
   /// Empty if there is none that can be used.
   std::string folder_;

@@ -10,9 +10,6 @@
 namespace kiln {
 namespace {
 
-/// Each holds a copy of the weights. Older ones come back from the cache on disk.
-constexpr size_t kSpecializationsKept = 16;
-
 constexpr int kMaxThreads = 1024;
 
 /// The caller may write to its arrays before another cut or signature reads them.
@@ -25,12 +22,14 @@ Options with_own_bindings(Options options) {
 
 }  // namespace
 
-LoadedModel::LoadedModel(std::string path, std::shared_ptr<const Source> source, Options options)
+LoadedModel::LoadedModel(std::string path, std::shared_ptr<const Source> source, Options options,
+                         std::shared_ptr<WeightPool> weights)
     : path_(std::move(path)),
       source_(std::move(source)),
       family_(std::make_shared<Family>(with_own_bindings(std::move(options)))),
       options_(family_->options),
-      builder_(*source_, options_) {
+      weights_(std::move(weights)),
+      programs_(*source_, options_, weights_) {
   if (!options_.more_signatures.empty()) {
     signatures_ = chosen_signatures(*source_, options_);
     options_ = options_for_signature(*source_, options_, signatures_.front());
@@ -69,7 +68,7 @@ std::shared_ptr<LoadedModel> LoadedModel::for_signature(const std::string& key) 
   if (key != family_->signature || !options.more_signatures.empty()) {
     options = options_for_signature(*source_, options, key);
   }
-  auto member = std::make_shared<LoadedModel>(path_, source_, std::move(options));
+  auto member = std::make_shared<LoadedModel>(path_, source_, std::move(options), weights_);
   member->family_ = family_;
   family_->members[key] = member;
   return member;
@@ -92,29 +91,19 @@ std::shared_ptr<const Cut> LoadedModel::cut_at(std::vector<std::string> fed) {
 
 std::shared_ptr<const Specialization> LoadedModel::specialization_for(
     const std::shared_ptr<const Cut>& cut, const std::vector<Array>& inputs,
-    const std::set<std::string>& variables) {
+    const std::set<std::string>& variables, Fit fit) {
   const std::scoped_lock lock(mutex_);
-  for (const auto& specialization : specializations_) {
-    if (specialization->accepts(*cut, inputs) && specialization->follows(variables)) {
-      return specialization;
-    }
-  }
-  specializations_.push_front(
-      std::make_shared<Specialization>(specialize(builder_, cut, inputs, variables)));
-  if (specializations_.size() > kSpecializationsKept) {
-    specializations_.pop_back();
-  }
-  return specializations_.front();
+  return programs_.find(cut, inputs, variables, fit);
 }
 
 std::map<std::string, Bytes> LoadedModel::compiled_code() {
   const std::scoped_lock lock(mutex_);
-  return builder_.compiled_code();
+  return programs_.compiled_code();
 }
 
 void LoadedModel::adopt_code(const std::string& key, Bytes library) {
   const std::scoped_lock lock(mutex_);
-  builder_.adopt_code(key, std::move(library));
+  programs_.adopt_code(key, std::move(library));
 }
 
 }  // namespace kiln

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -10,7 +9,7 @@
 
 #include "kiln/model.h"
 #include "library/compile.h"
-#include "model/specialization.h"
+#include "model/programs.h"
 #include "support/turns.h"
 
 namespace kiln {
@@ -19,7 +18,8 @@ namespace kiln {
 class LoadedModel : public std::enable_shared_from_this<LoadedModel> {
  public:
   /// `path` stands for the source in messages.
-  LoadedModel(std::string path, std::shared_ptr<const Source> source, Options options);
+  LoadedModel(std::string path, std::shared_ptr<const Source> source, Options options,
+              std::shared_ptr<WeightPool> weights = std::make_shared<WeightPool>());
 
   const std::string& path() const { return path_; }
   /// With several signatures, the options as they apply to the first.
@@ -41,13 +41,11 @@ class LoadedModel : public std::enable_shared_from_this<LoadedModel> {
   /// The cut for feeding these tensors. The same names in any order give the same cut.
   std::shared_ptr<const Cut> cut_at(std::vector<std::string> fed);
 
-  /// A specialisation that accepts the inputs and follows the variables, built now if none is at
-  /// hand.
+  /// As those of Programs.
   std::shared_ptr<const Specialization> specialization_for(const std::shared_ptr<const Cut>& cut,
                                                            const std::vector<Array>& inputs,
-                                                           const std::set<std::string>& variables);
-
-  /// As those of ProgramBuilder.
+                                                           const std::set<std::string>& variables,
+                                                           Fit fit);
   std::map<std::string, Bytes> compiled_code();
   void adopt_code(const std::string& key, Bytes library);
 
@@ -72,10 +70,9 @@ class LoadedModel : public std::enable_shared_from_this<LoadedModel> {
   std::shared_ptr<const Cut> main_cut_;
 
   Turns mutex_;
-  ProgramBuilder builder_;
+  std::shared_ptr<WeightPool> weights_;
+  Programs programs_;
   std::map<std::vector<std::string>, std::shared_ptr<const Cut>> other_cuts_;
-  /// The newest first.
-  std::deque<std::shared_ptr<const Specialization>> specializations_;
 };
 
 /// What is behind a Model, for the functions of the public API that take one.

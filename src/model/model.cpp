@@ -138,7 +138,7 @@ CompileReport Model::compile(const std::string& path) const {
   const std::string prefix = to_identifier(name);
   const CompiledLibrary library =
       compile_signatures(import_signatures(*loaded_), kind, prefix, loaded_->options());
-  StagedFile binary(path, library.binary, /*executable=*/kind == LibraryKind::Shared);
+  StagedFile binary(path, library.binary.stretches(), /*executable=*/kind == LibraryKind::Shared);
   StagedFile header(header_path, library.header);
   StagedFile package(package_path, make_cmake_package(kind, prefix, file));
   binary.commit();

@@ -92,10 +92,14 @@ CompiledLibrary compile_graph(Graph graph, LibraryKind kind, const std::string& 
   return compile_signatures(alone(std::move(graph), options), kind, prefix, options);
 }
 
-CompiledLibrary compile_to_load(Graph graph, const std::string& prefix, const Options& options) {
+CompiledLibrary compile_to_load(Graph graph, const std::string& prefix, const Options& options,
+                                bool borrows_weights) {
   // The target "host" has only the registers that this process was granted.
   return compile(alone(std::move(graph), options),
-                 {.prefix = prefix, .is_granted = options.target == Options().target}, options);
+                 {.prefix = prefix,
+                  .is_granted = options.target == Options().target,
+                  .borrows_weights = borrows_weights},
+                 options);
 }
 
 CompiledLibrary compile_signatures(std::vector<SignatureGraph> signatures, LibraryKind kind,

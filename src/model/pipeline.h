@@ -16,8 +16,9 @@ Graph import_graph(const Source& source, const ImportOptions& request, const Opt
 CompiledLibrary compile_graph(Graph graph, LibraryKind kind, const std::string& prefix,
                               const Options& options);
 
-/// The same as a shared library, for this process alone to load.
-CompiledLibrary compile_to_load(Graph graph, const std::string& prefix, const Options& options);
+/// The same as a shared library, for this process alone to load. See LibraryOptions.
+CompiledLibrary compile_to_load(Graph graph, const std::string& prefix, const Options& options,
+                                bool borrows_weights = false);
 
 /// The same for the graphs of several signatures.
 CompiledLibrary compile_signatures(std::vector<SignatureGraph> signatures, LibraryKind kind,

@@ -1,6 +1,7 @@
 #include "model/program_builder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "execute/build_c.h"
 #include "model/pipeline.h"
@@ -41,16 +42,16 @@ void add_request(CacheKey& key, const ImportOptions& request) {
   }
 }
 
-std::shared_ptr<const NativeLibrary> load(const Cache::Entry& entry) {
+std::shared_ptr<NativeLibrary> load(const Cache::Entry& entry) {
   try {
     return NativeLibrary::from_file(entry.path, kPrefix);
   } catch (const Error&) {
     // Another process has dropped the entry, or its file system does not let code run.
-    return NativeLibrary::from_memory(entry.library.view, kPrefix);
+    return NativeLibrary::from_memory(entry.content.view, kPrefix);
   }
 }
 
-std::shared_ptr<const NativeLibrary> load(std::string_view library, const Options& options) {
+std::shared_ptr<NativeLibrary> load(std::string_view library, const Options& options) {
   try {
     return NativeLibrary::from_memory(library, kPrefix);
   } catch (const Error& error) {
@@ -73,7 +74,7 @@ std::shared_ptr<const Program> ProgramBuilder::build(const ImportOptions& reques
   }
   if (options_.backend == Backend::C) {
     const CompiledLibrary source = compile_graph(import(), LibraryKind::CSource, kPrefix, options_);
-    return make_native_program(NativeLibrary::from_memory(build_c(source.binary), kPrefix),
+    return make_native_program(NativeLibrary::from_memory(build_c(source.binary.joined()), kPrefix),
                                source.variables);
   }
   if (!options_.runner.empty()) {
@@ -105,6 +106,10 @@ std::map<std::string, Bytes> ProgramBuilder::compiled_code() const {
   for (const auto& [key, entry] : in_use_) {
     if (const std::shared_ptr<const NativeLibrary> library = entry.lock()) {
       code[key] = library->binary();
+      const std::vector<std::string> names = library->borrowed_names();
+      for (size_t i = 0; i < names.size(); ++i) {
+        code[names[i]] = library->lent_weights()[i];
+      }
     }
   }
   return code;
@@ -112,20 +117,49 @@ std::map<std::string, Bytes> ProgramBuilder::compiled_code() const {
 
 std::shared_ptr<const NativeLibrary> ProgramBuilder::find_or_compile(const CacheKey& key,
                                                                      const ImportOptions& request) {
-  if (const auto adopted = adopted_.extract(key.text())) {
-    return load(adopted.mapped().view, options_);
-  }
   const Cache cache;
-  if (options_.dump_ir.empty()) {
-    if (const std::optional<Cache::Entry> entry = cache.find(key)) {
-      return load(*entry);
-    }
+  std::shared_ptr<NativeLibrary> library;
+  if (const auto adopted = adopted_.extract(key.text())) {
+    library = load(adopted.mapped().view, options_);
+  } else if (options_.dump_ir.empty()) {
+    const std::optional<Cache::Entry> entry = cache.find(Cache::Kind::Library, key);
+    library = entry ? load(*entry) : nullptr;
   }
-  CompiledLibrary compiled =
-      compile_to_load(import_graph(source_, request, options_), kPrefix, options_);
-  auto library = load(compiled.binary, options_);
-  cache.store(key, std::move(compiled.binary));
+  if (library && lend_weights(*library, cache)) {
+    return library;
+  }
+
+  CompiledLibrary compiled = compile_to_load(import_graph(source_, request, options_), kPrefix,
+                                             options_, /*borrows_weights=*/true);
+  const std::string binary = compiled.binary.joined();
+  library = load(binary, options_);
+  uint64_t bytes = binary.size();
+  for (const NamedArray& weights : compiled.lent_weights) {
+    bytes += weights.array.byte_size();
+  }
+  const bool is_cached = cache.has_room_for(1 + compiled.lent_weights.size(), bytes);
+  for (auto& [name, array] : compiled.lent_weights) {
+    library->lend(
+        weights_->add(name, bytes_of(std::exchange(array, {})), is_cached ? &cache : nullptr));
+  }
+  if (is_cached) {
+    cache.store(Cache::Kind::Library, key, binary);
+  }
   return library;
+}
+
+bool ProgramBuilder::lend_weights(NativeLibrary& library, const Cache& cache) {
+  for (const std::string& name : library.borrowed_names()) {
+    if (const auto adopted = adopted_.find(name); adopted != adopted_.end()) {
+      adopted->second = weights_->add(name, adopted->second, nullptr);
+    }
+    std::optional<Bytes> weights = weights_->find(name, cache);
+    if (!weights) {
+      return false;
+    }
+    library.lend(std::move(*weights));
+  }
+  return true;
 }
 
 CacheKey ProgramBuilder::key_for(const ImportOptions& request) {

@@ -19,6 +19,10 @@ namespace {
 /// Each holds an arena and threads.
 constexpr size_t kExecutorsKept = 4;
 
+/// Shapes that a general program has run this many times in a row get a special one. The number
+/// doubles each time, so that compilations stay few whatever the traffic.
+constexpr int64_t kFirstPatience = 100;
+
 /// Grows by one in the child of each fork. Unlike getpid, it costs a run no system call.
 int fork_depth() {
   static int depth = 0;
@@ -135,12 +139,42 @@ class Session::Implementation {
     }
     if (!repeats_last_run(*cut, inputs)) {
       adapt(*cut, inputs);
-      choose_program(cut, inputs);
+      choose_program(cut, inputs, Fit::MayBeGeneral);
     }
+    if (!running_.front()->specialization->is_general()) {
+      repeats_ = 0;
+      return run_chosen(inputs);
+    }
+    if (!stays_hot(inputs)) {
+      try {
+        return run_chosen(inputs);
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+        // A special program has the answer, or else the better message.
+      }
+    }
+    choose_program(cut, inputs, Fit::Special);
+    return run_chosen(inputs);
+  }
+
+  std::vector<Array> run_chosen(std::vector<Array>& inputs) {
     const std::shared_ptr<Running>& current = running_.front();
     state_->lend_to(current);
     current->specialization->drop_compiled_in(inputs);
     return current->executor->run(inputs);
+  }
+
+  /// Counts a run of a general program, and says whether its shapes have earned a special one.
+  bool stays_hot(const std::vector<Array>& inputs) {
+    if (!std::ranges::equal(inputs, repeated_shapes_, {}, &Array::shape)) {
+      repeats_ = 0;
+      repeated_shapes_.resize(inputs.size());
+      std::ranges::transform(inputs, repeated_shapes_.begin(), &Array::shape);
+    }
+    if (++repeats_ < patience_) {
+      return false;
+    }
+    patience_ *= 2;
+    return true;
   }
 
   /// The child of a fork must not repeat its parent's random numbers. It has none of its executors'
@@ -154,7 +188,8 @@ class Session::Implementation {
   }
 
   bool repeats_last_run(const Cut& cut, const std::vector<Array>& inputs) const {
-    return !running_.empty() && variables_followed_ == state_->names().size() &&
+    return !running_.empty() && !running_.front()->specialization->is_general() &&
+           variables_followed_ == state_->names().size() &&
            std::ranges::equal(inputs, cut.info.inputs, {}, &Array::dtype, &TensorInfo::dtype) &&
            running_.front()->specialization->accepts(cut, inputs);
   }
@@ -170,7 +205,8 @@ class Session::Implementation {
 
   /// Brings a program for the inputs to the front. One that takes variables for constants is
   /// faster, and stays right until another program has held them.
-  void choose_program(const std::shared_ptr<const Cut>& cut, const std::vector<Array>& inputs) {
+  void choose_program(const std::shared_ptr<const Cut>& cut, const std::vector<Array>& inputs,
+                      Fit fit) {
     const std::set<std::string> none;
     const std::set<std::string>& variables =
         model_->source().freezes_variables() ? state_->names() : none;
@@ -180,11 +216,18 @@ class Session::Implementation {
       });
       variables_followed_ = state_->names().size();
     }
-    auto found = std::ranges::find_if(running_, [&](const auto& running) {
-      return running->specialization->accepts(*cut, inputs);
-    });
+    const auto find_running = [&](bool is_general) {
+      return std::ranges::find_if(running_, [&](const auto& running) {
+        return running->specialization->is_general() == is_general &&
+               running->specialization->accepts(*cut, inputs);
+      });
+    };
+    auto found = find_running(false);
+    if (found == running_.end() && fit == Fit::MayBeGeneral) {
+      found = find_running(true);
+    }
     if (found == running_.end()) {
-      const auto specialization = model_->specialization_for(cut, inputs, variables);
+      const auto specialization = model_->specialization_for(cut, inputs, variables, fit);
       for (const Variable& variable : specialization->program->variables()) {
         if (variable.kind == StateKind::Recurrent) {
           recurrent_.insert(variable.name);
@@ -208,6 +251,9 @@ class Session::Implementation {
   std::vector<std::shared_ptr<Running>> running_;
   /// How many names the state had when those were last checked against them.
   size_t variables_followed_ = 0;
+  std::vector<std::vector<int64_t>> repeated_shapes_;
+  int64_t repeats_ = 0;
+  int64_t patience_ = kFirstPatience;
   std::set<std::string> recurrent_;
   int fork_depth_ = fork_depth();
   std::vector<std::string> notes_;

@@ -1,9 +1,11 @@
 #include "model/specialization.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "graph/builder.h"
 #include "model/tensors.h"
+#include "support/error.h"
 #include "support/own_copy.h"
 
 namespace kiln {
@@ -24,6 +26,46 @@ bool compile_in(Specialization& specialization, const std::vector<std::string>& 
   return progress;
 }
 
+/// Compiled code takes an open extent to be at least 1, so an empty axis gets a program of its own.
+bool suits(const std::vector<int64_t>& shape, const std::vector<int64_t>& compiled) {
+  return std::ranges::equal(shape, compiled, [](int64_t extent, int64_t wanted) {
+    return wanted < 0 ? extent > 0 : extent == wanted;
+  });
+}
+
+/// Fixes the open extents that are 0 in these inputs, and those of the same names.
+void fix_empty_axes(const Cut& cut, const std::vector<Array>& inputs, ImportOptions& request) {
+  std::set<std::string> names;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto asked = request.shapes.find(cut.info.inputs[i].name);
+    for (int axis = 0; asked != request.shapes.end() && axis < inputs[i].rank(); ++axis) {
+      if (Extent& extent = asked->second.at(axis); inputs[i].shape()[axis] == 0) {
+        names.insert(std::exchange(extent, {.size = 0}).name);
+      }
+    }
+  }
+  names.erase("");
+  for (auto& [input, extents] : request.shapes) {
+    std::ranges::replace_if(
+        extents, [&](const Extent& extent) { return names.contains(extent.name); },
+        Extent{.size = 0});
+  }
+}
+
+bool agree_within(const std::vector<int64_t>& groups, const std::vector<Array>& inputs) {
+  std::vector<int64_t> extents(groups.size() + 1, -1);
+  auto group = groups.begin();
+  for (const Array& input : inputs) {
+    for (const int64_t extent : input.shape()) {
+      const int64_t earlier = std::exchange(extents[*group], extent);
+      if (*group++ != 0 && earlier >= 0 && earlier != extent) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 bool Specialization::accepts(const Cut& wanted, const std::vector<Array>& inputs) const {
@@ -32,14 +74,12 @@ bool Specialization::accepts(const Cut& wanted, const std::vector<Array>& inputs
   }
   size_t parameter = 0;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const bool suits = values[i]
-                           ? values[i] == inputs[i]
-                           : shape_matches(inputs[i].shape(), program->input_shape(parameter++));
-    if (!suits) {
+    if (values[i] ? values[i] != inputs[i]
+                  : !suits(inputs[i].shape(), program->input_shape(parameter++))) {
       return false;
     }
   }
-  return true;
+  return !is_general() || agree_within(groups, inputs);
 }
 
 bool Specialization::follows(const std::set<std::string>& changing) const {
@@ -49,7 +89,8 @@ bool Specialization::follows(const std::set<std::string>& changing) const {
 ImportOptions Specialization::request_for(const std::vector<Array>& inputs) const {
   ImportOptions request = cut->request;
   request.variables = variables;
-  for (size_t i = 0; i < inputs.size(); ++i) {
+  size_t first_axis = 0;
+  for (size_t i = 0; i < inputs.size(); first_axis += inputs[i++].rank()) {
     const TensorInfo& input = cut->info.inputs[i];
     if (const std::optional<Array>& value = values[i]) {
       request.bindings[input.name] = *value;
@@ -57,10 +98,13 @@ ImportOptions Specialization::request_for(const std::vector<Array>& inputs) cons
     } else if (!request.shapes.contains(input.name)) {
       std::vector<Extent>& extents = request.shapes[input.name];
       for (const int64_t size : inputs[i].shape()) {
-        extents.push_back({.size = size});
+        const int64_t group = is_general() ? groups[first_axis + extents.size()] : 0;
+        extents.push_back(group == 0 ? Extent{.size = size}
+                                     : Extent{.name = fmt::format("varying {}", group)});
       }
     }
   }
+  fix_empty_axes(*cut, inputs, request);
   return request;
 }
 
@@ -90,6 +134,20 @@ Specialization specialize(ProgramBuilder& builder, std::shared_ptr<const Cut> cu
     result.variables.insert(variable.name);
   }
   return result;
+}
+
+std::optional<Specialization> generalize(ProgramBuilder& builder, std::shared_ptr<const Cut> cut,
+                                         const std::vector<Array>& inputs,
+                                         const std::set<std::string>& variables,
+                                         std::vector<int64_t> groups) {
+  Specialization result{.cut = std::move(cut), .variables = variables, .groups = std::move(groups)};
+  result.values.resize(inputs.size());
+  try {
+    result.program = builder.build(result.request_for(inputs));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  return result.program->variables().empty() ? std::optional(std::move(result)) : std::nullopt;
 }
 
 }  // namespace kiln

@@ -19,6 +19,11 @@ struct Specialization {
   std::vector<std::optional<Array>> values;
   /// The variables that the program is known not to take for constants.
   std::set<std::string> variables;
+  /// Empty unless it leaves extents open that the options do not, because they were seen to vary.
+  /// Then as `ShapeHistory::groups`.
+  std::vector<int64_t> groups;
+
+  bool is_general() const { return !groups.empty(); }
 
   bool accepts(const Cut& wanted, const std::vector<Array>& inputs) const;
 
@@ -37,5 +42,13 @@ struct Specialization {
 Specialization specialize(ProgramBuilder& builder, std::shared_ptr<const Cut> cut,
                           const std::vector<Array>& inputs,
                           const std::set<std::string>& variables = {});
+
+/// The same with these groups of extents left open. Nothing if the model cannot be compiled so, or
+/// has state: a general program may refuse what a special one accepts, and its run must then be
+/// repeated.
+std::optional<Specialization> generalize(ProgramBuilder& builder, std::shared_ptr<const Cut> cut,
+                                         const std::vector<Array>& inputs,
+                                         const std::set<std::string>& variables,
+                                         std::vector<int64_t> groups);
 
 }  // namespace kiln

@@ -2,9 +2,11 @@
 
 #include "plan/legalize/legalize.h"
 #include "plan/memory/elide_copies.h"
+#include "plan/memory/grow_in_place.h"
 #include "plan/memory/narrow_weights.h"
 #include "plan/memory/order_steps.h"
 #include "plan/memory/place_buffers.h"
+#include "plan/memory/use_state_in_place.h"
 #include "plan/schedule/schedule.h"
 #include "plan/sweep/fuse_attention.h"
 #include "plan/sweep/run_in_bands.h"
@@ -37,7 +39,9 @@ Plan make_plan(const Graph& graph, const Options& options) {
     fuse_attention(plan, banding);
   }
   if (options.choices.in_place != 0) {
+    grow_in_place(plan);
     elide_copies(plan, options);
+    use_state_in_place(plan);
   }
   tile(plan, options);
   narrow_weights(plan, options);

@@ -70,7 +70,9 @@ Array compute(const op::Transpose& op, const Call& call) {
 Array compute(const op::Broadcast& /*op*/, const Call& call) {
   const Array& input = call.inputs[0];
   const Extents shape = call.result_shape();
-  return collect(input, Walk::broadcasting(input.shape(), shape), shape);
+  const Walk walk = Walk::broadcasting(input.shape(), shape);
+  // New axes of extent 1 need no copy of what may be a large table.
+  return element_count(shape) == input.size() ? input.reshaped(shape) : collect(input, walk, shape);
 }
 
 Array compute(const op::Slice& op, const Call& call) {

@@ -170,8 +170,9 @@ std::vector<Array> compute(const op::TopK& op, const Call& call) {
   const Array& input = call.inputs[0];
   const int64_t extent = input.shape().back();
   const int64_t k = call.symbols.evaluate(op.k);
-  if (k > extent) {
-    fail("cannot take the largest {} of {} values", k, extent);
+  const int64_t skipped = call.symbols.evaluate(op.skipped);
+  if (skipped + k > extent) {
+    fail("cannot take the largest {} of {} values", skipped + k, extent);
   }
   Array largest = call.new_result(0);
   Array indices = call.new_result(1);
@@ -187,10 +188,10 @@ std::vector<Array> compute(const op::TopK& op, const Call& call) {
     for_each_line(input.shape(), input.rank() - 1, [&](int64_t line, Run run) {
       load(input, run, values.data());
       std::iota(order.begin(), order.end(), 0);
-      std::partial_sort(order.begin(), order.begin() + k, order.end(), comes_first);
+      std::partial_sort(order.begin(), order.begin() + skipped + k, order.end(), comes_first);
       for (int64_t i = 0; i < k; ++i) {
-        indices.values<int32_t>()[(line * k) + i] = order[i];
-        store(largest, (line * k) + i, 1, &values[order[i]]);
+        indices.values<int32_t>()[(line * k) + i] = order[skipped + i];
+        store(largest, (line * k) + i, 1, &values[order[skipped + i]]);
       }
     });
   });

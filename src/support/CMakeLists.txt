@@ -2,5 +2,6 @@ kiln_component(support USES fmt::fmt)
 # Whole weight tensors pass through these loops, even in a build that is not optimised.
 target_compile_options(kiln_support PRIVATE -O2)
 
+find_library(KILN_XXHASH_LIBRARY xxhash REQUIRED)
 find_library(KILN_ZIP_LIBRARY zip REQUIRED)
-target_link_libraries(kiln_support PRIVATE ${KILN_ZIP_LIBRARY})
+target_link_libraries(kiln_support PRIVATE ${KILN_XXHASH_LIBRARY} ${KILN_ZIP_LIBRARY})

@@ -58,3 +58,94 @@ def test_input_products_come_before_the_loop(take_step, products_in_loop, tmp_pa
         (result,) = run(path, traced, [x], optimize=optimize, dump_ir=tmp_path)
         assert_close(result, traced.concrete(tf.constant(x)).numpy())
         assert (tmp_path / "3-plan.txt").read_text().count("\n    matmul") == count
+
+
+def grow_a_list(x, steps):
+    def step(i, rows):
+        return i + 1, rows.write(2 * i, x * float_of(i))
+
+    rows = tf.TensorArray(tf.float32, 0, dynamic_size=True, element_shape=[3, 5])
+    return tf.while_loop(lambda i, _: i < steps, step, [0, rows])[1].stack()
+
+
+def fill_a_ragged_list(x, steps):
+    def step(i, rows):
+        rows = rows.write(2 * i + 1, x[: i % 3 + 1] + float_of(i))
+        return i + 1, rows.write(2 * i, x[: i % 2] * 2)
+
+    rows = tf.TensorArray(tf.float32, 2 * steps, infer_shape=False, element_shape=[None, 5])
+    return tf.while_loop(lambda i, _: i < steps, step, [0, rows])[1].concat()
+
+
+def float_of(i):
+    return tf.cast(i, tf.float32)
+
+
+def repeat(steps, update, *values):
+    """Applies `update(i, *values)`, where the values may change their lengths."""
+    shapes = [tf.TensorShape(()), *[tf.TensorShape([None, 5])] * len(values)]
+    return tf.while_loop(
+        lambda i, *_: i < steps, lambda i, *now: (i + 1, *update(i, *now)), [0, *values], shapes
+    )[1:]
+
+
+def append_rows(x, steps):
+    return repeat(steps, lambda _, rows: [tf.concat([rows, tf.tanh(rows[-1:] + x[:1])], 0)], x)
+
+
+def append_in_an_inner_loop(x, steps):
+    def append_twice(i, rows):
+        return repeat(2, lambda j, rows: [tf.concat([rows, x * float_of(i - j)], 0)], rows)
+
+    return repeat(steps, append_twice, x)
+
+
+def drop_and_append(x, steps):
+    return repeat(steps, lambda i, rows: [tf.concat([rows[:-1], x * float_of(i)], 0)], x)
+
+
+def read_what_was_dropped(x, steps):
+    def update(i, rows, dropped):
+        longer = tf.concat([rows[:-2], x * float_of(i)], 0)
+        return longer, dropped + rows[-1:] * longer[-1:]
+
+    return repeat(steps, update, x, x)
+
+
+def swap_and_append(x, steps):
+    return repeat(steps, lambda i, a, b: [tf.concat([b, x + float_of(i)], 0), a[:-1]], x, -x)
+
+
+def append_now_and_then(x, steps):
+    def update(i, rows):
+        return [tf.cond(i % 3 == 0, lambda: tf.concat([rows, x * float_of(i)], 0), lambda: -rows)]
+
+    return repeat(steps, update, x)
+
+
+@pytest.mark.parametrize("backend", ["native", "c"])
+@pytest.mark.parametrize(
+    ("loop", "is_in_place"),
+    [
+        (grow_a_list, True),
+        (fill_a_ragged_list, True),
+        (append_rows, True),
+        (append_in_an_inner_loop, True),
+        (drop_and_append, True),
+        (read_what_was_dropped, False),
+        (swap_and_append, False),
+        (append_now_and_then, False),
+    ],
+)
+def test_a_value_that_grows_in_a_loop(loop, is_in_place, backend, tmp_path):
+    x = random(3, 5)
+    traced = trace(loop, x, np.int32(1))
+    path = traced.save(tmp_path / "model.pb")
+    model = tensorkiln.load(path, outputs=traced.outputs, backend=backend, dump_ir=tmp_path)
+    for steps in np.int32([1, 40, 7]):
+        results = model.run(dict(zip(traced.inputs, [x, steps], strict=True)))
+        expected = tf.nest.flatten(traced.concrete(tf.constant(x), tf.constant(steps)))
+        for result, wanted in zip(results.values(), expected, strict=True):
+            assert_close(result, wanted.numpy())
+    plan = (tmp_path / "3-plan.txt").read_text()
+    assert ("    extend @" in plan) == is_in_place

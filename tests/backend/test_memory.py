@@ -1,4 +1,4 @@
-"""How small the arena gets with `--optimize size` and `--max-arena`."""
+"""How small the arena gets with `--optimize size` and `--max-arena`, and the weights."""
 
 import re
 
@@ -9,7 +9,7 @@ import tensorflow as tf
 import tensorkiln
 from checks import assert_close, random
 from differential import trace
-from native_runs import run
+from native_runs import TARGETS, run
 
 # What C source keeps in the arena beside tensors, with room for rounding.
 OVERHEAD = 512
@@ -128,3 +128,30 @@ def test_the_arena_has_no_gaps_at_the_peak(tmp_path):
     assert subject.arena(optimize="speed") > peak + OVERHEAD
     assert subject.arena() < peak + OVERHEAD
     subject.check_results()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    ("optimize", "dtype", "is_tied"),
+    [("speed", np.float32, True), ("size", np.float16, True), ("speed", np.float32, False)],
+)
+def test_a_tied_embedding_is_stored_once(target, optimize, dtype, is_tied, tmp_path):
+    table = random(1003, 37, dtype=dtype).astype(np.float32)
+    last_layer = table.copy()
+    last_layer[-1, -1] += not is_tied
+
+    def network(ids):
+        rows = tf.gather(table, ids)
+        return rows, tf.matmul(tf.tanh(rows), last_layer, transpose_b=True)
+
+    ids = np.int32([[0, 15, 16, 500], [959, 991, 992, 1002]])
+    traced = trace(network, ids)
+    path = traced.save(tmp_path / "model.pb")
+    options = {"target": target, "optimize": optimize, "choices": {"staged": 0}}
+    rows, logits = run(path, traced, [ids], **options)
+    np.testing.assert_array_equal(rows, table[ids])
+    assert_close(logits, np.tanh(table[ids]) @ last_layer.T)
+    stored = tensorkiln.compile(path, tmp_path / "libm.so", **options).weight_bytes
+    assert round(stored / table.astype(dtype).nbytes) == (1 if is_tied else 2)
+    with pytest.raises(tensorkiln.Error, match="out of range"):
+        run(path, traced, [ids + 1], **options)

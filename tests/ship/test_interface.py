@@ -32,6 +32,14 @@ def test_eight_sessions_run_at_once_without_allocating(exercise, network, file):
     exercise(network, file, ["threads"])
 
 
+def test_a_shared_library_may_be_stripped(exercise, network, shell, tmp_path):
+    exercise(network, "libmodel.so", ["threads"])
+    assert "Warning" not in shell("sh", "-c", "readelf --all --wide libmodel.so 2>&1")
+    shell("strip", "libmodel.so")
+    shell("./a.out", "threads")
+    network.check_output(tmp_path)
+
+
 @pytest.mark.parametrize(
     "words",
     [

@@ -4,6 +4,7 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tensorflow import raw_ops as raw
+from tensorflow.compiler.tf2xla.python import xla
 
 from differential import assert_fails_like_tensorflow, assert_matches_tensorflow, random
 from element_types import (
@@ -137,3 +138,9 @@ def test_space_and_depth():
         random(2, 4, 6, 18),
         shapes=[[None, None, None, 18]],
     )
+
+
+@pytest.mark.parametrize("begin", [(1, 2), (-3, 0), (9, 9)])
+def test_a_dynamic_update_is_moved_until_it_fits(begin):
+    arrays = random(4, 6), random(2, 3), np.int32(begin)
+    assert_matches_tensorflow(xla.dynamic_update_slice, *arrays, shapes=[(None, 6), (2, 3), (2,)])

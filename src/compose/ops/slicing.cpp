@@ -246,6 +246,18 @@ Value pad_by(Builder& b, Value x, Value paddings, Value fill, PadMode mode) {
   return b.pad(x, before, after, fill ? b.reshape(fill, {}) : fill, mode);
 }
 
+Value update_nearest_block(Builder& b, Value x, Value update, Value begin) {
+  std::vector<Dim> starts = b.to_dims(begin);
+  if (std::ssize(starts) != x.rank() || update.rank() != x.rank()) {
+    fail("cannot put {} into {} at {} start indices", update.type().to_string(),
+         x.type().to_string(), starts.size());
+  }
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    starts[axis] = min(max(starts[axis], 0), x.dim(axis) - update.dim(axis));
+  }
+  return b.update_slice(x, update, starts);
+}
+
 Value reverse_sequence(Builder& b, Value x, Value lengths, int64_t sequence_axis,
                        int64_t batch_axis) {
   const int batch = normalize_axis(batch_axis, x.rank());

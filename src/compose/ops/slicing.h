@@ -33,6 +33,10 @@ Value strided_slice(Builder& b, Value x, Value begin, Value end, Value strides,
 /// The block at `begin` of extents `size`, where -1 means "to the end".
 Value slice_by_size(Builder& b, Value x, Value begin, Value size);
 
+/// `x` with a block replaced by `update`. The block is moved from `begin` as far as it takes to
+/// fit.
+Value update_nearest_block(Builder& b, Value x, Value update, Value begin);
+
 /// Cuts `axis` into `count` equal parts.
 Values split_evenly(Builder& b, Value x, int64_t axis, int64_t count);
 /// Cuts `axis` into parts of the extents in the vector `sizes`, one of which may be -1.

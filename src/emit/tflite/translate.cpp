@@ -296,7 +296,11 @@ class Translator {
     }
     const PlainOp plain{writer_, node, inputs};
     if (const auto* largest = node.as<op::TopK>()) {
-      return top_k(plain.ordered(Combiner::Max), largest->k);
+      Tensors found = top_k(plain.ordered(Combiner::Max), largest->skipped + largest->k);
+      for (size_t i = 0; i < found.size() && largest->skipped != 0; ++i) {
+        found[i] = slice_axis(found[i], found[i].rank() - 1, largest->skipped, largest->k);
+      }
+      return found;
     }
     if (const auto whole = recognize_activation(node)) {
       return {apply(whole->code, tensors_.at(whole->input), whole->options)};

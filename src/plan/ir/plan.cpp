@@ -32,6 +32,13 @@ Buffer make_temporary(const Dim& bytes) {
   return {grows ? Buffer::Kind::Growing : Buffer::Kind::Temporary, bytes};
 }
 
+const Kernel* as_copy(const Step* step) {
+  const auto* kernel = step != nullptr ? std::get_if<Kernel>(&step->action) : nullptr;
+  const bool is_copy = kernel != nullptr && kernel->anchor == nullptr &&
+                       kernel->epilogue.terms.size() == 1 && kernel->epilogue.loads.size() == 1;
+  return is_copy ? kernel : nullptr;
+}
+
 std::vector<View*> views_of(Step& step) {
   std::vector<View*> views;
   const auto add_all = [&](std::vector<View>& list) {

@@ -17,7 +17,7 @@ struct Buffer {
     Temporary,  ///< In the arena. A few bytes past its end may be read.
     Growing,    ///< A temporary whose size has no useful bound, in a slot of the session.
     Private,    ///< A temporary of one thread, within a Share.
-    State,      ///< At the start of the arena.
+    State,      ///< At the start of the arena. These too may be read past their end.
     Weights,    ///< In the library's read-only data.
     Input,
     Output,
@@ -31,8 +31,10 @@ struct Buffer {
   Array content;
   /// Whether its size differs from one writer to the next, so that each reserves it.
   bool is_resized = false;
+  /// Whether these Weights lie outside the library. `place` then numbers them in its host's table.
+  bool is_lent = false;
 
-  bool may_read_past() const { return kind <= Kind::Private; }
+  bool may_read_past() const { return kind <= Kind::State; }
 };
 
 /// Elementwise ops fused into one computation. Its value is that of the last term.
@@ -84,7 +86,8 @@ enum class Algorithm : uint8_t {
   Scatter,
   /// Outputs: the positions, and their count.
   NonZero,
-  /// Dense Int64 keys[rows, columns] to dense Int32 indices[rows, k].
+  /// Dense Int64 keys[rows, columns] to dense Int32 indices[rows, k]. A second output, if any, is
+  /// Int64 [rows, 2 * columns] to sort in.
   TopK,
   /// Writes its scalar input all over each output.
   Fill,
@@ -146,10 +149,11 @@ struct Kernel {
 struct Step;
 using Steps = std::vector<Step>;
 
-/// Makes a Growing buffer at least this large, losing its content.
+/// Makes a Growing buffer at least this large.
 struct Reserve {
   int buffer;
   Dim bytes;
+  bool keeps_content = false;
 };
 
 /// Gives symbols the values of a dense tensor, and fails if one is out of its bounds.
@@ -259,6 +263,9 @@ std::span<const Dim> depth_of(const Kernel& kernel);
 
 /// The kernel that copies one view to another of the same shape.
 Kernel copy_kernel(const View& from, const View& to, std::string name);
+
+/// The kernel of a step that only copies one view to another, or else null.
+const Kernel* as_copy(const Step* step);
 
 /// A size for a cost model to use: the dim's value for small, usual values of its symbols.
 int64_t estimate(const Dim& dim);

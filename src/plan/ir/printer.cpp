@@ -57,7 +57,8 @@ class Printer {
                      kernel.name));
   }
   void operator()(const Reserve& step) {
-    line(fmt::format("reserve @{} {}", step.buffer, step.bytes.to_string()));
+    line(fmt::format("{} @{} {}", step.keeps_content ? "extend" : "reserve", step.buffer,
+                     step.bytes.to_string()));
   }
   void operator()(const ReadDims& step) {
     line(shape_string(step.symbols) + " = " + text(step.source));

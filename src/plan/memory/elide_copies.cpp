@@ -76,10 +76,8 @@ class Elider {
   int target(const Kernel& copy) { return find(copy.outputs[0].buffer); }
 
   const Kernel* whole_copy(const Step* step) const {
-    const auto* kernel = step != nullptr ? std::get_if<Kernel>(&step->action) : nullptr;
-    const bool is_copy = kernel != nullptr && kernel->anchor == nullptr &&
-                         kernel->epilogue.terms.size() == 1 && kernel->epilogue.loads.size() == 1;
-    return is_copy && is_whole(plan_, kernel->epilogue.loads[0]) &&
+    const Kernel* kernel = as_copy(step);
+    return kernel != nullptr && is_whole(plan_, kernel->epilogue.loads[0]) &&
                    is_whole(plan_, kernel->outputs[0])
                ? kernel
                : nullptr;

@@ -16,6 +16,18 @@ bool merges_heads(const Node& node) {
   return (source->is<op::Reshape>() ? source->inputs[0].node : source)->is<op::MatMul>();
 }
 
+/// Whether the node appends to a value of open length that a loop may carry. What it appends must
+/// not begin the result before that value is copied there, or `grow_in_place` could not join them.
+bool may_append(const Node& node, bool is_nested) {
+  const auto* concat = node.as<op::Concat>();
+  if (!is_nested || concat == nullptr) {
+    return false;
+  }
+  const Shape& shape = node.inputs[0].shape();
+  return !shape[concat->axis].bounds().has_upper() &&
+         product(std::span(shape).first(concat->axis)) == 1;
+}
+
 }  // namespace
 
 std::vector<View> parts_of(const Node& node, const View& whole) {
@@ -32,7 +44,8 @@ std::vector<View> parts_of(const Node& node, const View& whole) {
   return parts;
 }
 
-void find_homes(Plan& plan, const std::vector<Group>& groups, bool places_parts, Homes& homes) {
+void find_homes(Plan& plan, const std::vector<Group>& groups, bool places_parts, bool is_nested,
+                Homes& homes) {
   std::unordered_map<const Node*, size_t> positions;
   std::unordered_map<const Atom*, size_t> definitions;
   for (size_t i = 0; i < groups.size(); ++i) {
@@ -72,7 +85,7 @@ void find_homes(Plan& plan, const std::vector<Group>& groups, bool places_parts,
     }
     if (is_assembly) {
       const std::vector<View> parts = parts_of(node, home->second);
-      for (size_t i = 0; i < parts.size(); ++i) {
+      for (size_t i = 0; i < (may_append(node, is_nested) ? 1 : parts.size()); ++i) {
         offer(node.inputs[i], parts[i]);
       }
     } else if (home != homes.end() && node.is<op::Reshape>()) {

@@ -82,7 +82,7 @@ View Scheduler::destination(Value value, bool must_be_dense) {
 
 void Scheduler::schedule_region(const Region& region) {
   const std::vector<Group> groups = fuse(region, options_.choices.fuse != 0);
-  find_homes(plan_, groups, options_.choices.place != 0, homes_);
+  find_homes(plan_, groups, options_.choices.place != 0, &region != &plan_.graph.body, homes_);
   for (const Group& group : groups) {
     name_ = (group.anchor != nullptr ? group.anchor : group.root)->name;
     if (group.anchor == nullptr || takes_epilogue(*group.anchor)) {

@@ -7,6 +7,15 @@
 #include "support/integers.h"
 
 namespace kiln::plan {
+namespace {
+
+/// A heap needs no memory, and is the faster way while it is small or most keys pass it by.
+bool suits_a_heap(const Dim& k, const Dim& count) {
+  return k.is_constant() &&
+         (provably_at_most(k * 64, count) || k.value() <= (count.is_constant() ? 16 : 256));
+}
+
+}  // namespace
 
 Expression Scheduler::make_expression(const std::vector<const Node*>& nodes, const Node* anchor,
                                       Value result) {
@@ -140,6 +149,9 @@ void Scheduler::schedule_unfused(const Node& node) {
     kernel.algorithm = Algorithm::TopK;
     kernel.inputs = {as(dense_view_of(input), {rows, input.dim(-1)})};
     kernel.outputs = {as(destination(node.result(1), true), {rows, top_k->k})};
+    if (top_k->skipped != 0 || !(options_.favours_size || suits_a_heap(top_k->k, input.dim(-1)))) {
+      kernel.outputs.push_back(plan_.add_temporary(DType::Int64, {rows, 2 * input.dim(-1)}));
+    }
   } else {
     expect(node.is<op::NonZero>(), "every op has a kernel");
     const View positions = plan_.add_temporary(DType::Int64, input.shape());

@@ -7,6 +7,7 @@
 #include "plan/tile/delicate_values.h"
 #include "plan/tile/fold_pixels.h"
 #include "plan/tile/register_tile.h"
+#include "plan/tile/share_tables.h"
 #include "plan/tile/tile_contraction.h"
 #include "plan/tile/tile_window.h"
 #include "plan/tile/weight_layouts.h"
@@ -196,6 +197,7 @@ void tile(Plan& plan, const Options& options) {
     }
   });
   drop_needless_prefetches(plan.steps, plan.target);
+  share_tables(plan, packed);
 }
 
 }  // namespace kiln::plan

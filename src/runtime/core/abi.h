@@ -79,6 +79,8 @@ struct kiln_description {
   int64_t levels;  // The most demanding first.
   int64_t variable_count;
   int64_t variables;
+  int64_t lent_count;  // Weights that the host must lend it.
+  int64_t lent_names;
 };
 
 // The entry gives zero, this, or the number of a message.

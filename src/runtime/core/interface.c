@@ -37,8 +37,8 @@ void kiln_release(const struct kiln_options* options, void* memory) {
   }
 }
 
-// At least `bytes` for a slot, or null. What the slot held is lost.
-void* kiln_reserve(void* owner, int64_t number, int64_t bytes) {
+// At least `bytes` for a slot, or null.
+void* kiln_reserve(void* owner, int64_t number, int64_t bytes, int64_t keeps_content) {
   struct kiln_session* session = (struct kiln_session*)owner;
   struct kiln_slot* slot = &session->slots[number];
   if (bytes < 0 || bytes > INT64_MAX / 4 ||
@@ -47,10 +47,18 @@ void* kiln_reserve(void* owner, int64_t number, int64_t bytes) {
   }
   bytes += 16;  // The operands of a dot instruction may be read that far past the end.
   if (slot->memory == NULL || slot->bytes < bytes) {
-    kiln_release(&session->options, slot->memory);
-    slot->bytes = bytes > slot->bytes + (slot->bytes / 2) ? bytes : slot->bytes + (slot->bytes / 2);
+    struct kiln_slot old = *slot;
+    if (!keeps_content) {
+      kiln_release(&session->options, old.memory);
+      old.memory = NULL;
+    }
+    slot->bytes = bytes > old.bytes + (old.bytes / 2) ? bytes : old.bytes + (old.bytes / 2);
     slot->memory = kiln_allocate(&session->options, slot->bytes);
     slot->bytes = slot->memory == NULL ? 0 : slot->bytes;
+    if (old.memory != NULL && slot->memory != NULL) {
+      memcpy(slot->memory, old.memory, (size_t)old.bytes);
+    }
+    kiln_release(&session->options, old.memory);
   }
   return slot->memory;
 }

@@ -65,6 +65,10 @@ int64_t kiln_count_threads(const struct kiln_session* session) {
   return session->options.threads;
 }
 
+const void* kiln_lent_weights(const struct kiln_session* session, int64_t number) {
+  return session->host->lent_weights[number];
+}
+
 // Charges the time since the previous call to a kernel.
 int32_t kiln_charge_time(struct kiln_session* session, int64_t kernel, int64_t calls) {
   const int64_t now = kiln_os_nanoseconds();

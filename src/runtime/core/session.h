@@ -22,6 +22,7 @@ struct kiln_kernel_time {
 struct kiln_host {
   int32_t (*is_interrupted)(void);
   int32_t (*allows_slot)(int64_t bytes);
+  const char* const* lent_weights;  // As the description lists them.
 };
 
 struct kiln_session {

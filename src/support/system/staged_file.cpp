@@ -23,14 +23,16 @@ void check(int code, const std::string& path) {
 }
 
 /// Returns 0, or the error's code. A network file system may report a full disk only on closing.
-int write_and_close(int descriptor, std::string_view content) {
+int write_and_close(int descriptor, const std::vector<std::string_view>& stretches) {
   int code = 0;
-  while (code == 0 && !content.empty()) {
-    const ssize_t count = write(descriptor, content.data(), content.size());
-    if (count >= 0) {
-      content.remove_prefix(count);
-    } else if (errno != EINTR) {
-      code = errno;
+  for (std::string_view rest : stretches) {
+    while (code == 0 && !rest.empty()) {
+      const ssize_t count = write(descriptor, rest.data(), rest.size());
+      if (count >= 0) {
+        rest.remove_prefix(count);
+      } else if (errno != EINTR) {
+        code = errno;
+      }
     }
   }
   return close(descriptor) != 0 && code == 0 ? errno : code;
@@ -53,13 +55,14 @@ int create_beside(const fs::path& target, mode_t mode, std::string& path) {
 
 }  // namespace
 
-StagedFile::StagedFile(std::string path, std::string_view content, bool executable)
+StagedFile::StagedFile(std::string path, const std::vector<std::string_view>& stretches,
+                       bool executable)
     : path_(std::move(path)) {
   struct stat old{};
   const bool exists = stat(path_.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) {
     const int descriptor = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
-    check(descriptor < 0 ? errno : write_and_close(descriptor, content), path_);
+    check(descriptor < 0 ? errno : write_and_close(descriptor, stretches), path_);
     return;
   }
   std::error_code error;
@@ -73,7 +76,7 @@ StagedFile::StagedFile(std::string path, std::string_view content, bool executab
   if (exists) {
     fchmod(descriptor, mode);  // Undoes the umask.
   }
-  if (const int code = write_and_close(descriptor, content); code != 0) {
+  if (const int code = write_and_close(descriptor, stretches); code != 0) {
     unlink(temporary_.c_str());
     check(code, path_);
   }

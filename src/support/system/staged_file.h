@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "support/system/termination.h"
 
@@ -16,7 +17,10 @@ namespace kiln {
 class StagedFile {
  public:
   /// Throws Error, naming the path and the cause.
-  StagedFile(std::string path, std::string_view content, bool executable = false);
+  StagedFile(std::string path, const std::vector<std::string_view>& stretches,
+             bool executable = false);
+  StagedFile(std::string path, std::string_view content, bool executable = false)
+      : StagedFile(std::move(path), std::vector{content}, executable) {}
   StagedFile(const StagedFile&) = delete;
   StagedFile& operator=(const StagedFile&) = delete;
   ~StagedFile();

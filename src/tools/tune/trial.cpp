@@ -24,7 +24,7 @@ double quantile(std::vector<double> values, double share) {
 
 Trial::Trial(const CompiledLibrary& library, int threads)
     : layers_(library.layers),
-      session_(NativeLibrary::from_memory(library.binary, kPrefix), threads) {}
+      session_(NativeLibrary::from_memory(library.binary.joined(), kPrefix), threads) {}
 
 Trial::Times Trial::time(const std::vector<Array>& inputs) {
   session_.reset();

@@ -43,7 +43,7 @@ class Tuner {
       const TensorInfo& input = cut->info.inputs[inputs_.size()];
       adapt_to_input(inputs_.emplace_back(named.at(place.value_or(named.size())).array), input);
     }
-    const auto specialization = model.specialization_for(cut, inputs_, {});
+    const auto specialization = model.specialization_for(cut, inputs_, {}, Fit::Special);
     request_ = specialization->request_for(inputs_);
     specialization->drop_compiled_in(inputs_);
   }

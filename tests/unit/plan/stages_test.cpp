@@ -4,6 +4,7 @@
 #include "plan/memory/narrow_weights.h"
 #include "plan/memory/order_steps.h"
 #include "plan/memory/place_buffers.h"
+#include "plan/memory/use_state_in_place.h"
 #include "plan/sweep/fuse_attention.h"
 #include "plan/sweep/run_in_bands.h"
 #include "plan/tile/tile.h"
@@ -145,6 +146,50 @@ TEST_F(PlanTest, ElideCopiesKeepsTheCopyOfWhatIsReadLater) {
   const std::string before = steps();
   elide_copies(plan, options);
   EXPECT_EQ(steps(), before);
+}
+
+struct StateTest : PlanTest {
+  /// The steps once copies are removed.
+  std::string steps_in_place(const Values& outputs) {
+    start(outputs);
+    elide_copies(plan, options);
+    use_state_in_place(plan);
+    return steps();
+  }
+  Value updated(Value whole) { return b.update_slice(whole, image({2}), {3}); }
+
+  int state = b.add_state("keys", Array(DType::Float32, {6}));
+};
+
+TEST_F(StateTest, IsChangedAndReadWhereItLies) {
+  const Value keys = updated(b.read_state(state));
+  b.write_state(state, keys);
+  EXPECT_EQ(steps_in_place({relu(keys)}), R"(
+copy | @1:float32[2] -> @0+12:float32[2]
+map | max @0:float32[6] -> @2:float32[6]
+)");
+}
+
+TEST_F(StateTest, IsCopiedIfItsOldValueIsNeededLater) {
+  const Value old = b.read_state(state);
+  b.write_state(state, image({6}));
+  EXPECT_EQ(steps_in_place({relu(old)}), R"(
+copy | @0:float32[6] -> @3:float32[6]
+copy | @1:float32[6] -> @0:float32[6]
+map | max @3:float32[6] -> @2:float32[6]
+)");
+}
+
+TEST_F(StateTest, IsCopiedIfTheRunMayFailBeforeTheWrite) {
+  const Value keys = updated(b.read_state(state));
+  b.assert_all(input({}, {1}, DType::Bool), "refused");
+  b.write_state(state, keys);
+  EXPECT_TRUE(steps_in_place({relu(keys)}).starts_with("\ncopy | @0:float32[6] ->"));
+}
+
+TEST_F(StateTest, IsCopiedIfTheChangeIsNotWrittenBack) {
+  const Value keys = updated(b.read_state(state));
+  EXPECT_TRUE(steps_in_place({relu(keys)}).starts_with("\ncopy | @0:float32[6] ->"));
 }
 
 TEST_F(PlanTest, TileMergesAxesAndPacksWeights) {

@@ -191,7 +191,9 @@ Array Checkpoint::read_piece(const proto::BundleEntry& entry, const std::string&
     fail("{}.index is damaged: the size of '{}' does not suit its shape", prefix_, key);
   }
   verify(extend_crc32c(0, bytes), entry, key);
-  // A copy, because a model must outlive the rewriting of its files.
+  if (dtype != DType::Bool) {
+    return Array::view(dtype, std::move(shape), bytes.data(), shards_.at(entry.shard_id()).owner);
+  }
   Array array = Array::copy(dtype, std::move(shape), bytes.data());
   normalize_bools(array);
   return array;

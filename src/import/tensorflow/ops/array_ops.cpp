@@ -164,6 +164,10 @@ Value shuffle_depth(Builder& b, const SourceNode& node) {
   return layout.from_channels_last(b, Shuffle(b, x, node.integer("block_size")));
 }
 
+Value dynamic_update_slice(Builder& b, const SourceNode& node) {
+  return update_nearest_block(b, node.input(0), node.input(1), node.input(2));
+}
+
 }  // namespace
 
 OpRows array_ops() {
@@ -194,6 +198,7 @@ OpRows array_ops() {
       {"Tile", tile_op},
       {"Transpose", transpose},
       {"Unpack", unpack, "output*num"},
+      {"XlaDynamicUpdateSlice", dynamic_update_slice},
   };
 }
 

@@ -113,7 +113,7 @@ Value nth_element(Builder& b, const SourceNode& node) {
   const Value x = node.input(0);
   const Dim n = b.to_dim(node.input(1), {.lower = 0});
   const Dim position = node.flag("reverse", false) ? n : x.dim(-1) - 1 - n;
-  return b.squeeze(b.slice_axis(b.top_k(x, position + 1)[0], -1, position, 1), {-1});
+  return b.squeeze(b.top_k(x, 1, position)[0], {-1});
 }
 
 /// False for a target that is out of range, and for a row that is not finite throughout.

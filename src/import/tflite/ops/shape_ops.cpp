@@ -153,16 +153,7 @@ Value import_strided_slice(Builder& b, const SourceOp& source) {
 
 /// The starts are moved so that the update fits.
 Value import_dynamic_update_slice(Builder& b, const SourceOp& source) {
-  const Value x = source.input(0);
-  const Value update = source.input(1, x.rank());
-  std::vector<Dim> starts = b.to_dims(source.input(2));
-  if (std::ssize(starts) != x.rank()) {
-    fail("expected {} start indices, not {}", x.rank(), starts.size());
-  }
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    starts[axis] = min(max(starts[axis], 0), x.dim(axis) - update.dim(axis));
-  }
-  return b.update_slice(x, update, starts);
+  return update_nearest_block(b, source.input(0), source.input(1), source.input(2));
 }
 
 Value import_reverse(Builder& b, const SourceOp& source) {
