@@ -62,8 +62,9 @@ class Contraction {
     Expr column;
     std::vector<Lanes> vectors;
     TileProduct product;
-    /// One tile's share of the next panel.
-    Expr ahead_per_tile;
+    /// The size of the next panel, for fetching it.
+    Expr steps;
+    int64_t step_bytes = 0;
   };
 
   Panel make_panel(const Exprs& batch, Expr column, Expr width) {
@@ -110,8 +111,9 @@ class Contraction {
     panel.product.b = offset(right_.from(batch).base, skipped);
     if (tiling_.prefetching_tiles > 0) {
       panel.product.ahead = offset(panel.product.b, packed_stride);
-      panel.product.ahead_stride = ceil_div(vectors * vector_bytes, tiling_.prefetching_tiles);
-      panel.ahead_per_tile = steps * panel.product.ahead_stride;
+      panel.product.most_ahead_stride = ceil_div(vectors * vector_bytes, tiling_.prefetching_tiles);
+      panel.step_bytes = vectors * vector_bytes;
+      panel.steps = steps;
     }
     return panel;
   }
@@ -121,11 +123,17 @@ class Contraction {
     const Expr next_panel = panel.product.ahead;
     const Expr first = block_number * tiling_.block;
     const Expr tiles_per_line = frame_.dim(ceil_div(line_, tiling_.rows));
-    b_.loop(first, minimum(first + tiling_.block, frame_.dim(tiles_)), 1, [&](Expr number) {
+    const Expr end = minimum(first + tiling_.block, frame_.dim(tiles_));
+    // An open block shares the fetching among all its tiles, since bursts would stall them.
+    Expr fetchers = b_.index(tiling_.prefetching_tiles);
+    if (next_panel) {
+      fetchers = tiles_.is_constant() ? fetchers : maximum(end - first, fetchers);
+      panel.product.ahead_stride = quotient(fetchers + (panel.step_bytes - 1), fetchers);
+    }
+    b_.loop(first, end, 1, [&](Expr number) {
       if (next_panel) {
-        panel.product.ahead =
-            offset(next_panel,
-                   minimum(number - first, tiling_.prefetching_tiles - 1) * panel.ahead_per_tile);
+        const Expr share = panel.steps * panel.product.ahead_stride;
+        panel.product.ahead = offset(next_panel, minimum(number - first, fetchers - 1) * share);
       }
       const bool is_one_line = !tiling_.by_lines || sink_rows_.size() == 1;
       const Expr line = is_one_line ? b_.index(0) : quotient(number, tiles_per_line);

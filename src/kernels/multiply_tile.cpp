@@ -111,7 +111,7 @@ std::vector<Exprs> multiply_tile(Frame& frame, const TileProduct& product) {
       b = offset(b, index[axis] * product.depth[axis].b_stride);
       step = (step * extents[axis]) + index[axis];
     }
-    for (int64_t line = 0; product.ahead && line < product.ahead_stride * count;
+    for (int64_t line = 0; product.ahead && line < product.most_ahead_stride * count;
          line += kCacheLine) {
       builder.prefetch(offset(offset(product.ahead, step * product.ahead_stride), line), 2);
     }

@@ -38,7 +38,8 @@ struct TileProduct {
 
   /// If set, memory from here on is fetched into the cache, `ahead_stride` of it at each step.
   Expr ahead;
-  int64_t ahead_stride = 0;
+  Expr ahead_stride;
+  int64_t most_ahead_stride = 0;
 };
 
 /// One instruction. `left` is one step of a row in every lane, in the type of the sums.

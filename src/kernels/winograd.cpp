@@ -223,7 +223,8 @@ class Winograd {
                         .depth = {{b_.index(steps), b_.index(split * instruction.left_bytes()),
                                    b_.index(step_bytes)}},
                         .readable = Exprs(vectors)};
-    product.ahead_stride = ceil_div(step_bytes, tiling_.block);
+    product.most_ahead_stride = ceil_div(step_bytes, tiling_.block);
+    product.ahead_stride = b_.index(product.most_ahead_stride);
     for (int row = 0; row < tiling_.rows; ++row) {
       product.rows.push_back(inputs_.strides[1] * row);
     }

@@ -107,7 +107,8 @@ struct Tiling {
   /// Whether a line of open length has code for tiles of every height. If not, the rows that are
   /// left over go one by one.
   bool has_every_height = false;
-  /// How many of a panel's tiles share the fetching of the next panel into the cache.
+  /// How many of a panel's tiles share the fetching of the next panel into the cache. With open
+  /// rows, the fewest that do.
   int64_t prefetching_tiles = 0;
   /// Whether steps in which a panel has only zeros are left out of it. A third input then has a
   /// row of Int32 for each panel; see plan/tile/skip_zeros.h.

@@ -104,11 +104,12 @@ double choose_tile(Kernel& kernel, const Options& options, std::optional<double>
   const int64_t fitting = std::max<int64_t>(budget / (row_bytes * tile.rows), 1);
   const int64_t blocks = std::max(ceil_div(tiles, fitting), ceil_div(kLeastTasks, panels));
   const bool is_one_block = !are_weights_small && fitting >= tiles && panels > 1;
-  tiling.block = options.choices.block.value_or(is_one_block ? tiles : ceil_div(tiles, blocks));
+  // Open rows may be far more than their estimate.
+  const int64_t one_block = rows.is_constant() ? tiles : fitting;
+  tiling.block = options.choices.block.value_or(is_one_block ? one_block : ceil_div(tiles, blocks));
   tiling.has_every_height = !options.favours_size;
   if (tiling.block > 1 && weight_bytes > target.level1_bytes) {
-    // An open block may turn out short, so its first tiles do all the fetching.
-    tiling.prefetching_tiles = rows.bounds().has_upper() ? tiling.block : 2;
+    tiling.prefetching_tiles = rows.is_constant() ? tiling.block : 2;
   }
   return with_cold_weights(tile.cycles, weight_bytes);
 }
