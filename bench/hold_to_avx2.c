@@ -1,7 +1,7 @@
 // Preloaded, this hides AVX-512, AMX and VNNI from every engine in the process, since most have no
 // setting for that. Linux makes CPUID fault, and the handler answers in its place.
 
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
 
 #include <asm/prctl.h>
 #include <cpuid.h>
