@@ -51,6 +51,32 @@ void multiply_step(Frame& frame, const TileProduct& product, Expr a, Expr b,
   }
 }
 
+/// A small tile has too few multiplications to hide its loop's own instructions behind.
+int64_t count_unrolled(const Target& target, const TileProduct& product, Expr steps) {
+  constexpr int64_t kSmallTile = 16;
+  constexpr int64_t kMostUnrolled = 4;
+  const int64_t tile = std::ssize(product.rows) * std::ssize(product.readable);
+  const std::optional<int64_t> count = steps.constant();
+  if (!count || target.vector_bytes < 16 || tile > kSmallTile) {
+    return 1;
+  }
+  if (*count <= kMostUnrolled) {
+    return std::max<int64_t>(*count, 1);
+  }
+  // Where each takes a second instruction and a register, half as many are enough, and more spill.
+  if (product.multiply.cost.registers > 0 && tile > kSmallTile / 2) {
+    return 1;
+  }
+  // A processor fetches ahead for a load only while it moves by less than this.
+  constexpr int64_t kLostStride = 2048;
+  const int64_t stride = product.depth.back().b_stride.constant().value_or(0);
+  int64_t unrolled = std::gcd(*count, kMostUnrolled);
+  while (stride < kLostStride && stride * unrolled >= kLostStride) {
+    unrolled /= 2;
+  }
+  return unrolled;
+}
+
 /// Where a vector has no partner, its sums fill half of one.
 Exprs add_pairs(const Exprs& vectors) {
   Exprs sums;
@@ -86,21 +112,8 @@ std::vector<Exprs> multiply_tile(Frame& frame, const TileProduct& product) {
     extents.push_back(depth.steps);
   }
 
-  // A small tile has too few multiplications to hide its loop's own instructions behind. Where
-  // each takes a second instruction and a register, half as many are enough, and more would spill.
-  constexpr int64_t kSmallTile = 16;
-  constexpr int64_t kMostUnrolled = 4;
-  const int64_t tile = std::ssize(sums) * std::ssize(sums[0]);
-  int64_t unrolled = 1;
   const Expr whole_steps = extents.back() - (product.ends_alone ? 1 : 0);
-  if (const auto steps = whole_steps.constant();
-      steps && frame.target.vector_bytes >= 16 && tile <= kSmallTile) {
-    if (*steps <= kMostUnrolled) {
-      unrolled = std::max<int64_t>(*steps, 1);
-    } else if (product.multiply.cost.registers == 0 || tile <= kSmallTile / 2) {
-      unrolled = std::gcd(*steps, kMostUnrolled);
-    }
-  }
+  const int64_t unrolled = count_unrolled(frame.target, product, whole_steps);
   const auto run_steps = [&](const Exprs& index, int64_t count, bool is_pair) {
     Expr a = product.a;
     Expr b = product.b;
