@@ -61,6 +61,14 @@ class WindowKernel {
  private:
   using Sums = std::vector<loops::Variable>;
 
+  /// One line of the window, on its way along a line of the image.
+  struct DotLine {
+    Tensor image;
+    Exprs dots;
+    /// With dilation, the columns that meet in a dot are those of one remainder.
+    std::map<int64_t, Expr> rings;
+  };
+
   /// Integers that are summed in floats are exact only while the sums are small.
   bool may_start_from_bias() const {
     return pool_ == nullptr && is_float(dtype_) == is_float(image_.dtype);
@@ -107,7 +115,8 @@ class WindowKernel {
     const int64_t unrolled = is_unrolled ? last.size : kernel_.tiling.multiply.depth;
     Exprs looped;
     for (const WindowAxis& axis : window_) {
-      looped.push_back(b_.index(&axis == &last ? last.size / unrolled : axis.size));
+      looped.push_back(b_.index(&axis == &last ? last.size / unrolled
+                                               : axis.size / kernel_.tiling.lines_at_once));
     }
 
     const Array identity = identity_of(pool_ != nullptr ? pool_->combiner : Combiner::Sum, dtype_);
@@ -116,14 +125,10 @@ class WindowKernel {
       sum = b_.variable(start ? start : make_constant(b_, identity, lanes.count));
     }
     const auto add_taps = [&](const Exprs& taps, int64_t count) {
-      Exprs line_start{b_.index(0)};
-      for (size_t axis = 0; axis < window_.size(); ++axis) {
-        line_start.push_back(taps[axis] * window_[axis].dilation);
-      }
       if (kernel_.tiling.is_packed) {
-        add_dots(sums, image.from(line_start), load_dots(taps, channel, count), count);
+        add_dots(sums, start_lines(image, taps, channel, count), count);
       } else {
-        add_products(sums, image.from(line_start), load_weights(taps, channel, lanes, count), count,
+        add_products(sums, line_at(image, taps), load_weights(taps, channel, lanes, count), count,
                      lanes);
       }
     };
@@ -154,6 +159,14 @@ class WindowKernel {
     return readers;
   }
 
+  Tensor line_at(const Tensor& image, const Exprs& taps) const {
+    Exprs start{b_.index(0)};
+    for (size_t axis = 0; axis < window_.size(); ++axis) {
+      start.push_back(taps[axis] * window_[axis].dilation);
+    }
+    return image.from(start);
+  }
+
   Expr load_column(const Tensor& line, int64_t column, const Lanes& lanes) const {
     Exprs at(window_.size() + 1, b_.index(0));
     at.back() = b_.index(column);
@@ -172,27 +185,38 @@ class WindowKernel {
     }
   }
 
-  void add_dots(const Sums& sums, const Tensor& line, const Exprs& dots, int64_t taps) const {
+  /// The lines that are summed side by side, from that of `taps` on.
+  std::vector<DotLine> start_lines(const Tensor& image, Exprs taps, Expr channel,
+                                   int64_t count) const {
+    std::vector<DotLine> lines;
+    for (int64_t line = 0; line < kernel_.tiling.lines_at_once; ++line) {
+      lines.push_back({line_at(image, taps), load_dots(taps, channel, count), {}});
+      taps[0] = taps[0] + 1;
+    }
+    return lines;
+  }
+
+  void add_dots(const Sums& sums, std::vector<DotLine> lines, int64_t taps) const {
     const Multiply& multiply = kernel_.tiling.multiply;
     const int depth = multiply.depth;
     const int64_t dilation = window_.back().dilation;
     const loops::Type type{multiply.types.left, multiply.lanes * depth};
-    // With dilation, the columns that meet in a dot are those of one remainder.
-    std::map<int64_t, Expr> rings;
     for (const auto& [column, uses] : find_readers(std::ssize(sums), taps)) {
       const int64_t place = column / dilation % depth;
-      Expr& ring = rings[column % dilation];
-      ring = b_.append(
-          loops::Opcode::Weave, type,
-          {ring ? ring : b_.make(type, 0), load_column(line, column, {multiply.lanes})}, place);
-      for (const auto& [pixel, tap] : uses) {
-        if (tap % depth == depth - 1 || tap == taps - 1) {
-          const int64_t turn = 8 * ((place + depth - (tap % depth)) % depth);
-          const Expr dot = dots[tap / depth];
-          const Expr turned = turn == 0 ? dot : (dot << turn) | (dot >> (32 - turn));
-          const Expr sum = sums[pixel].get();
-          sums[pixel].set(b_.append(loops::Opcode::Dot, sum.type(),
-                                    {sum, ring, bitcast(turned, multiply.types.right)}));
+      for (DotLine& line : lines) {
+        Expr& ring = line.rings[column % dilation];
+        const Expr newest = load_column(line.image, column, {multiply.lanes});
+        ring =
+            b_.append(loops::Opcode::Weave, type, {ring ? ring : b_.make(type, 0), newest}, place);
+        for (const auto& [pixel, tap] : uses) {
+          if (tap % depth == depth - 1 || tap == taps - 1) {
+            const int64_t turn = 8 * ((place + depth - (tap % depth)) % depth);
+            const Expr dot = line.dots[tap / depth];
+            const Expr turned = turn == 0 ? dot : (dot << turn) | (dot >> (32 - turn));
+            const Expr sum = sums[pixel].get();
+            sums[pixel].set(b_.append(loops::Opcode::Dot, sum.type(),
+                                      {sum, ring, bitcast(turned, multiply.types.right)}));
+          }
         }
       }
     }

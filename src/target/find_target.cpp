@@ -45,7 +45,6 @@ Target x86_target(const std::string& tuning, const Features& available) {
     target.has_estimates = true;
     // As measured on an Ice Lake Xeon, where shorter vectors load twice as often.
     target.loads_per_cycle = 1.2;
-    target.cycles_per_hidden_load = 0.55;
     target.level2_bytes = 1 << 20;
     take({"avx512vbmi"});
     if (take({"avx512vnni"}) && take({"avx512bf16"})) {

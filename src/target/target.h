@@ -34,8 +34,6 @@ struct Target {
   bool has_estimates = false;
   /// Of whole vectors and of broadcasts, from the first-level cache.
   double loads_per_cycle = 2;
-  /// What each of them still adds to a loop whose multiplications should hide it.
-  double cycles_per_hidden_load = 0.12;
   int64_t level1_bytes = 32 << 10;
   int64_t level2_bytes = 512 << 10;
 

@@ -125,6 +125,8 @@ struct Tiling {
   int depth_axes = 0;
   /// Whether vectors run along the last reduced axis and not the last kept one.
   bool along_reduced = false;
+  /// The lines of a packed window that are summed side by side: one, or all.
+  int64_t lines_at_once = 1;
   /// The edge of a Winograd output tile.
   int edge = 0;
 };

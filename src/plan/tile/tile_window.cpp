@@ -52,6 +52,11 @@ int64_t tile_window(Kernel& kernel, Plan& plan, const Options& options) {
   if (conv != nullptr && kernel.inputs[1].dtype == DType::Int8) {
     kernel.tiling.multiply = options.target.multiply_for(DType::Int8);
     pack_filter(kernel, plan, taps, window.back().size);
+    // Each pixel of a line waits for the one before it. Registers hold every turn of three dots.
+    if (!options.favours_size && window.size() == 2 && window[0].size <= 3 &&
+        window[1].size <= kernel.tiling.multiply.depth && window[1].dilation == 1) {
+      kernel.tiling.lines_at_once = window[0].size;
+    }
   }
   return taps;
 }
