@@ -1,6 +1,7 @@
 #include "emit/llvm/operations.h"
 
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>
 
 #include <bit>
@@ -418,6 +419,16 @@ llvm::Type* llvm_type(llvm::LLVMContext& context, loops::Type type) {
                                            : llvm::Type::getDoubleTy(context);
   }
   return type.lanes == 1 ? element : llvm::FixedVectorType::get(element, type.lanes);
+}
+
+Value* disguised(llvm::IRBuilder<>& builder, Value* value, const char* constraints) {
+  auto* type = llvm::FunctionType::get(value->getType(), {value->getType()}, false);
+  llvm::CallInst* call = builder.CreateCall(
+      llvm::InlineAsm::get(type, "", constraints, /*hasSideEffects=*/false), {value});
+  call->setDoesNotAccessMemory();
+  call->setDoesNotThrow();
+  call->addFnAttr(llvm::Attribute::WillReturn);
+  return call;
 }
 
 Value* emit_operation(llvm::IRBuilder<>& builder, const Target& target,

@@ -11,6 +11,9 @@ namespace kiln::emit {
 
 llvm::Type* llvm_type(llvm::LLVMContext& context, loops::Type type);
 
+/// The same value, by way of assembly that is empty but that LLVM cannot see through.
+llvm::Value* disguised(llvm::IRBuilder<>& builder, llvm::Value* value, const char* constraints);
+
 struct TypedValue {
   llvm::Value* value;
   loops::Type type;

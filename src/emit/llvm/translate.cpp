@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <llvm/IR/Module.h>
 
+#include <algorithm>
 #include <map>
 
 #include "emit/llvm/object.h"
@@ -161,6 +162,18 @@ class Translator {
     }
   }
 
+  /// LLVM can spend half its time on choosing how such a loop steps its addresses, and gains only
+  /// in the loops of products, which store nothing. It leaves a disguised counter alone.
+  bool has_many_addresses(const loops::Block& body) const {
+    constexpr int64_t kMany = 16;
+    const auto count = [&](Opcode opcode) {
+      return std::ranges::count(body, opcode,
+                                [&](int id) { return source_->instructions[id].opcode; });
+    };
+    const int64_t stores = count(Opcode::Store);
+    return count(Opcode::Loop) == 0 && stores > 0 && stores + count(Opcode::Load) >= kMany;
+  }
+
   /// Tests at the bottom, which is the form that LLVM's loop passes expect.
   void emit_loop(int id, const Instruction& loop, Value* begin, Value* end) {
     BasicBlock* before = b_.GetInsertBlock();
@@ -170,7 +183,7 @@ class Translator {
     b_.SetInsertPoint(body);
     llvm::PHINode* counter = b_.CreatePHI(b_.getInt64Ty(), 2);
     counter->addIncoming(begin, before);
-    values_[id] = counter;
+    values_[id] = has_many_addresses(loop.blocks[0]) ? disguised(b_, counter, "=r,0") : counter;
     emit_block(loop.blocks[0]);
     Value* next = b_.CreateNSWAdd(counter, b_.getInt64(loop.immediate));
     counter->addIncoming(next, b_.GetInsertBlock());

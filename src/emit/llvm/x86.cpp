@@ -84,14 +84,9 @@ class X86Operation : Operation {
 
   /// A constant that LLVM cannot see through, made once at the start of the function.
   Value* hidden(llvm::Constant* x, const char* constraints) {
-    auto* type = llvm::FunctionType::get(x->getType(), {x->getType()}, false);
     llvm::BasicBlock& entry = b_.GetInsertBlock()->getParent()->getEntryBlock();
-    llvm::CallInst* call = llvm::IRBuilder<>(&entry, entry.begin())
-                               .CreateCall(llvm::InlineAsm::get(type, "", constraints, false), {x});
-    call->setDoesNotAccessMemory();
-    call->setDoesNotThrow();
-    call->addFnAttr(llvm::Attribute::WillReturn);
-    return call;
+    llvm::IRBuilder<> at_start(&entry, entry.begin());
+    return disguised(at_start, x, constraints);
   }
 
   /// A broadcast, which the load does for nothing, and one shuffle under a mask. If LLVM knew the
