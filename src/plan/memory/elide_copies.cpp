@@ -1,24 +1,22 @@
 #include "plan/memory/elide_copies.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "plan/ir/timeline.h"
+#include "plan/memory/merged_buffers.h"
 
 namespace kiln::plan {
 namespace {
 
-bool is_whole(const Plan& plan, const View& view) {
+bool can_merge(const Plan& plan, const View& view) {
   const Buffer& buffer = plan.buffers[view.buffer];
   return (buffer.kind == Buffer::Kind::Temporary || buffer.kind == Buffer::Kind::Growing) &&
-         !buffer.is_resized && view.offset == 0 && view.is_dense() && view.bytes() == buffer.bytes;
+         !buffer.is_resized && is_whole(plan, view);
 }
 
 class Elider {
  public:
-  explicit Elider(Plan& plan) : plan_(plan), timeline_(plan), merged_into_(plan.buffers.size()) {
-    std::iota(merged_into_.begin(), merged_into_.end(), 0);
-  }
+  explicit Elider(Plan& plan) : plan_(plan), timeline_(plan), merged_(plan) {}
 
   void run(bool overwrites_operands) {
     for (int now = 0; now < timeline_.moments.size(); ++now) {
@@ -34,11 +32,11 @@ class Elider {
       }
     }
     for (Port& output : plan_.outputs) {
-      output.view.buffer = find(output.view.buffer);
+      output.view.buffer = merged_.find(output.view.buffer);
     }
     for_each_list(plan_.steps, [&](Steps& steps) {
       for (Step& step : steps) {
-        rename_buffers(step);
+        merged_.rename(step);
       }
       std::erase_if(steps, [&](const Step& step) {
         const Kernel* copy = whole_copy(&step);
@@ -48,37 +46,24 @@ class Elider {
   }
 
  private:
-  int find(int buffer) {
-    while (merged_into_[buffer] != buffer) {
-      buffer = merged_into_[buffer] = merged_into_[merged_into_[buffer]];
-    }
-    return buffer;
-  }
-
-  void rename_buffers(Step& step) {
-    for (View* view : views_of(step)) {
-      view->buffer = find(view->buffer);
-    }
-  }
-
   void overwrite_operand(int now) {
     Step* step = timeline_.moments[now].step;
     if (step == nullptr) {
       return;
     }
-    rename_buffers(*step);
+    merged_.rename(*step);
     if (const std::optional<int> operand = overwritable_operand(plan_, timeline_, now)) {
       merge(*operand, target(std::get<Kernel>(step->action)));
     }
   }
 
-  int source(const Kernel& copy) { return find(copy.epilogue.loads[0].buffer); }
-  int target(const Kernel& copy) { return find(copy.outputs[0].buffer); }
+  int source(const Kernel& copy) { return merged_.find(source_of(copy)); }
+  int target(const Kernel& copy) { return merged_.find(target_of(copy)); }
 
   const Kernel* whole_copy(const Step* step) const {
     const Kernel* kernel = as_copy(step);
-    return kernel != nullptr && is_whole(plan_, kernel->epilogue.loads[0]) &&
-                   is_whole(plan_, kernel->outputs[0])
+    return kernel != nullptr && can_merge(plan_, kernel->epilogue.loads[0]) &&
+                   can_merge(plan_, kernel->outputs[0])
                ? kernel
                : nullptr;
   }
@@ -112,12 +97,12 @@ class Elider {
         kept.touches.insert(kept.touches.end(), dropped.touches.begin(), dropped.touches.end());
     std::inplace_merge(kept.touches.begin() + later, middle, kept.touches.end());
     kept.end = std::max(kept.end, dropped.end);
-    merged_into_[second] = first;
+    merged_.merge(second, first);
   }
 
   Plan& plan_;
   Timeline timeline_;
-  std::vector<int> merged_into_;
+  MergedBuffers merged_;
 };
 
 }  // namespace
@@ -136,12 +121,12 @@ std::optional<int> overwritable_operand(const Plan& plan, const Timeline& timeli
     return std::nullopt;
   }
   const View& result = kernel->outputs[0];
-  if (timeline.uses[result.buffer].start() != moment || !is_whole(plan, result)) {
+  if (timeline.uses[result.buffer].start() != moment || !can_merge(plan, result)) {
     return std::nullopt;
   }
   const std::vector<View*> views = views_of(*step);
   for (const View& load : kernel->epilogue.loads) {
-    if (timeline.uses[load.buffer].end == moment && is_whole(plan, load) &&
+    if (timeline.uses[load.buffer].end == moment && can_merge(plan, load) &&
         size_of(load.dtype) == size_of(result.dtype) &&
         std::ranges::count(views, load.buffer, &View::buffer) == 1) {
       return load.buffer;

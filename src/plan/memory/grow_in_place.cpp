@@ -1,24 +1,22 @@
 #include "plan/memory/grow_in_place.h"
 
 #include <algorithm>
-#include <numeric>
 #include <unordered_set>
 
 #include "plan/ir/timeline.h"
+#include "plan/memory/merged_buffers.h"
 
 namespace kiln::plan {
 namespace {
 
 class Grower {
  public:
-  explicit Grower(Plan& plan) : plan_(plan), timeline_(plan), merged_into_(plan.buffers.size()) {
-    std::iota(merged_into_.begin(), merged_into_.end(), 0);
-  }
+  explicit Grower(Plan& plan) : plan_(plan), timeline_(plan), merged_(plan) {}
 
   void run() {
     for (int now = 0; now < timeline_.moments.size(); ++now) {
       const Kernel* copy = leading_copy(now);
-      if (copy != nullptr && copy->is_back_edge && plan_.buffers[target(*copy)].is_resized) {
+      if (copy != nullptr && copy->is_back_edge && plan_.buffers[target_of(*copy)].is_resized) {
         merge_chain(now);
       }
     }
@@ -26,15 +24,12 @@ class Grower {
       std::ranges::for_each(steps, [&](Step& step) { rename_buffers(step); });
       std::erase_if(steps, [&](const Step& step) {
         const Kernel* copy = leading_copy(&step);
-        return copy != nullptr && source(*copy) == target(*copy);
+        return copy != nullptr && source_of(*copy) == target_of(*copy);
       });
     });
   }
 
  private:
-  static int source(const Kernel& copy) { return copy.epilogue.loads[0].buffer; }
-  static int target(const Kernel& copy) { return copy.outputs[0].buffer; }
-
   /// A copy from the start of one Growing buffer to the start of another.
   const Kernel* leading_copy(const Step* step) const {
     const auto leads = [&](const View& view) {
@@ -54,17 +49,17 @@ class Grower {
   std::vector<int> chain_to(int back_edge) const {
     const Step& loop = *timeline_.moments[timeline_.moments[back_edge].loop_start].step;
     const Steps& body = std::get<Repeat>(loop.action).body;
-    const int carried = target(*leading_copy(back_edge));
+    const int carried = target_of(*leading_copy(back_edge));
     std::vector<int> chain;
     int now = back_edge;
-    for (int buffer = source(*leading_copy(now)); buffer != carried;
-         buffer = source(*leading_copy(now))) {
+    for (int buffer = source_of(*leading_copy(now)); buffer != carried;
+         buffer = source_of(*leading_copy(now))) {
       const Timeline::Use& use = timeline_.uses[buffer];
       // That of an inner loop is reserved just before its first copy.
       const int begun = use.start() + (plan_.buffers[buffer].is_resized ? 1 : 0);
       const Kernel* copy = leading_copy(begun);
       const Step* step = timeline_.moments[begun].step;
-      if (use.end != now || copy == nullptr || target(*copy) != buffer ||
+      if (use.end != now || copy == nullptr || target_of(*copy) != buffer ||
           std::less()(step, body.data()) || std::less()(&body.back(), step)) {
         return {};
       }
@@ -78,10 +73,10 @@ class Grower {
   }
 
   void merge_chain(int back_edge) {
-    const int carried = target(*leading_copy(back_edge));
+    const int carried = target_of(*leading_copy(back_edge));
     for (const int moment : chain_to(back_edge)) {
-      const int buffer = target(*leading_copy(moment));
-      merged_into_[buffer] = carried;
+      const int buffer = target_of(*leading_copy(moment));
+      merged_.merge(buffer, carried);
       extended_.insert(carried);
       if (!plan_.buffers[buffer].is_resized) {
         timeline_.moments[moment].step->action = Reserve{buffer, plan_.buffers[buffer].bytes};
@@ -89,26 +84,17 @@ class Grower {
     }
   }
 
-  int find(int buffer) const {
-    while (merged_into_[buffer] != buffer) {
-      buffer = merged_into_[buffer];
-    }
-    return buffer;
-  }
-
   void rename_buffers(Step& step) {
-    for (View* view : views_of(step)) {
-      view->buffer = find(view->buffer);
-    }
+    merged_.rename(step);
     if (auto* reserve = std::get_if<Reserve>(&step.action)) {
-      reserve->buffer = find(reserve->buffer);
+      reserve->buffer = merged_.find(reserve->buffer);
       reserve->keeps_content = extended_.contains(reserve->buffer);
     }
   }
 
   Plan& plan_;
   Timeline timeline_;
-  std::vector<int> merged_into_;
+  MergedBuffers merged_;
   std::unordered_set<int> extended_;
 };
 

@@ -1,10 +1,10 @@
 #include "plan/memory/use_state_in_place.h"
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 #include "plan/ir/timeline.h"
+#include "plan/memory/merged_buffers.h"
 
 namespace kiln::plan {
 namespace {
@@ -22,9 +22,8 @@ class StateMerger {
       : plan_(plan),
         timeline_(plan),
         writes_(plan.buffers.size()),
-        merged_into_(plan.buffers.size()),
+        merged_(plan),
         needed_until_(plan.buffers.size(), -1) {
-    std::iota(merged_into_.begin(), merged_into_.end(), 0);
     for (int now = 0; now < timeline_.moments.size(); ++now) {
       if (const Step* step = timeline_.moments[now].step) {
         note_writes(*step, now);
@@ -38,25 +37,20 @@ class StateMerger {
       for (int now = 0; now < timeline_.moments.size(); ++now) {
         const Kernel* read = whole_copy(now);
         if (read != nullptr && begins_value(*read, now) &&
-            (writes_[target(*read)].size() > 1) == wants_updates) {
-          consider(source(*read), target(*read));
+            (writes_[target_of(*read)].size() > 1) == wants_updates) {
+          consider(source_of(*read), target_of(*read));
         }
       }
     }
     for_each_list(plan_.steps, [&](Steps& steps) {
       for (Step& step : steps) {
-        for (View* view : views_of(step)) {
-          view->buffer = merged_into_[view->buffer];
-        }
+        merged_.rename(step);
       }
       std::erase_if(steps, [&](const Step& step) { return dropped_.contains(&step); });
     });
   }
 
  private:
-  static int source(const Kernel& copy) { return copy.epilogue.loads[0].buffer; }
-  static int target(const Kernel& copy) { return copy.outputs[0].buffer; }
-
   void note_writes(const Step& step, int now) {
     if (const auto* kernel = std::get_if<Kernel>(&step.action)) {
       for (const View& output : kernel->outputs) {
@@ -68,21 +62,18 @@ class StateMerger {
   }
 
   const Kernel* whole_copy(int moment) const {
-    const auto is_whole = [&](const View& view) {
-      return view.offset == 0 && view.is_dense() &&
-             view.bytes() == plan_.buffers[view.buffer].bytes;
-    };
     const Kernel* copy = as_copy(timeline_.moments[moment].step);
-    return copy != nullptr && is_whole(copy->epilogue.loads[0]) && is_whole(copy->outputs[0])
+    return copy != nullptr && is_whole(plan_, copy->epilogue.loads[0]) &&
+                   is_whole(plan_, copy->outputs[0])
                ? copy
                : nullptr;
   }
 
   /// Whether it reads a variable into a new temporary, which does not outlast the run.
   bool begins_value(const Kernel& copy, int now) const {
-    const Timeline::Use& use = timeline_.uses[target(copy)];
-    return plan_.buffers[source(copy)].kind == Buffer::Kind::State &&
-           plan_.buffers[target(copy)].kind == Buffer::Kind::Temporary && use.start() == now &&
+    const Timeline::Use& use = timeline_.uses[target_of(copy)];
+    return plan_.buffers[source_of(copy)].kind == Buffer::Kind::State &&
+           plan_.buffers[target_of(copy)].kind == Buffer::Kind::Temporary && use.start() == now &&
            use.end + 1 < timeline_.moments.size();
   }
 
@@ -108,7 +99,7 @@ class StateMerger {
     const std::vector<int>& touches = timeline_.uses[state].touches;
     const auto next = std::ranges::lower_bound(touches, changes[1]);
     const Kernel* write = next != touches.end() ? whole_copy(*next) : nullptr;
-    if (write == nullptr || source(*write) != value || target(*write) != state ||
+    if (write == nullptr || source_of(*write) != value || target_of(*write) != state ||
         changes.back() > *next || needed_until_[state] >= changes[1] ||
         has_any_within(writes_[state], changes[0], *next - 1)) {
       return std::nullopt;
@@ -130,7 +121,7 @@ class StateMerger {
     if (!settled || has_any_within(writes_[state], *settled, use.end)) {
       return;
     }
-    merged_into_[value] = state;
+    merged_.merge(value, state);
     needed_until_[state] = use.end;
     dropped_.insert({timeline_.moments[use.start()].step, timeline_.moments[*settled].step});
     if (is_changed) {
@@ -143,7 +134,7 @@ class StateMerger {
   Timeline timeline_;
   /// By buffer: the moments that write to it, ascending.
   std::vector<std::vector<int>> writes_;
-  std::vector<int> merged_into_;
+  MergedBuffers merged_;
   /// By state: until when the last value that was changed in it is needed.
   std::vector<int> needed_until_;
   std::set<const Step*> dropped_;
