@@ -6,6 +6,7 @@
 #include "execute/build_c.h"
 #include "model/pipeline.h"
 #include "support/error.h"
+#include "support/system/rope.h"
 #include "target/find_target.h"
 
 namespace kiln {
@@ -38,7 +39,7 @@ void add_request(CacheKey& key, const ImportOptions& request) {
   for (const auto& [name, value] : request.bindings) {
     key.add(name);
     key.add(value.type_string());
-    key.add({reinterpret_cast<const char*>(value.data()), value.byte_size()});
+    key.add(bytes_of(value).view);
   }
 }
 

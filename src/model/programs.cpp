@@ -16,16 +16,9 @@ std::shared_ptr<const Specialization> Programs::find(const std::shared_ptr<const
                                                      const std::vector<Array>& inputs,
                                                      const std::set<std::string>& variables,
                                                      Fit fit) {
-  const auto find_kept = [&](bool is_general) {
-    return std::ranges::find_if(kept_, [&](const auto& kept) {
-      return kept->is_general() == is_general && kept->accepts(*cut, inputs) &&
-             kept->follows(variables);
-    });
-  };
-  auto found = find_kept(false);
-  if (found == kept_.end() && fit == Fit::MayBeGeneral) {
-    found = find_kept(true);
-  }
+  const auto found = find_fitting(kept_, fit, std::identity(), [&](const Specialization& program) {
+    return program.accepts(*cut, inputs) && program.follows(variables);
+  });
   if (found != kept_.end()) {
     std::rotate(kept_.begin(), found, found + 1);
   } else {

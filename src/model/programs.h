@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -15,6 +17,19 @@ namespace kiln {
 
 /// Whether a caller can make do with a general program, which serves other shapes too.
 enum class Fit : uint8_t { Special, MayBeGeneral };
+
+/// The first of the items whose program is special and `suits`, or else, if `fit` allows, the first
+/// such general one. `program_of` gives an item's Specialization.
+auto find_fitting(auto& items, Fit fit, auto program_of, auto suits) {
+  const auto find = [&](bool is_general) {
+    return std::ranges::find_if(items, [&](const auto& item) {
+      const Specialization& program = *program_of(item);
+      return program.is_general() == is_general && suits(program);
+    });
+  };
+  const auto special = find(false);
+  return special == items.end() && fit == Fit::MayBeGeneral ? find(true) : special;
+}
 
 /// The programs that a model has at hand, and the choice of the next to build. The first shapes get
 /// one of their own. Once extents have varied, one general program serves all their values.

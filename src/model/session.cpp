@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <functional>
 #include <set>
 #include <utility>
 
@@ -216,16 +217,9 @@ class Session::Implementation {
       });
       variables_followed_ = state_->names().size();
     }
-    const auto find_running = [&](bool is_general) {
-      return std::ranges::find_if(running_, [&](const auto& running) {
-        return running->specialization->is_general() == is_general &&
-               running->specialization->accepts(*cut, inputs);
-      });
-    };
-    auto found = find_running(false);
-    if (found == running_.end() && fit == Fit::MayBeGeneral) {
-      found = find_running(true);
-    }
+    auto found =
+        find_fitting(running_, fit, std::mem_fn(&Running::specialization),
+                     [&](const Specialization& program) { return program.accepts(*cut, inputs); });
     if (found == running_.end()) {
       const auto specialization = model_->specialization_for(cut, inputs, variables, fit);
       for (const Variable& variable : specialization->program->variables()) {

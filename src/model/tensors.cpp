@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "support/error.h"
 #include "support/own_copy.h"
@@ -12,6 +13,13 @@ namespace {
 [[noreturn]] void refuse(const Array& array, const TensorInfo& input, std::string_view what) {
   fail("the input '{}' has the wrong {}: expected {}, but got {}", input.name, what,
        input.type_string(), array.type_string());
+}
+
+/// Whether `shape` is one of those that `pattern` stands for, where -1 matches any extent.
+bool shape_matches(std::span<const int64_t> shape, std::span<const int64_t> pattern) {
+  return std::ranges::equal(shape, pattern, [](int64_t extent, int64_t wanted) {
+    return wanted < 0 || extent == wanted;
+  });
 }
 
 void check_shape(const Array& array, const TensorInfo& input) {
@@ -64,12 +72,6 @@ Array quantize(const Array& array, DType dtype, const Quantization& quantization
 }
 
 }  // namespace
-
-bool shape_matches(std::span<const int64_t> shape, std::span<const int64_t> pattern) {
-  return std::ranges::equal(shape, pattern, [](int64_t extent, int64_t wanted) {
-    return wanted < 0 || extent == wanted;
-  });
-}
 
 std::string adapt_to_input(Array& array, const TensorInfo& input) {
   const DType from = array.dtype();

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
@@ -9,9 +8,6 @@
 #include "kiln/info.h"
 
 namespace kiln {
-
-/// Whether `shape` is one of those that `pattern` stands for, where -1 matches any extent.
-bool shape_matches(std::span<const int64_t> shape, std::span<const int64_t> pattern);
 
 /// Checks an array that is fed to `input`, and narrows or quantises it if that is all it needs.
 /// Returns a note on what was done, or an empty string. Throws Error if it does not suit.

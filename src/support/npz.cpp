@@ -10,6 +10,7 @@
 #include "support/limits.h"
 #include "support/npy.h"
 #include "support/system/file.h"
+#include "support/system/rope.h"
 
 namespace kiln {
 namespace {
@@ -68,15 +69,14 @@ NamedArray read_entry(zip_t* archive, zip_uint64_t index, const std::string& pat
   }
   const std::string label = fmt::format("the array '{}' in '{}'", name, path);
   const auto size = static_cast<int64_t>(status.size);
-  const auto block = std::make_shared<Array>(make_block(status.size, label));
+  Array block = make_block(status.size, label);
   // The checksum is compared only on reading past the end.
   char surplus = 0;
-  if (zip_fread(file.get(), block->data(), size) != size ||
+  if (zip_fread(file.get(), block.data(), size) != size ||
       zip_fread(file.get(), &surplus, 1) != 0) {
     fail("cannot read {}: it is damaged", label);
   }
-  const Bytes bytes{{reinterpret_cast<const char*>(block->data()), block->byte_size()}, block};
-  return {name, decode_npy(bytes, label)};
+  return {name, decode_npy(bytes_of(block), label)};
 }
 
 std::string content_of(const Buffer& buffer) {
