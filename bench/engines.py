@@ -76,27 +76,37 @@ def _interpret(job: Job, interpreter: Any) -> Run:
     return run
 
 
-def _onnxruntime(job: Job) -> Run:
+def start_onnxruntime(path: Path, threads: int) -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = job.threads
+    options.intra_op_num_threads = threads
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(to_onnx(job.path), options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+
+
+def _onnxruntime(job: Job) -> Run:
+    session = start_onnxruntime(to_onnx(job.path), job.threads)
     names = [port.name for port in session.get_inputs()]
     inputs = dict(zip(names, job.inputs.values(), strict=True))
     outputs = [port.name for port in session.get_outputs()]
     return lambda: list(session.run(outputs, inputs))
 
 
+def start_openvino(path: Path, threads: int, **settings: Any) -> Any:
+    import openvino
+
+    settings |= {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+    return openvino.Core().compile_model(str(path), "CPU", settings)
+
+
 def _openvino(job: Job, **settings: Any) -> Run:
     import openvino
 
-    settings |= {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": job.threads}
-    model = openvino.Core().compile_model(str(job.path), "CPU", settings)
+    model = start_openvino(job.path, job.threads, **settings)
     request = model.create_infer_request()
     for port, array in zip(model.inputs, job.inputs.values(), strict=True):
         request.set_tensor(port, openvino.Tensor(array, shared_memory=True))

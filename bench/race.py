@@ -20,7 +20,16 @@ import numpy as np
 from chart import draw_chart
 from engines import ENGINES, Arrays, Job, expected_results, has_integer_layers, make_job
 from footprint import measure_footprints
-from timing import BuildRunner, LocalRunner, Runner
+from timing import (
+    BuildRunner,
+    LocalRunner,
+    Runner,
+    milliseconds,
+    print_row,
+    print_titles,
+    ratios,
+    with_range,
+)
 
 OURS = "tensorkiln"
 BASELINE = "baseline"
@@ -120,21 +129,21 @@ class Comparison:
         rival, ours = self.rival_in(entries), entries[OURS]
         if rival is None or rival.fault or ours.fault:
             return "none"
-        ratios = [a / b for a, b in zip(rival.seconds, ours.seconds, strict=True)]
-        self.medians[label] = statistics.median(ratios)
-        return f"{self.medians[label]:.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+        speedups = ratios(rival.seconds, ours.seconds)
+        self.medians[label] = statistics.median(speedups)
+        return with_range(speedups)
 
     def print_means(self, kinds: dict[str, str]) -> None:
         for kind in sorted({kinds[label] for label in self.medians}):
-            ratios = [ratio for label, ratio in self.medians.items() if kinds[label] == kind]
-            mean = statistics.geometric_mean(ratios)
-            print(f"{self.title}, geometric mean of {len(ratios)} {kind}: {mean:.3f}")
+            medians = [ratio for label, ratio in self.medians.items() if kinds[label] == kind]
+            mean = statistics.geometric_mean(medians)
+            print(f"{self.title}, geometric mean of {len(medians)} {kind}: {mean:.3f}")
 
 
 def cell(entry: Entry) -> str:
     if not entry.seconds:
         return entry.fault
-    text = f"{1e3 * statistics.median(entry.seconds):.3g}"
+    text = milliseconds(entry.seconds)
     return f"{text} ({entry.fault})" if entry.fault else text
 
 
@@ -165,10 +174,6 @@ def footprint_cells(job: Job) -> list[str]:
         f"{costs['library'].megabytes:.0f} / {costs['litert'].megabytes:.0f}",
         " / ".join(f"{cost.seconds:.2f}" for cost in starts),
     ]
-
-
-def print_row(cells: list[str]) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -212,8 +217,7 @@ def main() -> int:
     ]
     if args.footprint:
         titles += ["MB: library / litert", "First result, s: cold / warm / litert / tensorflow"]
-    print_row(titles)
-    print("|---" * len(titles) + "|")
+    print_titles(titles)
     kinds = {}
     must_be_right = (set(names) & {OURS, *VARIANTS}) - {"bfloat16"}
     is_ours_right = True

@@ -1,4 +1,4 @@
-"""Times an engine, in this process or in one that has another build of Tensorkiln."""
+"""Times engines, in this process or in one that has another build, and prints tables."""
 
 import os
 import pickle
@@ -6,12 +6,57 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
 from engines import ENGINES, Arrays, Job
 
 SECONDS_PER_TURN = 0.15
+
+
+def time_turn(run: Callable[[], object], seconds: float = SECONDS_PER_TURN) -> float:
+    """The median of the calls that fit in one turn, after one that warms the caches."""
+    start = time.perf_counter()
+    run()
+    if (first := time.perf_counter() - start) > 3 * seconds:
+        return first  # Warm caches make no difference to so long a call.
+    times: list[float] = []
+    end = time.perf_counter() + seconds
+    while len(times) < 3 or time.perf_counter() < end:
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def take_turns(
+    runs: Sequence[Callable[[], object]], rounds: int, seconds: float = SECONDS_PER_TURN
+) -> list[list[float]]:
+    """For each run, its time in each of the interleaved rounds."""
+    times = [[time_turn(run, seconds) for run in runs] for _ in range(rounds)]
+    return [list(column) for column in zip(*times, strict=True)]
+
+
+def ratios(times: Sequence[float], others: Sequence[float]) -> list[float]:
+    return [a / b for a, b in zip(times, others, strict=True)]
+
+
+def with_range(values: Sequence[float]) -> str:
+    return f"{statistics.median(values):.2f} ({min(values):.2f} to {max(values):.2f})"
+
+
+def milliseconds(times: Sequence[float]) -> str:
+    return f"{1e3 * statistics.median(times):.3g}"
+
+
+def print_row(cells: Sequence[str]) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_titles(titles: Sequence[str]) -> None:
+    print_row(titles)
+    print("|---" * len(titles) + "|")
 
 
 class Runner(Protocol):
@@ -30,19 +75,7 @@ class LocalRunner:
         return self.run()
 
     def time_turn(self) -> float:
-        """The median of the calls that fit in one turn, after one that warms the caches."""
-        run = self.run
-        start = time.perf_counter()
-        run()
-        if (first := time.perf_counter() - start) > 3 * SECONDS_PER_TURN:
-            return first  # Warm caches make no difference to so long a call.
-        times: list[float] = []
-        end = time.perf_counter() + SECONDS_PER_TURN
-        while len(times) < 3 or time.perf_counter() < end:
-            start = time.perf_counter()
-            run()
-            times.append(time.perf_counter() - start)
-        return statistics.median(times)
+        return time_turn(self.run)
 
     def close(self) -> None:
         pass

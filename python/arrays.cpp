@@ -129,6 +129,11 @@ std::optional<Array> try_view(nb::handle object) {
   return Array::view(*dtype, {shape.begin(), shape.end()}, PyArray_DATA(array), nullptr);
 }
 
+std::optional<Array> try_view_to_write(nb::handle object) {
+  PyArrayObject* array = as_dense(object);
+  return array != nullptr && PyArray_ISBEHAVED(array) ? try_view(object) : std::nullopt;
+}
+
 Array view_array(nb::handle object) {
   if (std::optional<Array> array = try_view(object)) {
     return std::move(*array);

@@ -15,7 +15,10 @@ void define_arrays(nanobind::module_& module);
 /// array that is not C-contiguous, has a foreign byte order or has a type that no model takes.
 std::optional<Array> try_view(nanobind::handle object);
 
-/// The same for an object that the Python package has prepared.
+/// The same, but nothing for an array that is read-only or misaligned either.
+std::optional<Array> try_view_to_write(nanobind::handle object);
+
+/// Views an object that the Python package has prepared.
 Array view_array(nanobind::handle object);
 
 /// A NumPy array that takes over the elements. NumPy has no bfloat16 of its own, so that type comes

@@ -114,21 +114,43 @@ PyObject* call(PyObject* self, PyObject* values, PyObject* keywords) {
   }
 }
 
-/// Nobody else may have `values`, since it alone keeps the arrays alive.
-nb::dict run_named(nb::pointer_and_handle<SharedSession> self, const nb::dict& values) {
+std::string name_of_key(nb::handle key) {
+  if (!nb::isinstance<nb::str>(key)) {
+    throw nb::type_error("the names of tensors must be strings");
+  }
+  return nb::cast<std::string>(key);
+}
+
+NamedArrays view_destinations(const nb::dict& out) {
+  NamedArrays arrays;
+  arrays.reserve(out.size());
+  for (const auto [key, value] : out) {
+    std::string name = name_of_key(key);
+    std::optional<Array> array = try_view_to_write(value);
+    if (!array) {
+      const std::string need = "' must be a writable, aligned and C-contiguous NumPy array";
+      throw nb::type_error(("the array for the output '" + name + need).c_str());
+    }
+    arrays.push_back({std::move(name), std::move(*array)});
+  }
+  return arrays;
+}
+
+/// Nobody else may have the two dicts, since they alone keep the arrays alive.
+nb::dict run_named(nb::pointer_and_handle<SharedSession> self, const nb::dict& values,
+                   const nb::dict& out) {
   std::vector<nb::object> held;
   NamedArrays inputs;
   inputs.reserve(values.size());
   for (const auto [name, value] : values) {
-    if (!nb::isinstance<nb::str>(name)) {
-      throw nb::type_error("the names of inputs must be strings");
-    }
-    inputs.push_back({nb::cast<std::string>(name), view_input(self.h, value, name, held)});
+    inputs.push_back({name_of_key(name), view_input(self.h, value, name, held)});
   }
+  const NamedArrays destinations = view_destinations(out);
   nb::dict results;
   for (NamedArray& output :
-       self.p->run(2, [&](Session& session) { return session.run_named(inputs); })) {
-    results[to_text(output.name)] = to_numpy(std::move(output.array));
+       self.p->run(2, [&](Session& session) { return session.run_into(inputs, destinations); })) {
+    const nb::object name = to_text(output.name);
+    results[name] = out.contains(name) ? nb::object(out[name]) : to_numpy(std::move(output.array));
   }
   return results;
 }

@@ -45,9 +45,11 @@ struct Dimension {
   std::string name;
   /// The largest that an open dimension may be.
   std::optional<int64_t> limit;
+  /// Whether a library takes 0 for an open dimension. That can slow it.
+  bool may_be_empty = false;
 
-  /// Reads "224", "?" or "-1" (open), "batch" (open and named) or "batch:64" (open up to 64).
-  /// Throws Error on anything else.
+  /// Reads "224", "?" or "-1" (open), "batch" (open and named), "batch:64" (open up to 64), or
+  /// "batch:0..64" and "batch:0.." (may be empty too). Throws Error on anything else.
   static Dimension parse(std::string_view text);
 };
 

@@ -16,7 +16,7 @@ namespace kiln {
 /// from run to run are then compiled once as open ones, unless the model has state. State carries
 /// over from one set of shapes to the next. An input must have its tensor's type, except that
 /// 64-bit numbers are narrowed to 32 bits and floats are quantised for a quantised tensor. Results
-/// never share memory with the inputs.
+/// share no memory with the inputs, except through `run_into`.
 class Session {
  public:
   explicit Session(const Model& model);
@@ -30,6 +30,12 @@ class Session {
 
   /// Takes inputs by name. Any tensor may be fed; one that the outputs do not need is ignored.
   NamedArrays run_named(const NamedArrays& inputs);
+
+  /// The same, but writes the outputs that are named in `outputs` into those arrays, which must
+  /// have their types and shapes. They may be inputs too. An output that is its input with some
+  /// changes, as a cache of keys is, then costs only the changes. A run that fails may leave these
+  /// arrays partly written.
+  NamedArrays run_into(const NamedArrays& inputs, const NamedArrays& outputs);
 
   /// A session of another signature of the model, as `Model::for_signature` gives it, that shares
   /// this one's variables. Only one thread at a time may use the sessions that share them.

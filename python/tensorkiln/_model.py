@@ -93,12 +93,15 @@ class Model(_native.Session):
         """How many nodes of each of the file's ops the outputs need."""
         return self._model.ops()
 
-    def run(self, inputs: Mapping[str, object]) -> dict[str, NDArray[Any]]:
+    def run(
+        self, inputs: Mapping[str, object], *, out: Mapping[str, NDArray[Any]] | None = None
+    ) -> dict[str, NDArray[Any]]:
         """Runs on inputs by name, and returns the outputs by name.
 
-        Any tensor may be fed, which cuts the graph there.
+        Any tensor may be fed, which cuts the graph there. The outputs that `out` names are written
+        into its arrays, which may be inputs too: a cache of keys is then updated where it lies.
         """
-        return self._run_named(dict(inputs))
+        return self._run_named(dict(inputs), dict(out or {}))
 
     def for_signature(self, key: str) -> Model:
         """Another signature of the same file. It shares this model's variables and its turns."""
@@ -143,7 +146,7 @@ class Model(_native.Session):
 
     def _call_by_name(self, values: Sequence[object], named: dict[str, object]) -> Any:
         """The session leaves to this a call that has keywords, or that needs them."""
-        results = self._run_named(self._name(values, named) | named if values else named)
+        results = self._run_named(self._name(values, named) | named if values else named, {})
         arrays = tuple(results[output.name] for output in self._outputs)
         return arrays[0] if len(arrays) == 1 else arrays
 

@@ -32,6 +32,19 @@ bool is_open(const LibraryPort& port) {
   return std::ranges::count(port.shape, -1) > 0;
 }
 
+bool can_write_to(const Array* array, const LibraryPort& port, const std::vector<Array>& inputs) {
+  if (array == nullptr || array->dtype() != port.dtype || array->shape() != port.shape) {
+    return false;
+  }
+  for (int i = 0; i < std::ssize(inputs); ++i) {
+    if (overlap(*array, inputs[i]) &&
+        (i != port.updated_input || array->data() != inputs[i].data())) {
+      return false;
+    }
+  }
+  return true;
+}
+
 /// The size of the tensor that has ended this thread's run by being past the limit, or zero.
 thread_local int64_t refused_bytes = 0;
 
@@ -82,7 +95,8 @@ NativeLibrary::NativeLibrary(std::unique_ptr<Handle> handle, const std::string& 
     (i < model.input_count ? inputs_ : outputs_)
         .push_back({loaded.at<char>(port.name),
                     static_cast<DType>(port.dtype),
-                    {port.shape, port.shape + port.rank}});
+                    {port.shape, port.shape + port.rank},
+                    static_cast<int>(port.updated_input)});
   }
 }
 
@@ -152,7 +166,8 @@ NativeSession::~NativeSession() {
   library_->handle_->destroy(session_);
 }
 
-std::vector<Array> NativeSession::run(const std::vector<Array>& inputs) {
+std::vector<Array> NativeSession::run(const std::vector<Array>& inputs,
+                                      const Destinations& destinations) {
   const std::vector<LibraryPort>& ports = library_->outputs();
   expect(inputs.size() == library_->inputs().size(), "there is an array for each input");
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -166,7 +181,11 @@ std::vector<Array> NativeSession::run(const std::vector<Array>& inputs) {
   std::vector<Array> results;
   results.reserve(ports.size());
   for (size_t i = 0; i < ports.size(); ++i) {
-    results.push_back(is_open(ports[i]) ? Array() : unfilled_array(ports[i]));
+    if (i < destinations.size() && can_write_to(destinations[i], ports[i], inputs)) {
+      results.push_back(*destinations[i]);
+    } else {
+      results.push_back(is_open(ports[i]) ? Array() : unfilled_array(ports[i]));
+    }
     outputs[i].data = results[i].data();
   }
 

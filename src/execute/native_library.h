@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "execute/destinations.h"
 #include "kiln/array.h"
 #include "kiln/kernel_profile.h"
 #include "library/ports.h"
@@ -58,7 +59,8 @@ class NativeSession {
   ~NativeSession();
 
   /// Takes an array of the right type for each input, in order. Throws Error if the run fails.
-  std::vector<Array> run(const std::vector<Array>& inputs);
+  /// An output is written straight to its destination, and returned as that, where it can be.
+  std::vector<Array> run(const std::vector<Array>& inputs, const Destinations& destinations = {});
 
   /// Returns all state to its initial value.
   void reset();

@@ -72,6 +72,10 @@ class NativeExecutor : public Executor {
       : session_(std::move(library), threads) {}
 
   std::vector<Array> run(const std::vector<Array>& inputs) override { return session_.run(inputs); }
+  std::vector<Array> run_into(const std::vector<Array>& inputs,
+                              const Destinations& destinations) override {
+    return session_.run(inputs, destinations);
+  }
   void reset() override { session_.reset(); }
 
   void read(const Variable& variable, std::byte* to) override {

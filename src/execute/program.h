@@ -16,6 +16,11 @@ class Executor {
  public:
   virtual ~Executor() = default;
   virtual std::vector<Array> run(const std::vector<Array>& inputs) = 0;
+  /// The same, but it may write an output to its destination, and then returns that.
+  virtual std::vector<Array> run_into(const std::vector<Array>& inputs,
+                                      const Destinations& /*destinations*/) {
+    return run(inputs);
+  }
   virtual void reset() = 0;
   /// Each copies the bytes of one of the program's variables.
   virtual void read(const Variable& variable, std::byte* to) = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/narrow_weights.h"
 #include "graph/printer.h"
 #include "support/error.h"
 
@@ -232,6 +233,18 @@ class Rules {
     shape.push_back(a.end()[op.transpose_a ? -1 : -2]);
     shape.push_back(b.end()[op.transpose_b ? -2 : -1]);
     return {{accumulator_dtype(), shape}};
+  }
+
+  Types operator()(const op::NarrowMatMul& op) const {
+    require(in(0).rank() >= 1 && in(0).shape.back().is_constant(), "a known depth");
+    const bool is_real = in(0).dtype == DType::Float32;
+    require(is_real ? inputs_.size() > 2 : in(0).quantization && inputs_.size() < 4,
+            "floats with scales, or quantised bytes without zero points");
+    require(is_narrow_layout(op, in(0).shape.back().value(), std::span(inputs_).subspan(1)),
+            "constant weights in panels");
+    Shape shape = in(0).shape;
+    shape.back() = op.columns;
+    return {{inputs_.size() > 2 ? DType::Float32 : DType::Int32, shape}};
   }
 
   Types operator()(const op::Conv& op) const {

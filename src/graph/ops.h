@@ -262,6 +262,17 @@ struct MatMul {
   bool operator==(const MatMul&) const = default;
 };
 
+/// (a[..., k], words[, scales[, zero points]]) -> [..., columns]. A product with constant weights
+/// of 2 or 4 bits, which are too many to widen; graph/narrow_weights.h has their layout. Each block
+/// of the depth is summed, less its zero point and times its scale, into Float32. `a` has 8 bits
+/// and one zero point, or is Float32. Only floats take zero points, and only bytes go without
+/// scales, giving Int32.
+struct NarrowMatMul {
+  int bits;
+  int64_t columns;
+  bool operator==(const NarrowMatMul&) const = default;
+};
+
 /// (input[batch, space..., channels], filter[taps..., channels / groups, outputs]). Output o reads
 /// group o / (outputs / groups); a depthwise one has a group for each channel. Padding is zeros.
 struct Conv {
@@ -397,9 +408,9 @@ using AnyOp =
     std::variant<op::Parameter, op::Constant, op::DimValues, op::ReadDims, op::Iota, op::Unary,
                  op::Binary, op::Compare, op::Select, op::Cast, op::Lookup, op::Bitcast,
                  op::Reshape, op::Transpose, op::Broadcast, op::Slice, op::UpdateSlice, op::Pad,
-                 op::Concat, op::Gather, op::Scatter, op::MatMul, op::Conv, op::ConvTranspose,
-                 op::Pool, op::Reduce, op::ArgReduce, op::Scan, op::Softmax, op::LayerNorm,
-                 op::TopK, op::NonZero, op::Resize, op::If, op::While, op::ReadState,
+                 op::Concat, op::Gather, op::Scatter, op::MatMul, op::NarrowMatMul, op::Conv,
+                 op::ConvTranspose, op::Pool, op::Reduce, op::ArgReduce, op::Scan, op::Softmax,
+                 op::LayerNorm, op::TopK, op::NonZero, op::Resize, op::If, op::While, op::ReadState,
                  op::WriteState, op::Assert>;
 
 /// A class of its own only so that copying one is compiled once, which takes seconds.

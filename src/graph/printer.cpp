@@ -10,13 +10,14 @@ namespace kiln {
 namespace {
 
 constexpr std::array kOpNames = {
-    "parameter",   "constant",  "dim_values", "read_dims", "iota",         "unary",
-    "binary",      "compare",   "select",     "cast",      "lookup",       "bitcast",
-    "reshape",     "transpose", "broadcast",  "slice",     "update_slice", "pad",
-    "concat",      "gather",    "scatter",    "matmul",    "conv",         "conv_transpose",
-    "pool",        "reduce",    "arg_reduce", "scan",      "softmax",      "layer_norm",
-    "top_k",       "non_zero",  "resize",     "if",        "while",        "read_state",
-    "write_state", "assert"};
+    "parameter",  "constant",     "dim_values",    "read_dims", "iota",
+    "unary",      "binary",       "compare",       "select",    "cast",
+    "lookup",     "bitcast",      "reshape",       "transpose", "broadcast",
+    "slice",      "update_slice", "pad",           "concat",    "gather",
+    "scatter",    "matmul",       "narrow_matmul", "conv",      "conv_transpose",
+    "pool",       "reduce",       "arg_reduce",    "scan",      "softmax",
+    "layer_norm", "top_k",        "non_zero",      "resize",    "if",
+    "while",      "read_state",   "write_state",   "assert"};
 static_assert(kOpNames.size() == std::variant_size_v<AnyOp>);
 
 constexpr std::array kUnaryNames = {"abs",        "neg",        "not",   "count_leading_zeros",
@@ -111,6 +112,9 @@ struct Attributes {
   std::string operator()(const op::Scatter& op) const { return " " + text(op.combiner); }
   std::string operator()(const op::MatMul& op) const {
     return flag(op.transpose_a, "transpose_a") + flag(op.transpose_b, "transpose_b");
+  }
+  std::string operator()(const op::NarrowMatMul& op) const {
+    return fmt::format(" bits={}", op.bits);
   }
   std::string operator()(const op::Conv& op) const {
     return fmt::format(" {} groups={}", text(op.window), op.groups);

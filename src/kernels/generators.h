@@ -14,6 +14,8 @@ void generate_contraction(Frame& frame, const plan::Kernel& kernel);
 void generate_winograd(Frame& frame, const plan::Kernel& kernel);
 void generate_staged_product(Frame& frame, const plan::Kernel& kernel);
 void generate_attention(Frame& frame, const plan::Kernel& kernel);
+void generate_narrow_product(Frame& frame, const plan::Kernel& kernel);
+void generate_dots(Frame& frame, const plan::Kernel& kernel);
 void generate_softmax(Frame& frame, const plan::Kernel& kernel);
 void generate_layer_norm(Frame& frame, const plan::Kernel& kernel);
 void generate_scan(Frame& frame, const plan::Kernel& kernel);

@@ -81,8 +81,7 @@ int64_t count_unrolled(const Target& target, const TileProduct& product, Expr st
 Exprs add_pairs(const Exprs& vectors) {
   Exprs sums;
   for (size_t i = 0; i < vectors.size(); i += 2) {
-    const Expr both = loops::join({vectors[i], vectors[std::min(i + 1, vectors.size() - 1)]});
-    sums.push_back(both.builder->append(loops::Opcode::AddPairs, vectors[i].type(), {both}));
+    sums.push_back(loops::add_pairs(vectors[i], vectors[std::min(i + 1, vectors.size() - 1)]));
   }
   return sums;
 }

@@ -21,11 +21,10 @@ using plan::Buffer;
 
 /// By plan::Algorithm.
 constexpr std::array kGenerators = {
-    generate_map,         generate_reduce,   generate_window,
-    generate_contraction, generate_winograd, generate_staged_product,
-    generate_attention,   generate_softmax,  generate_layer_norm,
-    generate_scan,        generate_scatter,  generate_non_zero,
-    generate_top_k,       generate_fill};
+    generate_map,      generate_reduce,         generate_window,     generate_contraction,
+    generate_winograd, generate_staged_product, generate_attention,  generate_narrow_product,
+    generate_dots,     generate_softmax,        generate_layer_norm, generate_scan,
+    generate_scatter,  generate_non_zero,       generate_top_k,      generate_fill};
 
 /// Loops ask whether to stop after about this many multiplications or stored elements.
 constexpr int64_t kWorkBetweenPolls = 1 << 20;
@@ -85,6 +84,15 @@ class EntryWriter {
   }
 
   void operator()(const plan::Kernel& kernel) {
+    if (kernel.may_be_in_place) {
+      const Expr source = scope_.address(kernel.epilogue.loads[0]);
+      b_.when(not_equal(source, scope_.address(kernel.outputs[0])), [&] { call(kernel); });
+    } else {
+      call(kernel);
+    }
+  }
+
+  void call(const plan::Kernel& kernel) {
     if (kernel.outputs[0].size() == 0 && kernel.outputs.size() == 1) {
       return;
     }

@@ -98,6 +98,19 @@ std::vector<Level> plan_levels(const std::vector<SignatureGraph>& signatures,
   return levels;
 }
 
+/// The interface may promise only what every level does.
+void agree_on_updates(std::vector<Level>& levels) {
+  std::vector<plan::Plan>& described = levels.front().plans;
+  for (const Level& level : levels) {
+    for (size_t i = 0; i < described.size(); ++i) {
+      for (size_t output = 0; output < described[i].outputs.size(); ++output) {
+        int& input = described[i].outputs[output].updated_input;
+        input = input == level.plans[i].outputs[output].updated_input ? input : -1;
+      }
+    }
+  }
+}
+
 Contents make_contents(const std::vector<SignatureGraph>& signatures,
                        const LibraryOptions& options) {
   const bool is_c = options.kind == LibraryKind::CSource;
@@ -111,6 +124,7 @@ Contents make_contents(const std::vector<SignatureGraph>& signatures,
     require_made_for(*options.tuning, targets);
   }
   contents.levels = plan_levels(signatures, targets, options);
+  agree_on_updates(contents.levels);
   pool_weights(contents, options.borrows_weights);
   SessionMemory& memory = contents.memory;
   for (Level& level : contents.levels) {

@@ -49,7 +49,9 @@ kiln_port describe(const plan::Port& port, Data& data) {
     const Dim& extent = type.shape[axis];
     result.shape[axis] = extent.is_constant() ? extent.value() : -1;
     result.limit[axis] = std::min<int64_t>(extent.bounds().upper, INT32_MAX);
+    result.empty_axes |= extent.bounds().lower < 1 ? int64_t{1} << axis : 0;
   }
+  result.updated_input = port.updated_input;
   if (type.quantization) {
     result.scale_count = static_cast<int64_t>(type.quantization->scales.size());
     result.quantized_axis = type.quantization->axis;

@@ -55,6 +55,9 @@ typedef struct @_tensor_info {
   int32_t quantized_axis;
   const float* scales;
   const int64_t* zero_points;
+  /* For an output that is an input with some changes, that input's index, and otherwise -1. Given
+     the same data for both, a run writes only the changes. */
+  int32_t updated_input;
 } @_tensor_info;
 
 /* Start from $_DEFAULT_OPTIONS and change what you need. */
@@ -102,7 +105,7 @@ void @_reset(@_session* session);
 )";
 
 constexpr std::string_view kRunning = R"(
-   Inputs and outputs must not overlap.
+   Inputs and outputs must not overlap, except as updated_input allows.
    An output of fixed shape is written to the data that you supply. For an output of open shape,
    the run sets data to memory of the session, which is valid until its next run and must not be
    an input of that run. The run sets the rank and the shape of every output. */)";

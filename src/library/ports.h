@@ -17,6 +17,8 @@ struct LibraryPort {
   DType dtype;
   /// -1 for an open extent.
   std::vector<int64_t> shape;
+  /// For an output, the input whose memory it may be given, or -1.
+  int updated_input = -1;
 };
 
 /// A tensor that a session keeps from one run to the next.

@@ -284,6 +284,10 @@ Expr join(const Exprs& vectors) {
   return vectors.size() == 1 ? first : first.builder->append(Opcode::Join, type, vectors);
 }
 
+Expr add_pairs(Expr first, Expr second) {
+  return first.builder->append(Opcode::AddPairs, first.type(), {join({first, second})});
+}
+
 Expr pin(Expr vector) {
   return vector.builder->append(Opcode::Pin, vector.type(), {vector});
 }

@@ -147,6 +147,8 @@ Expr part(Expr vector, int first, int lanes);
 /// One long vector from several of one type. An operation on it is done on each of them in turn
 /// before the next begins, so their latencies overlap.
 Expr join(const Exprs& vectors);
+/// The sums of neighbouring lanes of `first`, and then of `second`.
+Expr add_pairs(Expr first, Expr second);
 /// Keeps a hot loop in the order in which it was written, which is one that fits the registers.
 Expr pin(Expr vector);
 Expr offset(Expr pointer, const Operand& bytes);

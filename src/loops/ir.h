@@ -77,6 +77,7 @@ enum class Opcode : uint8_t {
   /// (Float32 vector): the bits of the nearest bfloat16, with subnormals flushed. Only for a target
   /// that multiplies those.
   ToBFloat16,
+  FromFloat16,  ///< (UInt16 vector): the Float32 with that value. Only for a target that has it.
 
   Splat,
   Extract,   ///< (vector): lane `immediate`.

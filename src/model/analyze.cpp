@@ -11,6 +11,9 @@ Dim multiply_adds(const Node& node) {
   if (const auto* matmul = node.as<op::MatMul>()) {
     return node.types[0].size() * node.inputs[0].dim(matmul->transpose_a ? -2 : -1);
   }
+  if (node.is<op::NarrowMatMul>()) {
+    return node.types[0].size() * node.inputs[0].dim(-1);
+  }
   if (!node.is<op::Conv>() && !node.is<op::ConvTranspose>()) {
     return 0;
   }
@@ -37,6 +40,12 @@ std::optional<int64_t> count_multiply_adds(const Graph& graph) {
 int64_t count_parameters(const Graph& graph) {
   std::unordered_set<const Node*> counted;
   int64_t total = 0;
+  for_each_node(graph.body, [&](const Node& node) {
+    const auto* narrow = node.as<op::NarrowMatMul>();
+    if (narrow != nullptr && counted.insert(node.inputs[1].node).second) {
+      total += narrow->columns * node.inputs[0].dim(-1).value();
+    }
+  });
   for_each_node(graph.body, [&](const Node& node) {
     for (const Value input : node.inputs) {
       const Array* constant = input.constant();

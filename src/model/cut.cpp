@@ -66,10 +66,26 @@ void apply_shape(const std::vector<Dimension>& shape, TensorInfo& input, ImportO
     if (dimension.size < Dimension::kOpen || dimension.limit.value_or(1) < 1) {
       fail("the shape given for '{}' has a negative size or a limit below 1", input.name);
     }
-    extents.push_back({dimension.size, dimension.name, dimension.limit});
+    extents.push_back({dimension.size, dimension.name, dimension.limit, dimension.may_be_empty});
     sizes.push_back(dimension.size);
   }
   input.shape = std::move(sizes);
+}
+
+/// Saying at one use of a name that it may be empty says so for all.
+void spread_emptiness(ImportOptions& request) {
+  std::set<std::string> names;
+  for (const auto& [input, extents] : request.shapes) {
+    for (const Extent& extent : extents) {
+      names.insert(extent.may_be_empty ? extent.name : "");
+    }
+  }
+  names.erase("");
+  for (auto& [input, extents] : request.shapes) {
+    for (Extent& extent : extents) {
+      extent.may_be_empty = extent.may_be_empty || names.contains(extent.name);
+    }
+  }
 }
 
 void apply_shapes_and_bindings(const Options& options, Cut& cut) {
@@ -88,6 +104,7 @@ void apply_shapes_and_bindings(const Options& options, Cut& cut) {
       cut.info.inputs.push_back(std::move(input));
     }
   }
+  spread_emptiness(cut.request);
 }
 
 /// "node" for "node:0", and the other way round.

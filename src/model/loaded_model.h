@@ -87,7 +87,7 @@ Model with_source(const Model& model, std::shared_ptr<const Source> source, Opti
 Graph import_without_values(const LoadedModel& model);
 
 /// The graph of each signature that a library of the model holds. A variable that one of them
-/// writes is state in all.
-std::vector<SignatureGraph> import_signatures(LoadedModel& model);
+/// writes is state in all. `widens_weights` is as in ImportOptions.
+std::vector<SignatureGraph> import_signatures(LoadedModel& model, bool widens_weights = false);
 
 }  // namespace kiln

@@ -50,10 +50,12 @@ Graph import_or_hint(const LoadedModel& model, const ImportOptions& request) {
 }
 
 /// A file that is shipped cannot be made again once a caller turns out to feed an optional input.
-Graph import_whole_signature(const LoadedModel& model, const std::set<std::string>& variables) {
+Graph import_whole_signature(const LoadedModel& model, const std::set<std::string>& variables,
+                             bool widens_weights) {
   ImportOptions request = model.main_cut()->request;
   request.selection.feeds_optional_inputs = true;
   request.variables = variables;
+  request.widens_weights = widens_weights;
   return import_or_hint(model, request);
 }
 
@@ -76,7 +78,7 @@ Graph import_without_values(const LoadedModel& model) {
   return import_or_hint(model, model.main_cut()->request);
 }
 
-std::vector<SignatureGraph> import_signatures(LoadedModel& model) {
+std::vector<SignatureGraph> import_signatures(LoadedModel& model, bool widens_weights) {
   const std::vector<std::string>& keys = model.signatures();
   std::vector<SignatureGraph> signatures(keys.size());
   std::set<std::string> variables;
@@ -89,8 +91,9 @@ std::vector<SignatureGraph> import_signatures(LoadedModel& model) {
        due = std::ranges::find_if(followed, is_due)) {
     const size_t i = due - followed.begin();
     try {
-      signatures[i] = {keys[i], import_whole_signature(
-                                    i == 0 ? model : *model.for_signature(keys[i]), variables)};
+      signatures[i] = {
+          keys[i], import_whole_signature(i == 0 ? model : *model.for_signature(keys[i]), variables,
+                                          widens_weights)};
     } catch (const Error&) {
       rethrow_in_signature(keys[i], keys.size());
     }

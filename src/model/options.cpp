@@ -44,11 +44,19 @@ Dimension Dimension::parse(std::string_view text) {
   const size_t colon = text.find(':');
   Dimension open{.name = std::string(text.substr(0, colon))};
   if (colon != std::string_view::npos) {
-    open.limit = try_parse<int64_t>(text.substr(colon + 1)).value_or(0);
+    constexpr std::string_view kFromZero = "0..";
+    std::string_view limit = text.substr(colon + 1);
+    open.may_be_empty = limit.starts_with(kFromZero);
+    limit.remove_prefix(open.may_be_empty ? kFromZero.size() : 0);
+    if (!limit.empty() || !open.may_be_empty) {
+      open.limit = try_parse<int64_t>(limit).value_or(0);
+    }
   }
   if (!is_word(open.name) || open.limit.value_or(1) < 1) {
-    fail("'{}' is not a dimension; expected a size, ?, a name, or a name and a limit (batch:64)",
-         text);
+    fail(
+        "'{}' is not a dimension; expected a size, ?, a name, or a name and a limit "
+        "(batch:64, or batch:0..64 if it may be empty)",
+        text);
   }
   return open;
 }

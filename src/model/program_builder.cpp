@@ -32,7 +32,8 @@ void add_request(CacheKey& key, const ImportOptions& request) {
   for (const auto& [name, shape] : request.shapes) {
     std::vector<std::string> parts = {name};
     for (const Extent& extent : shape) {
-      parts.push_back(fmt::format("{} {} {}", extent.size, extent.limit.value_or(-1), extent.name));
+      parts.push_back(fmt::format("{} {} {} {}", extent.size, extent.limit.value_or(-1),
+                                  extent.may_be_empty, extent.name));
     }
     add_list(key, parts);
   }

@@ -8,6 +8,7 @@
 #include <set>
 #include <utility>
 
+#include "model/deliver.h"
 #include "model/loaded_model.h"
 #include "model/session_access.h"
 #include "model/tensors.h"
@@ -104,7 +105,7 @@ class Session::Implementation {
     return run_cut(model_->main_cut(), std::move(inputs));
   }
 
-  NamedArrays run_named(const NamedArrays& arrays) {
+  NamedArrays run_named(const NamedArrays& arrays, const NamedArrays& into = {}) {
     if (!routing_.cut || !std::ranges::equal(arrays, routing_.names, {}, &NamedArray::name)) {
       routing_ = route(*model_, arrays);
     }
@@ -113,7 +114,9 @@ class Session::Implementation {
     for (const size_t position : routing_.positions) {
       inputs.push_back(arrays[position].array);
     }
-    std::vector<Array> outputs = run_cut(routing_.cut, std::move(inputs));
+    const Destinations destinations = find_destinations(routing_.cut->info.outputs, into);
+    std::vector<Array> outputs = run_cut(routing_.cut, std::move(inputs), destinations);
+    deliver(outputs, destinations, routing_.cut->info.outputs);
     NamedArrays results;
     results.reserve(outputs.size());
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -133,7 +136,8 @@ class Session::Implementation {
   }
 
  private:
-  std::vector<Array> run_cut(const std::shared_ptr<const Cut>& cut, std::vector<Array> inputs) {
+  std::vector<Array> run_cut(const std::shared_ptr<const Cut>& cut, std::vector<Array> inputs,
+                             const Destinations& destinations = {}) {
     const LimitScope limits(model_->options().limits);
     if (fork_depth_ != fork_depth()) {
       leave_parent();
@@ -144,24 +148,25 @@ class Session::Implementation {
     }
     if (!running_.front()->specialization->is_general()) {
       repeats_ = 0;
-      return run_chosen(inputs);
+      return run_chosen(inputs, destinations);
     }
     if (!stays_hot(inputs)) {
       try {
-        return run_chosen(inputs);
+        // The inputs must stay as they are, since this run may have to be repeated.
+        return run_chosen(inputs, {});
       } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
         // A special program has the answer, or else the better message.
       }
     }
     choose_program(cut, inputs, Fit::Special);
-    return run_chosen(inputs);
+    return run_chosen(inputs, destinations);
   }
 
-  std::vector<Array> run_chosen(std::vector<Array>& inputs) {
+  std::vector<Array> run_chosen(std::vector<Array>& inputs, const Destinations& destinations) {
     const std::shared_ptr<Running>& current = running_.front();
     state_->lend_to(current);
     current->specialization->drop_compiled_in(inputs);
-    return current->executor->run(inputs);
+    return current->executor->run_into(inputs, destinations);
   }
 
   /// Counts a run of a general program, and says whether its shapes have earned a special one.
@@ -269,6 +274,10 @@ std::vector<Array> Session::run(std::vector<Array> inputs) {
 
 NamedArrays Session::run_named(const NamedArrays& inputs) {
   return implementation_->run_named(inputs);
+}
+
+NamedArrays Session::run_into(const NamedArrays& inputs, const NamedArrays& outputs) {
+  return implementation_->run_named(inputs, outputs);
 }
 
 Session Session::for_signature(const std::string& key) {

@@ -26,11 +26,20 @@ bool compile_in(Specialization& specialization, const std::vector<std::string>& 
   return progress;
 }
 
-/// Compiled code takes an open extent to be at least 1, so an empty axis gets a program of its own.
-bool suits(const std::vector<int64_t>& shape, const std::vector<int64_t>& compiled) {
-  return std::ranges::equal(shape, compiled, [](int64_t extent, int64_t wanted) {
-    return wanted < 0 ? extent > 0 : extent == wanted;
-  });
+/// Compiled code takes an open extent to be at least 1 unless it was told otherwise, so an empty
+/// axis gets a program of its own.
+bool suits(const Cut& cut, size_t input, const std::vector<int64_t>& shape,
+           const std::vector<int64_t>& compiled) {
+  const auto may_be_empty = [&](size_t axis) {
+    const auto asked = cut.request.shapes.find(cut.info.inputs[input].name);
+    return asked != cut.request.shapes.end() && asked->second.at(axis).may_be_empty;
+  };
+  bool is_suited = shape.size() == compiled.size();
+  for (size_t axis = 0; is_suited && axis < shape.size(); ++axis) {
+    is_suited =
+        compiled[axis] < 0 ? shape[axis] > 0 || may_be_empty(axis) : shape[axis] == compiled[axis];
+  }
+  return is_suited;
 }
 
 /// Fixes the open extents that are 0 in these inputs, and those of the same names.
@@ -39,7 +48,8 @@ void fix_empty_axes(const Cut& cut, const std::vector<Array>& inputs, ImportOpti
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto asked = request.shapes.find(cut.info.inputs[i].name);
     for (int axis = 0; asked != request.shapes.end() && axis < inputs[i].rank(); ++axis) {
-      if (Extent& extent = asked->second.at(axis); inputs[i].shape()[axis] == 0) {
+      if (Extent& extent = asked->second.at(axis);
+          inputs[i].shape()[axis] == 0 && !extent.may_be_empty) {
         names.insert(std::exchange(extent, {.size = 0}).name);
       }
     }
@@ -75,7 +85,7 @@ bool Specialization::accepts(const Cut& wanted, const std::vector<Array>& inputs
   size_t parameter = 0;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (values[i] ? values[i] != inputs[i]
-                  : !suits(inputs[i].shape(), program->input_shape(parameter++))) {
+                  : !suits(wanted, i, inputs[i].shape(), program->input_shape(parameter++))) {
       return false;
     }
   }

@@ -6,6 +6,7 @@
 #include "plan/memory/narrow_weights.h"
 #include "plan/memory/order_steps.h"
 #include "plan/memory/place_buffers.h"
+#include "plan/memory/update_inputs_in_place.h"
 #include "plan/memory/use_state_in_place.h"
 #include "plan/schedule/schedule.h"
 #include "plan/sweep/fuse_attention.h"
@@ -42,6 +43,7 @@ Plan make_plan(const Graph& graph, const Options& options) {
     grow_in_place(plan);
     elide_copies(plan, options);
     use_state_in_place(plan);
+    update_inputs_in_place(plan);
   }
   tile(plan, options);
   narrow_weights(plan, options);

@@ -1,6 +1,7 @@
 #include <numeric>
 #include <utility>
 
+#include "graph/narrow_weights.h"
 #include "reference/evaluate.h"
 #include "reference/wide.h"
 #include "reference/window.h"
@@ -79,6 +80,35 @@ Extents leading_axes(const Extents& shape) {
   return {shape.begin(), shape.end() - 2};
 }
 
+/// The numbers that one column of a NarrowMatMul's weights stands for.
+void read_column(const op::NarrowMatMul& op, const Call& call, int64_t column,
+                 std::span<double> weights) {
+  const auto place = [&](const Array& panels, int64_t row) {
+    return ((((column / kNarrowPanel) * panels.shape()[1]) + row) * kNarrowPanel) +
+           (column % kNarrowPanel);
+  };
+  const auto of_block = [&](size_t input, int64_t block, double otherwise) {
+    return input < call.inputs.size()
+               ? call.inputs[input].double_at(place(call.inputs[input], block))
+               : otherwise;
+  };
+  const Array& words = call.inputs[1];
+  const int64_t blocks = call.inputs.size() > 2 ? call.inputs[2].shape()[1] : 1;
+  const int64_t per_block = words.shape()[1] / blocks;
+  auto weight = weights.begin();
+  for (int64_t block = 0; block < blocks; ++block) {
+    const double scale = of_block(2, block, 1);
+    const double zero_point = of_block(3, block, 0);
+    for (int64_t row = block * per_block; row < (block + 1) * per_block; ++row) {
+      const uint32_t word = words.values<uint32_t>()[place(words, row)];
+      for (int position = 0; position < 32 / op.bits; ++position) {
+        const uint32_t raised = word << (32 - op.bits - narrow_shift(op.bits, position));
+        *weight++ = scale * ((static_cast<int32_t>(raised) >> (32 - op.bits)) - zero_point);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 Array compute(const op::MatMul& op, const Call& call) {
@@ -100,6 +130,21 @@ Array compute(const op::MatMul& op, const Call& call) {
       }
     }
   });
+}
+
+Array compute(const op::NarrowMatMul& op, const Call& call) {
+  Array result = call.new_result();
+  const std::vector<double> a = load_operand<double>(call, 0);
+  std::vector<double> weights(call.inputs[0].shape().back());
+  for (int64_t column = 0; column < op.columns; ++column) {
+    read_column(op, call, column, weights);
+    for (int64_t row = 0; row * op.columns < result.size(); ++row) {
+      const double sum = std::transform_reduce(weights.begin(), weights.end(),
+                                               a.begin() + (row * std::ssize(weights)), 0.0);
+      result.set_double((row * op.columns) + column, sum);
+    }
+  }
+  return result;
 }
 
 Array compute(const op::Conv& op, const Call& call) {

@@ -61,6 +61,7 @@ Array compute(const op::NonZero& op, const Call& call);
 
 // contraction.cpp
 Array compute(const op::MatMul& op, const Call& call);
+Array compute(const op::NarrowMatMul& op, const Call& call);
 Array compute(const op::Conv& op, const Call& call);
 Array compute(const op::ConvTranspose& op, const Call& call);
 

@@ -50,6 +50,9 @@ double work(const Node& node) {
   if (const auto* matmul = node.as<op::MatMul>()) {
     return element_count(node.types[0]) * input_extent(0, matmul->transpose_a ? -2 : -1);
   }
+  if (node.is<op::NarrowMatMul>()) {
+    return element_count(node.types[0]) * input_extent(0, -1);
+  }
   if (const auto* conv = node.as<op::Conv>()) {
     return element_count(node.types[0]) * tap_count(conv->window) * input_extent(1, -2);
   }

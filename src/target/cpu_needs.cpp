@@ -48,6 +48,8 @@ kiln_cpu_needs cpu_needs(const Target& target) {
   for (const FeatureBits& feature : kFeatureBits) {
     needs.*feature.word |= target.has(feature.name) ? feature.bits : 0;
   }
+  constexpr uint32_t kF16C = 1U << 29;
+  needs.leaf1_ecx |= target.has("avx") && target.converts_halves ? kF16C : 0;
   return needs;
 }
 

@@ -37,6 +37,7 @@ Target x86_target(const std::string& tuning, const Features& available) {
     return target;
   }
   target.vector_bytes = 32;
+  target.converts_halves = available.lookup("f16c");
   if (take({"avx512f", "avx512dq", "avx512cd", "avx512bw", "avx512vl"})) {
     target.vector_bytes = 64;
     target.vector_registers = 32;
@@ -71,6 +72,7 @@ std::string tuning_for(const std::string& name) {
 Target arm_target(const std::string& tuning, bool has_dot) {
   Target target{&kLinuxOnArm, tuning, {"neon"}};
   target.vector_registers = 32;
+  target.converts_halves = true;
   if (has_dot) {
     target.features.emplace_back("dotprod");
   }
@@ -103,6 +105,7 @@ Target software_model(Target real) {
   real.platform = host.platform;
   real.tuning = host.tuning;
   real.has_estimates = false;
+  real.converts_halves = false;
   return real;
 }
 

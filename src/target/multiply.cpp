@@ -12,6 +12,8 @@ constexpr Multiply::Types kFloats{DType::Float32, DType::Float32, DType::Float32
 constexpr Multiply::Types kWords{DType::Int16, DType::Int16, DType::Int32};
 constexpr Multiply::Types kSignedBytes{DType::Int8, DType::Int8, DType::Int32};
 constexpr Multiply::Types kMixedBytes{DType::UInt8, DType::Int8, DType::Int32};
+constexpr Multiply::Types kSignedNibbles{DType::Int8, DType::Int8, DType::Int16};
+constexpr Multiply::Types kMixedNibbles{DType::UInt8, DType::Int8, DType::Int16};
 constexpr Multiply::Types kBrainFloats{DType::BFloat16, DType::BFloat16, DType::Float32};
 
 /// A Zen 4 does twice the work of its FMA with this, and Intel's cores no more than theirs.
@@ -52,6 +54,16 @@ constexpr auto kRows = std::to_array<Multiply>({
      kWords, 8, 2, "vpmaddwd", Products, "llvm.x86.avx2.pmadd.wd", kTwoInstructions},
     {"SSE2 16-bit multiply-add", X86, "", "x86-64-v2",
      kWords, 4, 2, "pmaddwd", Products, "llvm.x86.sse2.pmadd.wd", kTwoInstructions},
+    {"AVX-512 8-bit multiply-add", X86, "avx512bw", "x86-64-v4",
+     kMixedNibbles, 32, 2, "vpmaddubsw", Products, "llvm.x86.avx512.pmaddubs.w.512",
+     kTwoInstructions},
+    {"AVX2 8-bit multiply-add", X86, "avx2", "x86-64-v3",
+     kMixedNibbles, 16, 2, "vpmaddubsw", Products, "llvm.x86.avx2.pmadd.ub.sw", kTwoInstructions},
+    {"SSSE3 8-bit multiply-add", X86, "ssse3", "x86-64-v2",
+     kMixedNibbles, 8, 2, "pmaddubsw", Products, "llvm.x86.ssse3.pmadd.ub.sw.128",
+     kTwoInstructions},
+    {"SSE2 8-bit arithmetic", X86, "", "x86-64",
+     kSignedNibbles, 8, 2, "pmullw"},
 
     {"NEON FMA", Arm, "neon", "aarch64",
      kFloats, 4, 1, "fmla"},
@@ -59,6 +71,8 @@ constexpr auto kRows = std::to_array<Multiply>({
      kSignedBytes, 4, 4, "sdot", Accumulating, "llvm.aarch64.neon.sdot.v4i32.v16i8"},
     {"NEON 16-bit multiply-add", Arm, "neon", "aarch64",
      kWords, 4, 2, "smull"},
+    {"NEON 8-bit multiply-add", Arm, "neon", "aarch64",
+     kSignedNibbles, 8, 2, "smull"},
 
     // Dots of signed bytes keep 8-bit weights and activations as they are.
     {"C floats", Portable, "", "", kFloats, 2, 1},

@@ -59,6 +59,9 @@ struct Multiply {
   Cost cost;
   int tile = 1;
 
+  /// Whether its sums have 16 bits. Those hold 16 products of a byte and a weight of 4 bits.
+  bool has_short_sums() const { return depth > 1 && types.sums == DType::Int16; }
+
   /// What one step reads of a row on the left, and of the weights.
   int left_bytes() const { return depth * size_of(types.left); }
   int right_bytes() const { return lanes * depth * size_of(types.right); }

@@ -6,13 +6,15 @@ namespace kiln {
 
 namespace {
 
-const Multiply* find_row(const Target& target, DType weights, bool on_tiles) {
+const Multiply* find_row(const Target& target, DType weights, bool on_tiles,
+                         bool has_short_sums = false) {
   const bool is_modelled = target.is_modelled();
   const Architecture architecture = is_modelled ? Architecture::X86 : target.platform->architecture;
   const auto& features = is_modelled ? target.modelled_features : target.features;
   for (const Multiply& row : multiply_instructions()) {
     if (row.architecture == architecture && row.types.right == weights &&
-        (row.tile > 1) == on_tiles && row.sum_bytes() == target.vector_bytes &&
+        (row.tile > 1) == on_tiles && row.has_short_sums() == has_short_sums &&
+        row.sum_bytes() == target.vector_bytes &&
         (row.feature.empty() || std::ranges::count(features, row.feature) > 0)) {
       return &row;
     }
@@ -32,6 +34,11 @@ const Multiply* Target::find_multiply(DType weights) const {
 
 const Multiply* Target::find_tile_multiply(DType weights) const {
   return find_row(*this, weights, true);
+}
+
+const Multiply& Target::narrow_multiply() const {
+  const Multiply* bytes = find_multiply(DType::Int8);
+  return *(bytes != nullptr ? bytes : find_row(*this, DType::Int8, false, true));
 }
 
 Target Target::plainer() const {

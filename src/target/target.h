@@ -32,6 +32,8 @@ struct Target {
   bool weaves = false;
   /// Whether it has the Fraction and Reciprocal of loops/ir.h.
   bool has_estimates = false;
+  /// Whether it has the FromFloat16 of loops/ir.h.
+  bool converts_halves = false;
   /// Of whole vectors and of broadcasts, from the first-level cache.
   double loads_per_cycle = 2;
   int64_t level1_bytes = 32 << 10;
@@ -45,6 +47,8 @@ struct Target {
   Multiply multiply_for(DType weights) const;
   /// The instruction on tiles for weights of this type, or null.
   const Multiply* find_tile_multiply(DType weights) const;
+  /// The best for bytes times weights of 4 bits or fewer, which every target has.
+  const Multiply& narrow_multiply() const;
 
   /// The same processor, for code that needs neither tiles nor bfloat16.
   Target plainer() const;

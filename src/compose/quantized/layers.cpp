@@ -111,14 +111,27 @@ Value DynamicQuantization::steps(Value x) const {
 
 Value DynamicQuantization::restore(Value sums, const Weights& weights,
                                    const std::vector<int64_t>& summed_axes) const {
-  if (zero_point_) {
-    Value totals =
-        b_.reduce(Combiner::Sum, b_.cast(weights.values, DType::Int32), summed_axes, false);
+  sums = without_zero_point(sums, [&] {
+    const Value wide = b_.cast(weights.values, DType::Int32);
     // A batch of matrices has its own totals for each, which the rows of `sums` share.
-    totals = b_.expand_dims(totals, -2);
-    sums = b_.sub(sums, b_.mul(b_.cast(zero_point_, DType::Int32), totals));
-  }
+    return b_.expand_dims(b_.reduce(Combiner::Sum, wide, summed_axes, false), -2);
+  });
   return restore_steps(b_.cast(sums, scale_.dtype()), weights);
+}
+
+Value DynamicQuantization::multiply(Value x, const NarrowMatrix& matrix,
+                                    const Weights& weights) const {
+  if (!weights.is_quantized()) {
+    const Value sums = matrix.product(b_, quantize(x));
+    return b_.mul(without_zero_point(sums, [&] { return matrix.totals(b_); }), scale_);
+  }
+  const Value sums = without_zero_point(matrix.integer_product(b_, quantize(x)),
+                                        [&] { return matrix.integer_totals(b_); });
+  return restore_steps(b_.cast(sums, scale_.dtype()), weights);
+}
+
+Value DynamicQuantization::without_zero_point(Value sums, FunctionRef<Value()> totals) const {
+  return zero_point_ ? b_.sub(sums, b_.mul(b_.cast(zero_point_, sums.dtype()), totals())) : sums;
 }
 
 Value DynamicQuantization::restore_steps(Value sums, const Weights& weights) const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compose/quantized/encoding.h"
+#include "compose/quantized/narrow_matrix.h"
 
 namespace kiln {
 
@@ -44,8 +45,14 @@ class DynamicQuantization {
   /// The same from Float32 sums of steps.
   Value restore_steps(Value sums, const Weights& weights) const;
 
+  /// The real product of the tensor that was measured and weights without zero points. Given the
+  /// scales of `weights`, it takes them for the matrix's own, and sums in integers.
+  Value multiply(Value x, const NarrowMatrix& matrix, const Weights& weights) const;
+
  private:
   Value rounded(Value x) const;
+  /// `totals` are the sums for inputs of 1.
+  Value without_zero_point(Value sums, FunctionRef<Value()> totals) const;
 
   Builder& b_;
   Value scale_;

@@ -188,6 +188,11 @@ class Scalarizer {
           result.insert(result.end(), lanes_[operand].begin(), lanes_[operand].end());
         }
         return result;
+      case Opcode::AddPairs:
+        for (size_t lane = 0; lane < in(x, 0).size(); lane += 2) {
+          result.push_back(in(x, 0)[lane] + in(x, 0)[lane + 1]);
+        }
+        return result;
       case Opcode::Dot:
         return dot(in(x, 0), in(x, 1), in(x, 2));
       case Opcode::Load:

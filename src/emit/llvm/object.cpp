@@ -101,7 +101,7 @@ Object compile(const Target& target, FunctionRef<void(LLVMModuleRef)> fill) {
   initialize_llvm();
   const std::string triple(target.platform->triple);
   const std::string cpu(target.platform->plainest_cpu);
-  std::string features;
+  std::string features = target.has("avx") && target.converts_halves ? "+f16c" : "";
   for (const std::string_view feature : target.features) {
     features += fmt::format("{}+{}", features.empty() ? "" : ",", feature);
   }

@@ -37,6 +37,10 @@ class CommonOperation : Operation {
         return b_.CreateBitCast(in(0), result_type());
       case Opcode::Narrow:
         return narrow();
+      case Opcode::FromFloat16:
+        return b_.CreateFPExt(
+            b_.CreateBitCast(in(0), llvm::FixedVectorType::get(b_.getHalfTy(), lanes())),
+            result_type());
       case Opcode::Splat:
         return b_.CreateVectorSplat(lanes(), in(0));
       case Opcode::Extract:
@@ -264,7 +268,9 @@ class CommonOperation : Operation {
   }
 
   Value* dot() {
-    const Multiply* row = target_.find_multiply(weights_of(operands_[2].type.dtype));
+    const Multiply* row = instruction_.type.dtype == DType::Int16
+                              ? &target_.narrow_multiply()
+                              : target_.find_multiply(weights_of(operands_[2].type.dtype));
     expect(row != nullptr && row->lanes == lanes(), "a dot is an instruction of the target");
     const bool is_real = is_float(row->types.sums);
     llvm::Type* operand = is_real
@@ -300,7 +306,7 @@ class CommonOperation : Operation {
   }
 
   Value* dot_by_arithmetic(int group) {
-    llvm::Type* wide = type_of({DType::Int32, lanes() * group});
+    llvm::Type* wide = type_of({instruction_.type.dtype, lanes() * group});
     Value* left = b_.CreateIntCast(in(1), wide, is_signed_integer(operands_[1].type.dtype));
     Value* products = b_.CreateMul(left, b_.CreateSExt(in(2), wide));
     Value* sum = pick(products, 0, lanes(), group);

@@ -119,8 +119,8 @@ Dim InputMaker::make_extent(const Extent& extent, const std::string& input, size
   if (extent.size >= 0) {
     return extent.size;
   }
-  const Bounds bounds{.lower = 1, .upper = extent.limit.value_or(Bounds::kNone)};
-  if (bounds.upper < bounds.lower) {
+  const Bounds bounds{extent.may_be_empty ? 0 : 1, extent.limit.value_or(Bounds::kNone)};
+  if (bounds.upper < 1) {
     fail("the limit of axis {} of input '{}' must be at least 1", axis, input);
   }
   if (extent.name.empty()) {

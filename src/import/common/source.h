@@ -75,6 +75,8 @@ struct Extent {
   std::string name;
   /// The largest that an open extent may be, if there is a limit.
   std::optional<int64_t> limit;
+  /// Whether an open extent may be 0. Those of one name agree on this.
+  bool may_be_empty = false;
   bool operator==(const Extent&) const = default;
 };
 
@@ -90,6 +92,8 @@ struct ImportOptions {
   bool exact = false;
   /// Whether to follow those kernels even where they do not compute what the model says.
   bool repeats_faults = false;
+  /// Whether the graph must do without NarrowMatMul.
+  bool widens_weights = false;
   /// Variables that must be state even if the selection never writes them, by their states' names.
   std::set<std::string> variables;
 };

@@ -80,7 +80,9 @@ class TfliteSource : public Source {
       inputs.push_back(value ? Item(value) : Item());
     }
     Importer importer(model_, builder,
-                      {.exact = options.exact, .repeats_faults = options.repeats_faults});
+                      {.exact = options.exact,
+                       .repeats_faults = options.repeats_faults,
+                       .widens_weights = options.widens_weights});
     importer.trace_into(options.trace);
     const Items outputs = importer.import(entry.part, inputs);
     for (size_t i = 0; i < outputs.size(); ++i) {

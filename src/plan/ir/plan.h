@@ -74,9 +74,15 @@ enum class Algorithm : uint8_t {
   /// instruction reads. The last depth axis is dense.
   Staged,
   /// softmax(prologue(q k)) v in Float32. Inputs: q[batch..., rows, depth], k[batch..., depth,
-  /// keys]
-  /// and v[batch..., keys, columns]. The prologue is [batch..., rows, keys], and its anchor is q k.
+  /// keys] and v[batch..., keys, columns]. The prologue is [batch..., rows, keys], and its anchor
+  /// is q k.
   Attention,
+  /// A NarrowMatMul, with that op's inputs. The first and the output have a last row axis, and
+  /// tiles end with it.
+  Narrow,
+  /// A Float32 product of a few rows, whose vectors run along the depth. Inputs: a[batch..., rows,
+  /// depth] and b[batch..., columns, depth].
+  Dots,
   /// Input and output are [rows..., columns].
   Softmax,
   LayerNorm,
@@ -147,6 +153,8 @@ struct Kernel {
   int64_t multiply_adds = 0;
   /// Whether this copy hands a value to the next iteration of a loop.
   bool is_back_edge = false;
+  /// Whether this copy is from an input to an output that the caller may have put in its place.
+  bool may_be_in_place = false;
 };
 
 struct Step;
@@ -227,6 +235,8 @@ struct Port {
   Type type;
   /// Dense. An output of open shape is not in an Output buffer: the caller is pointed to it.
   View view;
+  /// For an output, the input whose memory it may be given, or -1.
+  int updated_input = -1;
 };
 
 struct Plan {

@@ -8,8 +8,8 @@ namespace kiln::plan {
 namespace {
 
 constexpr std::array kAlgorithmNames = {
-    "map",     "reduce",     "window", "contraction", "winograd", "staged", "attention",
-    "softmax", "layer_norm", "scan",   "scatter",     "non_zero", "top_k",  "fill"};
+    "map",  "reduce",  "window",     "contraction", "winograd", "staged",   "attention", "narrow",
+    "dots", "softmax", "layer_norm", "scan",        "scatter",  "non_zero", "top_k",     "fill"};
 constexpr std::array kBufferNames = {"temporary", "growing", "private", "state",
                                      "weights",   "input",   "output"};
 
@@ -45,7 +45,7 @@ class Printer {
   void operator()(const Kernel& kernel) {
     const Tiling& tiling = kernel.tiling;
     std::string choices = kernel.is_parallel ? " parallel" : "";
-    if (kernel.algorithm >= Algorithm::Window && kernel.algorithm <= Algorithm::Attention) {
+    if (kernel.algorithm >= Algorithm::Window && kernel.algorithm <= Algorithm::Narrow) {
       choices += fmt::format(" tile={}x{} block={}{}{}", tiling.rows, tiling.vectors, tiling.block,
                              tiling.by_lines ? " lines" : "",
                              tiling.prefetching_tiles > 0 ? " prefetch" : "");
@@ -115,6 +115,9 @@ std::string name_of(const Kernel& kernel) {
     return fmt::format("{}{}{}", op_name(kernel.anchor->op), is_rounded ? "_bfloat16" : "",
                        kernel.tiling.multiply.tile > 1 ? "_tiles" : "");
   }
+  if (kernel.algorithm == Algorithm::Dots) {
+    return "matmul_transposed";
+  }
   if (kernel.algorithm == Algorithm::Window) {
     return kernel.anchor->is<op::Pool>() ? "pool" : "depthwise";
   }
@@ -122,7 +125,7 @@ std::string name_of(const Kernel& kernel) {
     return op_name(kernel.anchor->op);
   }
   if (kernel.algorithm == Algorithm::Map && kernel.epilogue.terms.size() == 1) {
-    return "copy";
+    return kernel.may_be_in_place ? "copy_if_apart" : "copy";
   }
   return kAlgorithmNames.at(static_cast<size_t>(kernel.algorithm));
 }

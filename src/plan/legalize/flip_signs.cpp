@@ -26,7 +26,8 @@ std::unordered_set<const Node*> find_flipped_results(const Graph& graph, const O
   for_each_node(graph.body, [&](const Node& node) {
     const auto reader = readers.find(&node);
     const bool is_product =
-        (node.is<op::Conv>() || node.is<op::MatMul>()) && node.inputs[0].type().quantization;
+        (node.is<op::Conv>() || node.is<op::MatMul>() || node.is<op::NarrowMatMul>()) &&
+        node.inputs[0].type().quantization;
     const bool is_widening = node.is<op::Cast>() && size_of(node.types[0].dtype) >= 4 &&
                              reader != readers.end() && reader->second != nullptr;
     refuse(std::span(node.inputs).subspan(is_product || is_widening ? 1 : 0));

@@ -205,6 +205,9 @@ class Legalizer {
     if (node.is<op::Conv>() || node.is<op::MatMul>()) {
       return {legalize_product(context, node, inputs[0], inputs[1])};
     }
+    if (node.is<op::NarrowMatMul>()) {
+      return {legalize_narrow_product(context, node, std::move(inputs))};
+    }
     if (node.is<op::Pool>()) {
       return {legalize_pool(context, node, inputs[0])};
     }

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "graph/narrow_weights.h"
 #include "plan/legalize/flip_signs.h"
 #include "plan/legalize/legalize.h"
 
@@ -154,6 +155,9 @@ bool is_depthwise(const Node& node) {
 }
 
 const Multiply* find_byte_dot(const Node& node, const Options& options) {
+  if (node.is<op::NarrowMatMul>()) {
+    return &options.target.narrow_multiply();
+  }
   const Value weights = node.inputs[1];
   // A depthwise layer must first weave the pixels of a line into dots, and pad its filter to them.
   const bool suits = !has_lone_channels(node) || (options.target.weaves && !options.favours_size &&
@@ -173,6 +177,24 @@ Value legalize_product(const Legalizing& context, const Node& node, Value a, Val
   const DType wide = size_of(dtype) < 4 ? narrowest : dtype;
   a = builder.cast(a, wide);
   return builder.cast(product_of(context, node, a, builder.cast(b, wide), wide, 0), dtype);
+}
+
+Value legalize_narrow_product(const Legalizing& context, const Node& node, Values inputs) {
+  Builder& b = context.b;
+  int64_t zero = 0;
+  if (Value& a = inputs[0]; !is_float(a.dtype())) {
+    const DType wanted = find_byte_dot(node, context.options)->types.left;
+    a = a.dtype() == wanted ? a : with_sign_flipped(b, a);
+    zero =
+        zero_point(node.inputs[0]) + (wanted == node.inputs[0].dtype() ? 0 : flip_offset(wanted));
+  }
+  const Value sums = context.append_raw(node.op, inputs, node.types).result();
+  if (zero == 0) {
+    return sums;
+  }
+  const Array totals = narrow_totals(*node.as<op::NarrowMatMul>(), *inputs[1].constant(),
+                                     inputs.size() > 2 ? inputs[2].constant() : nullptr);
+  return b.add(sums, b.mul(b.constant(totals), static_cast<double>(-zero)));
 }
 
 }  // namespace kiln::plan

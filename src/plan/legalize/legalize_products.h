@@ -17,10 +17,13 @@ struct Legalizing {
   Value take_padding(Value image, Window& window, Value fill) const;
 };
 
-/// The instruction that multiplies the bytes of a quantised Conv or MatMul as they are, or null.
+/// The instruction that multiplies the bytes of a quantised product as they are, or null.
 const Multiply* find_byte_dot(const Node& node, const Options& options);
 
 /// Legalises a Conv or MatMul `node`, whose operands have become `a` and `b`.
 Value legalize_product(const Legalizing& context, const Node& node, Value a, Value b);
+
+/// The same for a NarrowMatMul, whose bytes then have the instruction's sign and no zero point.
+Value legalize_narrow_product(const Legalizing& context, const Node& node, Values inputs);
 
 }  // namespace kiln::plan

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "plan/ir/plan.h"
+#include "plan/ir/timeline.h"
 
 namespace kiln::plan {
 
@@ -18,6 +19,12 @@ inline int target_of(const Kernel& copy) {
 
 /// Whether the view is all of its buffer, in order.
 bool is_whole(const Plan& plan, const View& view);
+
+/// The kernel of a step that copies all of one buffer to all of another, or else null.
+const Kernel* as_whole_copy(const Plan& plan, const Step* step);
+
+/// By buffer: the moments that write to it, ascending.
+std::vector<std::vector<int>> find_writes(const Timeline& timeline);
 
 /// Which of a plan's buffers have become part of another.
 class MergedBuffers {

@@ -21,15 +21,9 @@ class StateMerger {
   explicit StateMerger(Plan& plan)
       : plan_(plan),
         timeline_(plan),
-        writes_(plan.buffers.size()),
+        writes_(find_writes(timeline_)),
         merged_(plan),
-        needed_until_(plan.buffers.size(), -1) {
-    for (int now = 0; now < timeline_.moments.size(); ++now) {
-      if (const Step* step = timeline_.moments[now].step) {
-        note_writes(*step, now);
-      }
-    }
-  }
+        needed_until_(plan.buffers.size(), -1) {}
 
   void run() {
     // Updates come first, since they move writes to earlier moments.
@@ -51,22 +45,8 @@ class StateMerger {
   }
 
  private:
-  void note_writes(const Step& step, int now) {
-    if (const auto* kernel = std::get_if<Kernel>(&step.action)) {
-      for (const View& output : kernel->outputs) {
-        writes_[output.buffer].push_back(now);
-      }
-    } else if (const auto* dims = std::get_if<WriteDims>(&step.action)) {
-      writes_[dims->destination.buffer].push_back(now);
-    }
-  }
-
   const Kernel* whole_copy(int moment) const {
-    const Kernel* copy = as_copy(timeline_.moments[moment].step);
-    return copy != nullptr && is_whole(plan_, copy->epilogue.loads[0]) &&
-                   is_whole(plan_, copy->outputs[0])
-               ? copy
-               : nullptr;
+    return as_whole_copy(plan_, timeline_.moments[moment].step);
   }
 
   /// Whether it reads a variable into a new temporary, which does not outlast the run.

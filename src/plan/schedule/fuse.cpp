@@ -103,9 +103,10 @@ class Fuser {
 }  // namespace
 
 bool takes_epilogue(const Node& node) {
-  return node.is<op::Conv>() || node.is<op::MatMul>() || node.is<op::Pool>() ||
-         node.is<op::Reduce>() || node.is<op::ArgReduce>() || node.is<op::LayerNorm>() ||
-         node.is<op::Gather>() || node.is<op::Resize>() || node.is<op::Iota>();
+  return node.is<op::Conv>() || node.is<op::MatMul>() || node.is<op::NarrowMatMul>() ||
+         node.is<op::Pool>() || node.is<op::Reduce>() || node.is<op::ArgReduce>() ||
+         node.is<op::LayerNorm>() || node.is<op::Gather>() || node.is<op::Resize>() ||
+         node.is<op::Iota>();
 }
 
 std::vector<Group> fuse(const Region& region, bool is_enabled) {

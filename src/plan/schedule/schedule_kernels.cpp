@@ -15,6 +15,20 @@ bool suits_a_heap(const Dim& k, const Dim& count) {
          (provably_at_most(k * 64, count) || k.value() <= (count.is_constant() ? 16 : 256));
 }
 
+/// Whether `b` lies transposed, and has too few rows of `a` to serve for a copy to pay.
+bool suits_dots(const View& a, const View& b, const Target& target) {
+  constexpr int64_t kMostRows = 7;
+  const Dim& rows = a.shape.end()[-2];
+  return a.dtype == DType::Float32 && !b.has_dense_rows() && b.strides.end()[-2] == 1 &&
+         a.has_dense_rows() && rows.is_constant() && rows.value() <= kMostRows &&
+         a.shape.back().bounds().upper >= target.vector_bytes / 8;
+}
+
+int64_t count_multiply_adds(const Node& product, const Dim& depth) {
+  const Dim count = product.types[0].size() * depth;
+  return count.is_constant() ? count.value() : 0;
+}
+
 }  // namespace
 
 Expression Scheduler::make_expression(const std::vector<const Node*>& nodes, const Node* anchor,
@@ -74,7 +88,11 @@ void Scheduler::add_product_inputs(Kernel& kernel) {
   if (const auto* matmul = node.as<op::MatMul>()) {
     a = matmul->transpose_a ? with_axis_moved(a, a.rank() - 1, a.rank() - 2) : a;
     b = matmul->transpose_b ? with_axis_moved(b, b.rank() - 1, b.rank() - 2) : b;
-    b = b.has_dense_rows() ? b : copy_to_spaced_rows(b);
+    if (suits_dots(a, b, options_.target)) {
+      kernel.algorithm = Algorithm::Dots;
+    } else if (!b.has_dense_rows()) {
+      b = copy_to_spaced_rows(b);
+    }
   }
   // A dot instruction reads several elements of a row at once, past its end if need be.
   const Multiply multiply = options_.target.multiply_for(b.dtype);
@@ -88,8 +106,7 @@ void Scheduler::add_product_inputs(Kernel& kernel) {
     a = copy_to_temporary(a);
   }
   kernel.inputs = {a, b};
-  const Dim operations = node.types[0].size() * product(depth_of(kernel));
-  kernel.multiply_adds = operations.is_constant() ? operations.value() : 0;
+  kernel.multiply_adds = count_multiply_adds(node, product(depth_of(kernel)));
 }
 
 void Scheduler::schedule_fused(const Group& group) {
@@ -106,6 +123,9 @@ void Scheduler::schedule_fused(const Group& group) {
   } else {
     if (anchor->is<op::Pool>() || anchor->is<op::LayerNorm>()) {
       kernel.algorithm = anchor->is<op::Pool>() ? Algorithm::Window : Algorithm::LayerNorm;
+    } else if (anchor->is<op::NarrowMatMul>()) {
+      kernel.algorithm = Algorithm::Narrow;
+      kernel.multiply_adds = count_multiply_adds(*anchor, anchor->inputs[0].dim(-1));
     }
     for (const Value input : anchor->inputs) {
       const bool suits = kernel.algorithm == Algorithm::Map || view_of(input).has_dense_rows();

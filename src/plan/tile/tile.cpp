@@ -6,9 +6,11 @@
 #include "plan/tile/alternatives.h"
 #include "plan/tile/delicate_values.h"
 #include "plan/tile/fold_pixels.h"
+#include "plan/tile/product_views.h"
 #include "plan/tile/register_tile.h"
 #include "plan/tile/share_tables.h"
 #include "plan/tile/tile_contraction.h"
+#include "plan/tile/tile_narrow_product.h"
 #include "plan/tile/tile_window.h"
 #include "plan/tile/weight_layouts.h"
 #include "support/integers.h"
@@ -143,6 +145,19 @@ void tile_kernel(Kernel& kernel, Plan& plan, const Options& options, PackedWeigh
     case Algorithm::Attention:
       tile_attention(kernel, options);
       work += size * estimate(kernel.inputs[1].shape.back()) / lanes;
+      break;
+    case Algorithm::Narrow:
+      tile_rows(kernel);
+      tile_narrow_product(kernel, options);
+      work += std::max(size * estimate(kernel.inputs[0].shape.back()) / 8,
+                       estimate(kernel.inputs[1].bytes())) /
+              lanes;
+      break;
+    case Algorithm::Dots:
+      work += (size * estimate(product(depth_of(kernel)))) / lanes;
+      broadcast_over_batch(kernel);
+      kernel.inputs[1] = with_axis_moved(kernel.inputs[1], kernel.inputs[1].rank() - 1,
+                                         kernel.inputs[1].rank() - 2);
       break;
     case Algorithm::Fill:
       for (View& output : kernel.outputs) {

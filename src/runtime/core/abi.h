@@ -15,10 +15,12 @@ struct kiln_port {
   int64_t rank;
   int64_t shape[KILN_MAX_RANK];  // -1 where open.
   int64_t limit[KILN_MAX_RANK];  // The largest that an open extent of an input may be.
+  int64_t empty_axes;            // A bit for each open extent that may be 0.
   int64_t scale_count;
   int64_t quantized_axis;
   int64_t scales;
   int64_t zero_points;
+  int64_t updated_input;
 };
 
 struct kiln_signature {

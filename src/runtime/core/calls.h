@@ -58,15 +58,16 @@ static int kiln_check_tensor(struct kiln_session* session, int is_output,
   for (int axis = 0; axis < port->rank; ++axis) {
     const int64_t fixed = port->shape[axis];
     const int64_t extent = tensor->shape[axis];
-    const int64_t numbers[] = {extent, axis, fixed < 0 ? port->limit[axis] : fixed};
-    needs_data = needs_data && fixed != 0 && !(is_output && fixed < 0);
+    const int64_t numbers[] = {extent, axis, fixed};
+    needs_data = needs_data && (is_output ? fixed > 0 : extent != 0);
     if (!is_output && fixed >= 0 && extent != fixed) {
       return kiln_refuse(session, "input '@' has extent # along axis #, but # is expected", name,
                          numbers);
     }
-    if (!is_output && fixed < 0 && (extent < 1 || extent > port->limit[axis])) {
-      return kiln_refuse(session, "input '@' has extent # along axis #, but 1 to # is expected",
-                         name, numbers);
+    const int64_t range[] = {extent, axis, ~(port->empty_axes >> axis) & 1, port->limit[axis]};
+    if (!is_output && fixed < 0 && (extent < range[2] || extent > range[3])) {
+      return kiln_refuse(session, "input '@' has extent # along axis #, but # to # is expected",
+                         name, range);
     }
   }
   if (needs_data && tensor->data == NULL) {
@@ -112,6 +113,7 @@ static enum kiln_status kiln_call(struct kiln_session* session,
 static struct kiln_tensor_info kiln_describe_port(const struct kiln_port* port) {
   struct kiln_tensor_info info;
   memset(&info, 0, sizeof(info));
+  info.updated_input = port != NULL ? (int32_t)port->updated_input : -1;
   if (port != NULL) {
     info.name = kiln_data + port->name;
     info.dtype = (int32_t)port->dtype;

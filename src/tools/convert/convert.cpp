@@ -77,7 +77,7 @@ std::string to_tflite(LoadedModel& model, bool keeps_every_key, ConvertReport& r
     original = tflite::read_model({.view = files[0]});
   }
   std::set<std::string> asserts;
-  for (auto& [key, graph] : import_signatures(model)) {
+  for (auto& [key, graph] : import_signatures(model, /*widens_weights=*/true)) {
     const std::shared_ptr<const Cut> cut =
         contents.signatures.empty() ? model.main_cut() : model.for_signature(key)->main_cut();
     TfliteSignature signature{.key = key.empty() ? "serving_default" : key,

@@ -26,7 +26,7 @@ bool only_arranges(const Node& node) {
 }
 
 Look look_of(const Node& node) {
-  if (node.is<op::Conv>() || node.is<op::MatMul>()) {
+  if (node.is<op::Conv>() || node.is<op::MatMul>() || node.is<op::NarrowMatMul>()) {
     return Look::Heavy;
   }
   return only_arranges(node) ? Look::Faint : Look::Plain;

@@ -127,7 +127,7 @@ class ModelReader {
     return {.name = *model_.invented_names.back()};
   }
 
-  Tensor read_tensor(const wire::Tensor& source) {
+  Tensor read_tensor(const wire::Tensor& source, size_t tensor_count) {
     Tensor tensor{.name = bytes_of(source.name()),
                   .type = ElementType{source.type()},
                   .shape = span_of(source.shape()),
@@ -146,7 +146,13 @@ class ModelReader {
       tensor.scales = span_of(quantization->scales());
       tensor.zero_points = {bytes_of(quantization->zero_points()), sizeof(int64_t)};
       tensor.quantized_axis = quantization->axis();
-      tensor.has_other_quantization = quantization->scheme() != 0;
+      tensor.has_other_quantization = quantization->scheme_type() != wire::Scheme::NONE;
+      if (const wire::Blocks* blocks = quantization->scheme_as_Blocks()) {
+        tensor.blocks = {blocks->scales(), blocks->zero_points(), blocks->size()};
+        check_index(blocks->scales(), tensor_count, "tensor");
+        check_index(blocks->zero_points() == kAbsent ? 0 : blocks->zero_points(), tensor_count,
+                    "tensor");
+      }
     }
     model_.marks_ranks = model_.marks_ranks || tensor.has_rank;
     return tensor;
@@ -190,7 +196,7 @@ class ModelReader {
   Subgraph read_subgraph(const wire::Subgraph& source) {
     Subgraph subgraph;
     for (const wire::Tensor* tensor : tables_of(source.tensors())) {
-      subgraph.tensors.push_back(read_tensor(*tensor));
+      subgraph.tensors.push_back(read_tensor(*tensor, source.tensors()->size()));
     }
     subgraph.inputs = read_tensor_list(source.inputs(), subgraph, false);
     subgraph.outputs = read_tensor_list(source.outputs(), subgraph, false);

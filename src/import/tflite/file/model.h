@@ -3,6 +3,7 @@
 // A TFLite file as plain records, which view its bytes. Every index in them is in range.
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -34,6 +35,8 @@ enum class ElementType : int8_t {
   UInt16,
   Int4,
   BFloat16,
+  Int2,
+  UInt4,
 };
 
 /// Little-endian unsigned integers of one width, at any alignment.
@@ -64,6 +67,16 @@ struct Sparsity {
   std::vector<SparseLevel> levels;
 };
 
+/// Stands for an input that an operator goes without.
+constexpr int32_t kAbsent = -1;
+
+/// A scale for each `size` elements along the last axis, in other tensors of the subgraph.
+struct Blocks {
+  int32_t scales = 0;
+  int32_t zero_points = kAbsent;
+  int32_t size = 0;
+};
+
 struct Tensor {
   std::string_view name;
   ElementType type = ElementType::Float32;
@@ -79,11 +92,10 @@ struct Tensor {
   std::span<const float> scales;
   PackedIntegers zero_points;
   int32_t quantized_axis = 0;
+  /// Whether it has `blocks` or a scheme that is not known, in place of those.
   bool has_other_quantization = false;
+  std::optional<Blocks> blocks;
 };
-
-/// Stands for an input that an operator goes without.
-constexpr int32_t kAbsent = -1;
 
 struct Operator {
   /// Such as "CONV_2D", or the name of a custom op.

@@ -10,13 +10,15 @@
 namespace kiln::tflite {
 namespace {
 
-/// Two to a byte, the low half first.
-Array unpack_int4(std::string_view bytes, const std::vector<int64_t>& shape) {
-  Array array(DType::Int8, shape);
+/// Several to a byte, the first in its lowest bits.
+Array unpack(const Tensor& tensor, const std::vector<int64_t>& shape) {
+  Array array(dtype_of(tensor), shape);
+  const int bits = narrow_bits(tensor);
+  const int sign = is_signed_integer(array.dtype()) ? 1 << (bits - 1) : 0;
   const std::span<int8_t> values = array.values<int8_t>();
   for (size_t i = 0; i < values.size(); ++i) {
-    const int nibble = (static_cast<uint8_t>(bytes[i / 2]) >> (i % 2 * 4)) & 15;
-    values[i] = static_cast<int8_t>((nibble ^ 8) - 8);
+    const int byte = static_cast<uint8_t>(tensor.data[i * bits / 8]);
+    values[i] = static_cast<int8_t>((((byte >> (i * bits % 8)) & ((1 << bits) - 1)) ^ sign) - sign);
   }
   return array;
 }
@@ -34,16 +36,12 @@ Array read_booleans(std::string_view bytes, const std::vector<int64_t>& shape) {
 Array read_elements(const Model& model, const Tensor& tensor, const std::vector<int64_t>& shape) {
   const DType dtype = dtype_of(tensor);
   const int64_t count = element_count(shape);
-  const auto bytes = static_cast<int64_t>(tensor.data.size());
-  const int64_t stored = tensor.type == ElementType::Int4 ? bytes * 2 : bytes / size_of(dtype);
-  if (stored < count) {
-    fail("tensor '{}' needs {} values, but its buffer holds {}", tensor.name, count, stored);
-  }
+  require_stored(tensor, count);
   if (count == 0) {
     return {dtype, shape};
   }
-  if (tensor.type == ElementType::Int4) {
-    return unpack_int4(tensor.data, shape);
+  if (narrow_bits(tensor) > 0) {
+    return unpack(tensor, shape);
   }
   if (dtype == DType::Bool) {
     return read_booleans(tensor.data, shape);
@@ -78,6 +76,7 @@ std::optional<DType> find_dtype(const Tensor& tensor) {
   switch (tensor.type) {
     case ElementType::Bool:
       return DType::Bool;
+    case ElementType::Int2:
     case ElementType::Int4:
     case ElementType::Int8:
       return DType::Int8;
@@ -87,6 +86,7 @@ std::optional<DType> find_dtype(const Tensor& tensor) {
       return DType::Int32;
     case ElementType::Int64:
       return DType::Int64;
+    case ElementType::UInt4:
     case ElementType::UInt8:
       return DType::UInt8;
     case ElementType::UInt16:
@@ -121,14 +121,29 @@ DType dtype_of(const Tensor& tensor) {
        static_cast<int>(tensor.type));
 }
 
+int narrow_bits(const Tensor& tensor) {
+  if (tensor.type == ElementType::Int2) {
+    return 2;
+  }
+  return tensor.type == ElementType::Int4 || tensor.type == ElementType::UInt4 ? 4 : 0;
+}
+
+void require_stored(const Tensor& tensor, int64_t count) {
+  const int bits = narrow_bits(tensor) > 0 ? narrow_bits(tensor) : 8 * size_of(dtype_of(tensor));
+  if (const int64_t stored = std::ssize(tensor.data) * 8 / bits; stored < count) {
+    fail("tensor '{}' needs {} values, but its buffer holds {}", tensor.name, count, stored);
+  }
+}
+
 std::vector<int64_t> stored_shape(const Tensor& tensor) {
   return {tensor.shape.begin(), tensor.shape.end()};
 }
 
 std::shared_ptr<const Quantization> quantization_of(const Tensor& tensor) {
   if (tensor.has_other_quantization) {
-    fail("tensor '{}' is quantised by blocks or by a custom scheme, which is not supported",
-         tensor.name);
+    fail("tensor '{}' is quantised by {}", tensor.name,
+         tensor.blocks ? "blocks, which is supported only for constants"
+                       : "a custom scheme or along several axes, which is not supported");
   }
   const size_t count = tensor.scales.size();
   if (count == 0 || !is_integer(find_dtype(tensor).value_or(DType::Float32))) {
@@ -150,9 +165,9 @@ std::shared_ptr<const Quantization> quantization_of(const Tensor& tensor) {
 
 Encoding plain_encoding(const Tensor& tensor) {
   Encoding encoding = Encoding::plain(dtype_of(tensor));
-  if (tensor.type == ElementType::Int4) {
-    encoding.lowest = -8;
-    encoding.highest = 7;
+  if (const int bits = narrow_bits(tensor); bits > 0) {
+    encoding.lowest /= 1 << (8 - bits);
+    encoding.highest /= 1 << (8 - bits);
   }
   return encoding;
 }

@@ -14,16 +14,22 @@
 
 namespace kiln::tflite {
 
-/// Nothing for strings and other types that the IR lacks. Int4 is widened to Int8.
+/// Nothing for strings and other types that the IR lacks. Integers of 2 and 4 bits take a byte.
 std::optional<DType> find_dtype(const Tensor& tensor);
 DType dtype_of(const Tensor& tensor);
+
+/// 2 or 4 for a type with several elements to a byte, and otherwise 0.
+int narrow_bits(const Tensor& tensor);
+
+/// Throws Error unless the tensor's buffer holds this many elements.
+void require_stored(const Tensor& tensor, int64_t count);
 
 std::vector<int64_t> stored_shape(const Tensor& tensor);
 
 /// Null unless the tensor holds integers and has scales.
 std::shared_ptr<const Quantization> quantization_of(const Tensor& tensor);
 
-/// Every value that an integer tensor can hold, standing for itself. Int4 is kept in an Int8.
+/// Every value that an integer tensor can hold, standing for itself.
 Encoding plain_encoding(const Tensor& tensor);
 /// The same with the tensor's scale. Throws Error unless it has exactly one.
 Encoding stored_encoding(const Tensor& tensor);

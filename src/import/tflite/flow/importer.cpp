@@ -4,6 +4,7 @@
 
 #include "import/common/inlining.h"
 #include "import/common/interface.h"
+#include "import/tflite/file/block_weights.h"
 #include "import/tflite/file/tensors.h"
 #include "import/tflite/flow/real_form.h"
 #include "import/tflite/ops/op_table.h"
@@ -22,10 +23,10 @@ Item as_declared(Builder& b, const Item& item, const Tensor& tensor) {
   return b.with_quantization(*value, quantization_of(tensor));
 }
 
-/// An int4 input arrives as Int8, and may have been quantised to that type's range.
+/// An input of 2 or 4 bits arrives in bytes, and may have been quantised to their range.
 Item saturated(Builder& b, const Item& item, const Tensor& tensor) {
   const auto* value = std::get_if<Value>(&item);
-  if (value == nullptr || tensor.type != ElementType::Int4) {
+  if (value == nullptr || narrow_bits(tensor) == 0) {
     return item;
   }
   const Encoding range = plain_encoding(tensor);
@@ -155,10 +156,15 @@ Item Importer::read(Frame& frame, int32_t index) {
   if (tensor.is_variable) {
     return as_declared(builder_, variables_.read(tensor), tensor);
   }
+  if (const auto weights = frame.dequantized.find(index); weights != frame.dequantized.end()) {
+    return value = dequantize(builder_, std::get<Value>(read(frame, weights->second)));
+  }
   if (!is_constant(tensor)) {
     fail("tensor '{}' is read before anything has computed it", tensor.name);
   }
-  value = builder_.constant(constant_value(model_, tensor), quantization_of(tensor));
+  value = tensor.blocks
+              ? builder_.constant(dequantize_blocks(model_, frame.subgraph, tensor))
+              : builder_.constant(constant_value(model_, tensor), quantization_of(tensor));
   if (trace_ != nullptr) {
     trace_->add(
         -1 - index,
@@ -167,18 +173,70 @@ Item Importer::read(Frame& frame, int32_t index) {
   return value;
 }
 
+bool Importer::puts_off(Frame& frame, const Operator& source) const {
+  const auto is_one = [&](std::span<const int32_t> tensors) {
+    return tensors.size() == 1 && tensors[0] != kAbsent && !frame.is_input[tensors[0]];
+  };
+  if (source.op != "DEQUANTIZE" || !is_one(source.inputs) || !is_one(source.outputs)) {
+    return false;
+  }
+  const Tensor& stored = frame.subgraph.tensors[source.inputs[0]];
+  const Tensor& result = frame.subgraph.tensors[source.outputs[0]];
+  if (narrow_bits(stored) == 0 || stored.data.empty() || result.type != ElementType::Float32) {
+    return false;
+  }
+  frame.dequantized[source.outputs[0]] = source.inputs[0];
+  return true;
+}
+
+std::optional<NarrowWeights> Importer::find_narrow_weights(Frame& frame, const Operator& source) {
+  const bool is_dense = source.op == "FULLY_CONNECTED" && !source.options.shuffled_weights;
+  if (fidelity_.widens_weights || (!is_dense && source.op != "EMBEDDING_LOOKUP") ||
+      source.inputs.size() < 2 || source.inputs[0] == kAbsent || source.inputs[1] == kAbsent ||
+      source.outputs.empty() || source.outputs[0] == kAbsent) {
+    return std::nullopt;
+  }
+  const auto dequantized = frame.dequantized.find(source.inputs[1]);
+  const bool is_dequantized = dequantized != frame.dequantized.end();
+  const int32_t index = is_dequantized ? dequantized->second : source.inputs[1];
+  const Tensor& tensor = frame.subgraph.tensors[index];
+  const auto [entry, is_new] = frame.matrices.try_emplace(index);
+  std::optional<NarrowMatrix>& matrix = entry->second;
+  if (is_new && !frame.is_input[index]) {
+    matrix = read_narrow_matrix(model_, frame.subgraph, tensor);
+  }
+  if (!matrix) {
+    return std::nullopt;
+  }
+  const Value x = to_tensor(read(frame, source.inputs[0]), "an input");
+  const bool takes_floats =
+      frame.subgraph.tensors[source.outputs[0]].type == ElementType::Float32 &&
+      (!is_dense || x.dtype() == DType::Float32);
+  const bool takes_bytes = is_dense && is_quantized(x) && size_of(x.dtype()) == 1 &&
+                           !is_dequantized && !tensor.blocks && !matrix->has_zero_points();
+  return takes_floats || takes_bytes
+             ? std::optional(NarrowWeights{*matrix, &tensor, is_dequantized})
+             : std::nullopt;
+}
+
 void Importer::import_operator(Frame& frame, const Operator& source) {
+  if (puts_off(frame, source)) {
+    return;
+  }
+  const std::optional<NarrowWeights> narrow = find_narrow_weights(frame, source);
   Items inputs;
   for (const int32_t tensor : source.inputs) {
-    inputs.push_back(tensor == kAbsent ? Item{} : read(frame, tensor));
+    const bool is_narrow = narrow && inputs.size() == 1;
+    inputs.push_back(tensor == kAbsent || is_narrow ? Item{} : read(frame, tensor));
   }
   const OpRow* row = find_op_row(source);
   if (row == nullptr) {
     fail("Tensorkiln does not support this op");
   }
-  const SourceOp operation(*this, frame.subgraph, source, inputs);
-  const Items results = needs_real_form(operation) ? import_real_form(builder_, *row, operation)
-                                                   : row->import(builder_, operation);
+  const SourceOp operation(*this, frame.subgraph, source, inputs, narrow ? &*narrow : nullptr);
+  const Items results = !narrow && needs_real_form(operation)
+                            ? import_real_form(builder_, *row, operation)
+                            : row->import(builder_, operation);
 
   for (size_t i = 0; i < std::min(results.size(), source.outputs.size()); ++i) {
     const int32_t tensor = source.outputs[i];

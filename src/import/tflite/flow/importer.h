@@ -45,9 +45,15 @@ class Importer {
     std::vector<bool> is_input;
     /// As in a trace.
     std::string scope;
+    /// For each result of a DEQUANTIZE of narrow weights, those. It is computed only if it is read.
+    std::map<int32_t, int32_t> dequantized;
+    /// By tensor, what has been asked for.
+    std::map<int32_t, std::optional<NarrowMatrix>> matrices;
   };
 
   Item read(Frame& frame, int32_t index);
+  bool puts_off(Frame& frame, const Operator& source) const;
+  std::optional<NarrowWeights> find_narrow_weights(Frame& frame, const Operator& source);
   void import_operator(Frame& frame, const Operator& source);
   void record_operator(const Frame& frame, int32_t position);
   TracedTensor traced(const Frame& frame, int32_t index);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compose/quantized/narrow_matrix.h"
 #include "graph/builder.h"
 #include "import/tflite/file/model.h"
 #include "import/tflite/flow/items.h"
@@ -15,13 +16,28 @@ struct Fidelity {
   bool exact = false;
   /// Follow them even where they do not compute what the model says.
   bool repeats_faults = false;
+  /// Give every weight a byte or a float of its own.
+  bool widens_weights = false;
+};
+
+/// The weights of a dense layer or an embedding, where they stay narrow.
+struct NarrowWeights {
+  NarrowMatrix matrix;
+  const Tensor* tensor;
+  /// Whether the op is given them as floats, by a DEQUANTIZE.
+  bool are_dequantized;
 };
 
 /// One operator, with its inputs already imported. Asking for what it lacks throws Error.
 class SourceOp {
  public:
-  SourceOp(Importer& importer, const Subgraph& subgraph, const Operator& source, Items inputs)
-      : importer_(&importer), subgraph_(&subgraph), source_(&source), inputs_(std::move(inputs)) {}
+  SourceOp(Importer& importer, const Subgraph& subgraph, const Operator& source, Items inputs,
+           const NarrowWeights* narrow = nullptr)
+      : importer_(&importer),
+        subgraph_(&subgraph),
+        source_(&source),
+        inputs_(std::move(inputs)),
+        narrow_(narrow) {}
 
   std::string_view op() const { return source_->op; }
   const Options& options() const { return source_->options; }
@@ -38,6 +54,8 @@ class SourceOp {
   /// The same, for an op that takes lists too.
   const Items& items() const;
   const Tensor& input_tensor(size_t index) const;
+  /// If not null, these take the place of input 1.
+  const NarrowWeights* narrow_weights() const { return narrow_; }
 
   int64_t output_count() const { return std::ssize(source_->outputs); }
   const Tensor& output_tensor(size_t index = 0) const;
@@ -74,6 +92,7 @@ class SourceOp {
   const Subgraph* subgraph_;
   const Operator* source_;
   Items inputs_;
+  const NarrowWeights* narrow_;
 };
 
 }  // namespace kiln::tflite

@@ -1,3 +1,4 @@
+#include "import/tflite/file/tensors.h"
 #include "import/tflite/ops/layers.h"
 #include "import/tflite/ops/op_table.h"
 
@@ -12,31 +13,61 @@ Value unshuffle(Builder& b, Value weights) {
   return with_zero_point(b, b.reshape(b.transpose(tiles, {0, 2, 1, 3}), shape), 0);
 }
 
-Value import_fully_connected(Builder& b, const SourceOp& source) {
-  const Options& options = source.options();
-  Value x = source.input(0);
-  Weights weights = weights_for(b, x, source.input(1, 2), 0);
-  if (options.shuffled_weights) {
+/// The op's input as rows of `depth`, with any leading axes that it keeps.
+Value input_rows(Builder& b, const SourceOp& source, const Dim& depth) {
+  const Value x = source.input(0);
+  const bool keeps_axes = source.options().keep_dims;
+  if (x.rank() < 2 || (!keeps_axes && x.dim(-1) != depth)) {
+    return b.reshape(x, {-1, depth});
+  }
+  return keeps_axes ? x : b.reshape(x, {product(std::span(x.shape()).first(x.rank() - 1)), depth});
+}
+
+Value finish_floats(Builder& b, const SourceOp& source, Value sums) {
+  return activate(b, add_bias(b, sums, source.optional_input(2)), source.options().activation);
+}
+
+Value finish_integers(Builder& b, const SourceOp& source, Value sums, Value x,
+                      const Weights& weights) {
+  return finish_quantized(b, source, sums, x, weights, source.optional_input(2),
+                          ScaleProduct::Float32);
+}
+
+Value dense_layer(Builder& b, const SourceOp& source) {
+  Weights weights = weights_for(b, source.input(0), source.input(1, 2), 0);
+  if (source.options().shuffled_weights) {
     weights.values = unshuffle(b, weights.values);
   }
-  const Dim depth = weights.values.dim(1);
-  const bool is_vector = options.keep_dims && x.rank() == 1;
-  if (x.rank() < 2 || (!options.keep_dims && x.dim(-1) != depth)) {
-    x = b.reshape(x, {-1, depth});
-  } else if (!options.keep_dims) {
-    x = b.reshape(x, {product(std::span(x.shape()).first(x.rank() - 1)), depth});
-  }
-
-  const Value bias = source.optional_input(2);
-  Value result;
+  const Value x = input_rows(b, source, weights.values.dim(1));
   if (is_quantized(x)) {
-    result = finish_quantized(b, source, b.matmul(x, weights.values, false, true), x, weights, bias,
-                              ScaleProduct::Float32);
-  } else {
-    const Value sums = add_bias(b, real_product(b, x, weights, options.asymmetric), bias);
-    result = activate(b, sums, options.activation);
+    return finish_integers(b, source, b.matmul(x, weights.values, false, true), x, weights);
   }
-  return is_vector ? b.squeeze(result, {0}) : result;
+  return finish_floats(b, source, real_product(b, x, weights, source.options().asymmetric));
+}
+
+Value narrow_layer(Builder& b, const SourceOp& source, const NarrowWeights& narrow) {
+  const NarrowMatrix& matrix = narrow.matrix;
+  const Value x = input_rows(b, source, matrix.depth());
+  if (narrow.are_dequantized || matrix.has_zero_points()) {
+    return finish_floats(b, source, matrix.product(b, x));
+  }
+  const bool has_blocks = narrow.tensor->blocks.has_value();
+  const Weights weights{.scales = has_blocks ? std::vector<float>()
+                                             : quantization_of(*narrow.tensor)->scales};
+  if (is_quantized(x)) {
+    return finish_integers(b, source, matrix.integer_product(b, x), x, weights);
+  }
+  // With blocks, TFLite gives the input a zero point whatever the options say.
+  const DynamicQuantization rows(b, x, -1, has_blocks || source.options().asymmetric);
+  return finish_floats(b, source, rows.multiply(x, matrix, weights));
+}
+
+Value import_fully_connected(Builder& b, const SourceOp& source) {
+  const NarrowWeights* narrow = source.narrow_weights();
+  const Value result =
+      narrow != nullptr ? narrow_layer(b, source, *narrow) : dense_layer(b, source);
+  return source.options().keep_dims && source.input(0).rank() == 1 ? b.squeeze(result, {0})
+                                                                   : result;
 }
 
 Value import_batch_matmul(Builder& b, const SourceOp& source) {

@@ -44,6 +44,9 @@ Value import_scatter_nd(Builder& b, const SourceOp& source) {
 /// A quantised table gives float rows if the output is float. Only those rows are converted.
 Value import_embedding_lookup(Builder& b, const SourceOp& source) {
   const Value ids = source.input(0, 1);
+  if (const NarrowWeights* narrow = source.narrow_weights()) {
+    return narrow->matrix.rows(b, ids);
+  }
   const Value table = source.input(1);
   if (!is_quantized(table) || !is_float(source.output_dtype())) {
     return b.gather(table, ids);

@@ -32,9 +32,12 @@ bool has_own_scales(Value bias, const std::vector<double>& scales) {
 
 /// Whether a sum of 16-bit values times these weights, plus a bias, may not fit in Int32.
 bool may_need_64_bits(Value sums, const Weights& weights) {
+  if (sums.dtype() != DType::Int64) {
+    return false;
+  }
   const double per_output = static_cast<double>(weights.values.type().size().bounds().upper) /
                             static_cast<double>(std::max<int64_t>(sums.dim(-1).bounds().lower, 1));
-  return sums.dtype() == DType::Int64 && per_output >= 256;
+  return per_output >= 256;
 }
 
 /// Finishes a layer on the real numbers that its sums stand for.
