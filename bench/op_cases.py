@@ -79,6 +79,7 @@ def append_rows(rows: Any) -> Any:
 
 
 VECTOR = reals(-100_000)
+DOUBLES = reals(-100_000, dtype="float64")
 MATRIX = reals(-256, 512)
 IMAGES = reals(-1, 56, 56, 64)
 PHOTOS = reals(-1, 224, 224, 3)
@@ -93,13 +94,21 @@ CASES = {
     "FloorMod": Case(tf.math.floormod, VECTOR, VECTOR),
     "FloorDiv, int32": Case(lambda x, y: x // (y + 1), *[integers(1000, -100_000)] * 2),
     "Exp": Case(tf.exp, VECTOR),
-    "Exp, float64": Case(tf.exp, reals(-100_000, dtype="float64")),
     "Log": Case(tf.math.log, VECTOR),
     "Log1p": Case(tf.math.log1p, VECTOR),
     "Tanh": Case(tf.tanh, VECTOR),
     "Softplus": Case(tf.nn.softplus, VECTOR),
     "Erf": Case(tf.math.erf, VECTOR),
     "Sin": Case(tf.sin, VECTOR),
+    "Tan": Case(tf.tan, VECTOR),
+    "Asin": Case(tf.asin, VECTOR),
+    "Sinh": Case(tf.sinh, VECTOR),
+    "Asinh": Case(tf.asinh, VECTOR),
+    "Atanh": Case(tf.atanh, VECTOR),
+    "Exp, float64": Case(tf.exp, DOUBLES),
+    "Log, float64": Case(tf.math.log, DOUBLES),
+    "Tanh, float64": Case(tf.tanh, DOUBLES),
+    "Sigmoid, float64": Case(tf.sigmoid, DOUBLES),
     "Atan": Case(tf.atan, VECTOR),
     "Atan2": Case(tf.atan2, VECTOR, VECTOR),
     "Lgamma": Case(tf.math.lgamma, VECTOR),
@@ -209,7 +218,7 @@ CASES = {
     "MaxPoolWithArgmax": Case(lambda x: tf.nn.max_pool_with_argmax(x, 2, 2, "SAME"), IMAGES),
     "MatrixInverse": Case(tf.linalg.inv, definite(-16, 32)),
     "MatrixSolve": Case(tf.linalg.solve, definite(-1, 128), reals(-1, 128, 4)),
-    "Cholesky": Case(tf.linalg.cholesky, definite(-16, 32)),
+
     # Images, sound and random numbers.
     "ResizeBilinear": resized("bilinear", 224),
     "ResizeNearestNeighbor": resized("nearest", 224),
@@ -229,6 +238,8 @@ CASES = {
     "RFFT": Case(tf.signal.rfft, reals(-100, 512)),
     "RFFT, 400 points": Case(tf.signal.rfft, reals(-100, 400)),
     "RFFT, long": Case(tf.signal.rfft, reals(-16_000)),
+    "FFT": Case(lambda x, y: tf.signal.fft(tf.complex(x, y)), *[reals(-100, 256)] * 2),
+    "IRFFT": Case(lambda x, y: tf.signal.irfft(tf.complex(x, y)), *[reals(-100, 257)] * 2),
     "StatelessRandomUniform": seeded(tf.random.stateless_uniform),
     "StatelessRandomNormal": seeded(tf.random.stateless_normal),
 }

@@ -314,6 +314,11 @@ class Rules {
     return {{DType::Int64, {op.count}}};
   }
 
+  Types operator()(const op::FirstEqual& /*op*/) const {
+    require(is_number(in(0).dtype) && in(0).rank() == 1, "a vector of numbers");
+    return {{DType::Int32, in(0).shape}};
+  }
+
   Types operator()(const op::Resize& op) const {
     require(in(0).rank() == 4, "rank 4");
     require(op.kind == ResizeKind::Nearest || in(0).dtype == DType::Float32, "float32");

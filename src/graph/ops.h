@@ -45,11 +45,11 @@ enum class UnaryKind : uint8_t {
   Asin,
   Acos,
   Atan,
+  Atanh,
   Sinh,
   Cosh,
   Asinh,
   Acosh,
-  Atanh,
   Lgamma,
 };
 
@@ -351,6 +351,12 @@ struct NonZero {
   bool operator==(const NonZero&) const = default;
 };
 
+/// (vector of numbers) -> for each element, the Int32 position of the first that equals it. A NaN
+/// is its own first.
+struct FirstEqual {
+  bool operator==(const FirstEqual&) const = default;
+};
+
 /// (input[batch, height, width, channels]), as TensorFlow resizes, with coordinates in float32.
 /// scale = in / out, or (in - 1) / (out - 1) under `align_corners` where out > 1.
 ///   Bilinear (Float32 only): x = o * scale, or (o + 0.5) * scale - 0.5 under `half_pixel`; blends
@@ -410,8 +416,8 @@ using AnyOp =
                  op::Reshape, op::Transpose, op::Broadcast, op::Slice, op::UpdateSlice, op::Pad,
                  op::Concat, op::Gather, op::Scatter, op::MatMul, op::NarrowMatMul, op::Conv,
                  op::ConvTranspose, op::Pool, op::Reduce, op::ArgReduce, op::Scan, op::Softmax,
-                 op::LayerNorm, op::TopK, op::NonZero, op::Resize, op::If, op::While, op::ReadState,
-                 op::WriteState, op::Assert>;
+                 op::LayerNorm, op::TopK, op::NonZero, op::FirstEqual, op::Resize, op::If,
+                 op::While, op::ReadState, op::WriteState, op::Assert>;
 
 /// A class of its own only so that copying one is compiled once, which takes seconds.
 struct Op : AnyOp {

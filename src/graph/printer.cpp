@@ -10,14 +10,13 @@ namespace kiln {
 namespace {
 
 constexpr std::array kOpNames = {
-    "parameter",  "constant",     "dim_values",    "read_dims", "iota",
-    "unary",      "binary",       "compare",       "select",    "cast",
-    "lookup",     "bitcast",      "reshape",       "transpose", "broadcast",
-    "slice",      "update_slice", "pad",           "concat",    "gather",
-    "scatter",    "matmul",       "narrow_matmul", "conv",      "conv_transpose",
-    "pool",       "reduce",       "arg_reduce",    "scan",      "softmax",
-    "layer_norm", "top_k",        "non_zero",      "resize",    "if",
-    "while",      "read_state",   "write_state",   "assert"};
+    "parameter",      "constant",   "dim_values",  "read_dims",   "iota",          "unary",
+    "binary",         "compare",    "select",      "cast",        "lookup",        "bitcast",
+    "reshape",        "transpose",  "broadcast",   "slice",       "update_slice",  "pad",
+    "concat",         "gather",     "scatter",     "matmul",      "narrow_matmul", "conv",
+    "conv_transpose", "pool",       "reduce",      "arg_reduce",  "scan",          "softmax",
+    "layer_norm",     "top_k",      "non_zero",    "first_equal", "resize",        "if",
+    "while",          "read_state", "write_state", "assert"};
 static_assert(kOpNames.size() == std::variant_size_v<AnyOp>);
 
 constexpr std::array kUnaryNames = {"abs",        "neg",        "not",   "count_leading_zeros",
@@ -26,8 +25,8 @@ constexpr std::array kUnaryNames = {"abs",        "neg",        "not",   "count_
                                     "exp",        "expm1",      "log",   "log1p",
                                     "tanh",       "sigmoid",    "erf",   "erfc",
                                     "sin",        "cos",        "tan",   "asin",
-                                    "acos",       "atan",       "sinh",  "cosh",
-                                    "asinh",      "acosh",      "atanh", "lgamma"};
+                                    "acos",       "atan",       "atanh", "sinh",
+                                    "cosh",       "asinh",      "acosh", "lgamma"};
 static_assert(kUnaryNames.size() == static_cast<size_t>(UnaryKind::Lgamma) + 1);
 
 constexpr std::array kBinaryNames = {"add",

@@ -72,6 +72,20 @@ Expr unary(const Node& node, Expr x) {
       return erf(x);
     case UnaryKind::Erfc:
       return erfc(x);
+    case UnaryKind::Sin:
+      return sin(x);
+    case UnaryKind::Cos:
+      return cos(x);
+    case UnaryKind::Tan:
+      return tan(x);
+    case UnaryKind::Asin:
+      return asin(x);
+    case UnaryKind::Acos:
+      return acos(x);
+    case UnaryKind::Atan:
+      return atan(x);
+    case UnaryKind::Atanh:
+      return atanh(x);
     default:
       // The rest have the names of their functions in C.
       return loops::call_libm(op_name(node.op), {x});
@@ -95,8 +109,10 @@ Expr float_binary(BinaryKind kind, Expr a, Expr b) {
       const Expr rest = loops::call_libm("fmod", {a, b});
       return select(was_rounded_up(rest, b), rest + b, rest);
     }
+    case BinaryKind::Atan2:
+      return atan2(a, b);
     default:
-      return loops::call_libm(kind == BinaryKind::Pow ? "pow" : "atan2", {a, b});
+      return loops::call_libm("pow", {a, b});
   }
 }
 
@@ -307,16 +323,16 @@ int elementwise_cost(const Node& node) {
   constexpr int kExpanded = 16;
   const DType dtype = node.inputs[0].dtype();
   if (const auto* unary = node.as<op::Unary>(); unary != nullptr && unary->kind >= UnaryKind::Exp) {
-    return unary->kind >= UnaryKind::Sin || dtype == DType::Float64 ? kCallCost : kExpanded;
+    return unary->kind >= UnaryKind::Sinh || dtype == DType::Float64 ? kCallCost : kExpanded;
   }
   if (const auto* binary = node.as<op::Binary>()) {
     const BinaryKind kind = binary->kind;
     const bool divides = kind == BinaryKind::Div || kind == BinaryKind::FloorDiv;
     if ((divides && !is_float(dtype)) || kind == BinaryKind::Rem || kind == BinaryKind::FloorMod ||
-        kind == BinaryKind::Pow || kind == BinaryKind::Atan2) {
+        kind == BinaryKind::Pow || (kind == BinaryKind::Atan2 && dtype == DType::Float64)) {
       return kCallCost;
     }
-    if (kind >= BinaryKind::RoundingMulHigh) {
+    if (kind >= BinaryKind::RoundingMulHigh || kind == BinaryKind::Atan2) {
       return kExpanded / 2;
     }
   }

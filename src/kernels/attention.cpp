@@ -3,8 +3,9 @@
 //     for each batch index and block of queries   (a task)
 //       for each chunk of keys
 //         scores = queries * keys
-//         for each query: turn its scores into shares of the total so far, and shrink its sums to
-//         match sums += scores * values
+//         leave out the last keys if they are masked for every query
+//         for each query: make its scores shares of the total so far, and shrink its sums to match
+//         sums += scores * values
 //
 // The sums are a weighted mean throughout, so they cannot overflow where the plain softmax would
 // not.
@@ -37,6 +38,8 @@ class Attention {
         tiling_(kernel.tiling),
         lanes_(tiling_.multiply.lanes),
         height_(tiling_.block * tiling_.rows),
+        may_be_masked_(!kernel.prologue.loads.empty() &&
+                       kernel.inputs[1].shape.back().bounds().upper > 2 * lanes_),
         queries_(frame.bind(kernel.inputs[0])),
         keys_(frame.bind(kernel.inputs[1])),
         values_(frame.bind(kernel.inputs[2])),
@@ -62,9 +65,10 @@ class Attention {
         score(first, width);
         // A loop for each stage lets neighbouring rows hide each other's latencies.
         b_.loop(count_, [&](Expr row) { find_peak(row, first, width); });
-        b_.loop(count_, [&](Expr row) { raise(row, width); });
-        b_.loop(count_, [&](Expr row) { weigh(row, first, width); });
-        add_values(first, width);
+        const Expr used = may_be_masked_ ? count_used_keys(first, width) : width;
+        b_.loop(count_, [&](Expr row) { raise(row, used); });
+        b_.loop(count_, [&](Expr row) { weigh(row, first, used); });
+        add_values(first, used);
       });
       b_.loop(count_, [&](Expr row) { finish_row(row); });
     });
@@ -172,6 +176,37 @@ class Attention {
     set(row, kNewPeak, fold_lanes(peaks.get(), [](Expr x, Expr y) { return maximum(x, y); }));
   }
 
+  /// The keys of a chunk, less those at its end that add exactly nothing: their powers are zero for
+  /// every query, and their values are finite. A cache that is mostly empty has many.
+  Expr count_used_keys(Expr first, Expr width) const {
+    constexpr double kVanishing = -110;
+    const loops::Type marks{DType::Int32, lanes_};
+    const auto is_marked = [&](const loops::Variable& found) {
+      return not_equal(fold_lanes(found.get(), [](Expr x, Expr y) { return x | y; }), 0);
+    };
+    const loops::Variable end = b_.variable(width);
+    const auto last_vector = [&] { return quotient(maximum(end.get(), 1) - 1, lanes_) * lanes_; };
+    const auto ends_in_nothing = [&] {
+      const Expr key = last_vector();
+      const loops::Variable found = b_.variable(b_.make(marks, 0));
+      b_.loop(count_, [&](Expr row) {
+        const Expr score = scores_.load({row, key}, {lanes_}) - get(row, kNewPeak);
+        found.set(select(score < kVanishing, found.get(), 1));
+      });
+      b_.loop(key, select(is_marked(found), key, end.get()), 1, [&](Expr each) {
+        const Expr start = values_.from(joined(batch_, {first + each})).base;
+        frame_.for_each_whole_vector(values_.shape.back(), lanes_, [&](Expr i, Expr count) {
+          const Expr value =
+              b_.load({DType::Float32, lanes_}, offset(start, i * sizeof(float)), count);
+          found.set(select(abs(value) < kInfinity, found.get(), 1));
+        });
+      });
+      return (end.get() > 0) & (is_marked(found) ^ 1);
+    };
+    b_.loop_while(ends_in_nothing, [&] { end.set(last_vector()); });
+    return end.get();
+  }
+
   void raise(Expr row, Expr width) const {
     const Expr peak = get(row, kNewPeak);
     const loops::Variable totals = b_.variable(b_.make({DType::Float32, lanes_}, 0));
@@ -235,6 +270,7 @@ class Attention {
   int lanes_;
   /// The queries in a block.
   int64_t height_;
+  bool may_be_masked_;
   Tensor queries_;
   Tensor keys_;
   Tensor values_;

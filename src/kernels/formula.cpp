@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "kernels/arithmetic.h"
+#include "kernels/generators.h"
 
 namespace kiln::kernels {
 
@@ -87,10 +88,38 @@ Formula Formula::from(const Exprs& index) const {
 }
 
 Expr Formula::evaluate(const Exprs& index, const Lanes& lanes, Expr anchor) const {
-  return evaluate(lanes.count, anchor, [&](int load) { return loads_[load].load(index, lanes); });
+  return evaluate(lanes.count, anchor, [&](const auto& term) { return load(term, index, lanes); });
 }
 
-Expr Formula::evaluate(int lanes, Expr anchor, FunctionRef<Expr(int)> load) const {
+Expr Formula::load(const plan::Expression::Term& term, const Exprs& index,
+                   const Lanes& lanes) const {
+  const Tensor data = loads_[term.source].from(index);
+  if (term.kind == Kind::Load) {
+    return data.load({}, lanes);
+  }
+  const Tensor indices = loads_[term.source + 1].from(index);
+  const Tensor& axis = tables_[term.table];
+  const auto picked = [&](const Exprs& position) {
+    Tensor row = data.from(position);
+    const Expr number = load_checked_index(*frame_, *term.node, indices, position, axis.shape[0]);
+    row.base = offset(row.base, number * axis.strides[0]);
+    return row;
+  };
+  if (lanes.count == 1 || indices.strides.end()[lanes.axis].constant() == 0) {
+    return picked({}).load({}, lanes);
+  }
+  loops::Builder& b = frame_->b;
+  Expr result = b.make({storage_type(term.dtype), lanes.count}, 0);
+  Exprs position(data.strides.size(), b.index(0));
+  for (int lane = 0; lane < lanes.count; ++lane) {
+    position.end()[lanes.axis] = lanes.active ? minimum(lane, lanes.active - 1) : b.index(lane);
+    result = insert(result, lane, picked(position).load({}));
+  }
+  return result;
+}
+
+Expr Formula::evaluate(int lanes, Expr anchor,
+                       FunctionRef<Expr(const plan::Expression::Term&)> load) const {
   loops::Builder& b = frame_->b;
   Exprs values(expression_->terms.size());
   for (const auto& [number, narrowing] : *steps_) {
@@ -104,8 +133,8 @@ Expr Formula::evaluate(int lanes, Expr anchor, FunctionRef<Expr(int)> load) cons
       value = narrowing->apply(values[narrowing->source]);
     } else if (term.kind == Kind::Anchor || number == skipped_term_) {
       value = splat(anchor, lanes);
-    } else if (term.kind == Kind::Load) {
-      value = load(term.source);
+    } else if (term.kind == Kind::Load || term.kind == Kind::Gathered) {
+      value = load(term);
     } else if (term.kind == Kind::Scalar) {
       value = make_constant(b, term.node->as<op::Constant>()->value, lanes);
     } else if (term.node->is<op::Lookup>()) {
@@ -196,10 +225,9 @@ void Sink::store_group(std::span<const Store> group) const {
           ? joined_over_group([&](const Store& each) { return splat(each.anchor, lanes); })
           : Expr{};
   const Expr values =
-      formula_.evaluate(lanes * static_cast<int>(group.size()), anchor, [&](int load) {
-        return joined_over_group([&](const Store& each) {
-          return each.sink.formula_.loads_[load].load({}, each.lanes);
-        });
+      formula_.evaluate(lanes * static_cast<int>(group.size()), anchor, [&](const auto& term) {
+        return joined_over_group(
+            [&](const Store& each) { return each.sink.formula_.load(term, {}, each.lanes); });
       });
   for (size_t i = 0; i < group.size(); ++i) {
     group[i].sink.output_.store({}, part(values, static_cast<int>(i) * lanes, lanes),

@@ -30,8 +30,11 @@ class Formula {
   bool narrows() const;
   /// Leaves out the addition of a vector of columns to the anchor, if nothing else reads that.
   void leave_out_addend();
-  /// `load` gives the values of one of the loads.
-  Expr evaluate(int lanes, Expr anchor, FunctionRef<Expr(int)> load) const;
+  /// The values of a term that is Load or Gathered.
+  Expr load(const plan::Expression::Term& term, const Exprs& index, const Lanes& lanes) const;
+  /// `load` gives those.
+  Expr evaluate(int lanes, Expr anchor,
+                FunctionRef<Expr(const plan::Expression::Term&)> load) const;
 
   Frame* frame_;
   const plan::Expression* expression_;

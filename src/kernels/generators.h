@@ -22,9 +22,16 @@ void generate_scan(Frame& frame, const plan::Kernel& kernel);
 void generate_scatter(Frame& frame, const plan::Kernel& kernel);
 void generate_non_zero(Frame& frame, const plan::Kernel& kernel);
 void generate_top_k(Frame& frame, const plan::Kernel& kernel);
+void generate_first_equal(Frame& frame, const plan::Kernel& kernel);
+
+/// For a Map that `is_transposing`.
+void generate_transpose(Frame& frame, const plan::Kernel& kernel);
+
+/// What an ArgReduce gives for a dense vector of 32-bit elements.
+Expr find_extreme(Frame& frame, Combiner combiner, const Tensor& row);
 
 /// Loads an index that comes from data, and fails the run unless it is below `extent`.
-Expr load_checked_index(Frame& frame, const plan::Kernel& kernel, const Tensor& indices,
+Expr load_checked_index(Frame& frame, const Node& node, const Tensor& indices,
                         const Exprs& position, Expr extent);
 
 }  // namespace kiln::kernels

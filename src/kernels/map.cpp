@@ -82,7 +82,7 @@ class Anchor {
     for (int64_t i = 0; i < kernel_.inputs[1].shape.back().value(); ++i) {
       const Exprs position = joined(vector, {frame_.b.index(i)});
       source.push_back(
-          load_checked_index(frame_, kernel_, indices, position, data.shape[op.axis + i]));
+          load_checked_index(frame_, *kernel_.anchor, indices, position, data.shape[op.axis + i]));
     }
     source.insert(source.end(), index.begin() + op.axis + picked_axes, index.end());
     return data.load(source, lanes);
@@ -95,7 +95,8 @@ class Anchor {
     const int64_t vector = kernel_.tiling.multiply.lanes;
     const Expr panel = b.index(vector * kernel_.tiling.vectors);
     const Expr position = std::exchange(index.back(), b.index(0));
-    const Expr row = load_checked_index(frame_, kernel_, inputs_[1], index, frame_.dim(shape[0]));
+    const Expr row =
+        load_checked_index(frame_, *kernel_.anchor, inputs_[1], index, frame_.dim(shape[0]));
     const Expr first = quotient(row, panel) * panel;
     const Expr width = minimum(panel, b.index(round_up(shape[0].value(), vector)) - first);
     Tensor column = inputs_[0].from({(first * shape[1].value()) + row - first});
@@ -106,6 +107,16 @@ class Anchor {
   Expr arg_reduce(const op::ArgReduce& op, Exprs index, const Lanes& lanes) const {
     loops::Builder& b = frame_.b;
     const Tensor& data = inputs_[0];
+    if (const Bounds length = kernel_.inputs[0].shape.back().bounds();
+        op.axis + 1 == shape_.size() && data.is_dense() && size_of(data.dtype) == 4 &&
+        length.upper >= frame_.lanes_of(data.dtype) && frame_.target.vector_bytes >= 16) {
+      const Tensor row{data.from(index).base,
+                       data.dtype,
+                       {data.shape.back()},
+                       {data.strides.back()},
+                       data.encoding};
+      return find_extreme(frame_, op.combiner, row);
+    }
     const loops::Variable best =
         b.variable(make_constant(b, identity_of(op.combiner, data.dtype), lanes.count));
     const loops::Variable where = b.variable(b.make({DType::Int64, lanes.count}, 0));
@@ -151,18 +162,22 @@ class Anchor {
 
 }  // namespace
 
-Expr load_checked_index(Frame& frame, const plan::Kernel& kernel, const Tensor& indices,
+Expr load_checked_index(Frame& frame, const Node& node, const Tensor& indices,
                         const Exprs& position, Expr extent) {
   const Expr index = convert(indices.load(position), DType::Int64);
   frame.fail_if(bitcast(index, DType::UInt64) >= bitcast(extent, DType::UInt64),
-                fmt::format("node '{}': an index is out of range for {}", kernel.name,
-                            kernel.anchor->inputs[0].type().to_string()));
+                fmt::format("node '{}': an index is out of range for {}", node.name,
+                            node.inputs[0].type().to_string()));
   return index;
 }
 
 void generate_map(Frame& frame, const plan::Kernel& kernel) {
   // The elements of one task: enough to make finding its index negligible.
   constexpr int64_t kTaskSize = 2048;
+  if (is_transposing(kernel)) {
+    generate_transpose(frame, kernel);
+    return;
+  }
   loops::Builder& b = frame.b;
   const Sink sink(frame, kernel);
   const Anchor anchor(frame, kernel, sink);
@@ -211,19 +226,9 @@ void generate_map(Frame& frame, const plan::Kernel& kernel) {
     tasks.back() = ceil_div(tasks.back(), rows);
     frame.for_each_task(tasks, [&](Exprs index) {
       const Expr begin = index.back() * rows;
-      const auto for_each_row = [&](FunctionRef<void()> body) {
-        b.loop(begin, minimum(begin + rows, height), 1, [&](Expr row) {
-          index.back() = row;
-          body();
-        });
-      };
-      if (!is_transposing(kernel)) {
-        for_each_row([&] { stretch(index, b.index(0), columns); });
-        return;
-      }
-      // Going down the rows first uses up each cache line of the source while it is at hand.
-      frame.for_each_vector(b.index(0), columns, lanes, [&](Expr column, const Lanes& vector) {
-        for_each_row([&] { sink.store(joined(index, {column}), vector); });
+      b.loop(begin, minimum(begin + rows, height), 1, [&](Expr row) {
+        index.back() = row;
+        stretch(index, b.index(0), columns);
       });
     });
   }

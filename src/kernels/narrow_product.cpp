@@ -108,9 +108,11 @@ class NarrowProduct {
     return columns_of(weights_[tensor], vector).load({b_.index(0), row}, {lanes_});
   }
 
-  void fetch_for_next_task(int64_t vector, Expr word) const {
+  void fetch_for_next_task(size_t tensor, int64_t vector, Expr row) const {
     const int64_t panels = ceil_div(int64_t{tiling_.vectors} * lanes_, kNarrowPanel);
-    b_.prefetch(columns_of(weights_[0], vector).from({b_.index(panels), word}).base, 2);
+    if (vector * lanes_ % kNarrowPanel == 0) {
+      b_.prefetch(columns_of(weights_[tensor], vector).from({b_.index(panels), row}).base, 2);
+    }
   }
 
   Expr load_scales(int64_t vector, Expr block) const {
@@ -158,8 +160,8 @@ class NarrowProduct {
       const Expr number = quotient(start, per_word()) + (k / per_word());
       Exprs operands;
       for (int64_t vector = 0; vector < vectors(); ++vector) {
-        if (k % per_word() == 0 && vector * lanes_ % kNarrowPanel == 0) {
-          fetch_for_next_task(vector, number);
+        if (k % per_word() == 0) {
+          fetch_for_next_task(0, vector, number);
         }
         const Expr weights = unpack(load(0, vector, number), static_cast<int>(k % per_word()));
         operands.push_back(pin(zero_points.empty() ? weights : weights - zero_points[vector]));
@@ -212,28 +214,36 @@ class NarrowProduct {
     return make_tile(rows, sum);
   }
 
-  /// The totals lie in memory, which leaves the registers to the sums.
-  Tile sum_scaled_blocks(const Tensor& left, int rows) {
-    const int64_t vector_bytes = frame_.target.vector_bytes;
+  Tile sum_scaled_blocks(const Tensor& left, int rows) const {
     const loops::Type type{DType::Float32, lanes_};
-    const auto place = [&](int row, int64_t vector) {
-      return offset(totals_, ((row * vectors()) + vector) * vector_bytes);
+    const int64_t count = rows * vectors();
+    // Totals that would crowd the sums out of the registers lie in memory.
+    const bool is_parked = (2 * (count + vectors() + 2)) > frame_.target.vector_registers;
+    std::vector<loops::Variable> totals(is_parked ? 0 : count);
+    std::ranges::generate(totals, [&] { return b_.variable(type); });
+    const auto place = [&](int64_t i) { return offset(totals_, i * frame_.target.vector_bytes); };
+    const auto get = [&](int64_t i) {
+      return is_parked ? b_.load(type, place(i)) : totals[i].get();
     };
-    for (int i = 0; i < rows * vectors(); ++i) {
-      b_.store(place(0, i), b_.make(type, 0));
+    const auto set = [&](int64_t i, Expr x) {
+      is_parked ? b_.store(place(i), x) : totals[i].set(x);
+    };
+    for (int64_t i = 0; i < count; ++i) {
+      set(i, b_.make(type, 0));
     }
     b_.loop(blocks_, [&](Expr block) {
       const Tile sums = sum_block(left, rows, block);
       for (int64_t vector = 0; vector < vectors(); ++vector) {
         const Expr scales = load_scales(vector, block);
+        fetch_for_next_task(1, vector, block);
         for (int row = 0; row < rows; ++row) {
-          b_.store(place(row, vector), multiply_add(convert(sums[row][vector], DType::Float32),
-                                                    scales, b_.load(type, place(row, vector))));
+          const int64_t i = (row * vectors()) + vector;
+          set(i, multiply_add(convert(sums[row][vector], DType::Float32), scales, get(i)));
         }
       }
     });
     return make_tile(rows, [&](int row, int64_t vector) {
-      return b_.load(type, place(row, vector)) * (1.0 / (1 << excess_bits()));
+      return get((row * vectors()) + vector) * (1.0 / (1 << excess_bits()));
     });
   }
 

@@ -24,7 +24,8 @@ constexpr std::array kGenerators = {
     generate_map,      generate_reduce,         generate_window,     generate_contraction,
     generate_winograd, generate_staged_product, generate_attention,  generate_narrow_product,
     generate_dots,     generate_softmax,        generate_layer_norm, generate_scan,
-    generate_scatter,  generate_non_zero,       generate_top_k,      generate_fill};
+    generate_scatter,  generate_non_zero,       generate_top_k,      generate_first_equal,
+    generate_fill};
 
 /// Loops ask whether to stop after about this many multiplications or stored elements.
 constexpr int64_t kWorkBetweenPolls = 1 << 20;

@@ -74,6 +74,33 @@ Shape leading(const Shape& shape) {
 
 }  // namespace
 
+Expr find_extreme(Frame& frame, Combiner combiner, const Tensor& row) {
+  loops::Builder& b = frame.b;
+  const int lanes = frame.lanes_of(row.dtype);
+  const Expr worst = make_constant(b, identity_of(combiner, row.dtype), lanes);
+  const Expr lane = b.lane_index({DType::UInt32, lanes});
+  // Each lane keeps its best value, and the number of the first vector that had it.
+  const loops::Variable best = b.variable(worst);
+  const loops::Variable where = b.variable(b.make(lane.type(), 0));
+  frame.for_each_whole_vector(row.shape[0], lanes, [&](Expr i, Expr count) {
+    Expr values = row.load({i}, {lanes, count});
+    values = count ? select(lane < convert(count, DType::UInt32), values, worst) : values;
+    const Expr is_better = combiner == Combiner::Max ? values > best.get() : values < best.get();
+    best.set(select(is_better, values, best.get()));
+    where.set(select(is_better, convert(quotient(i, lanes), DType::UInt32), where.get()));
+  });
+  const auto least = [](Expr x) {
+    return fold_lanes(x, [](Expr a, Expr c) { return minimum(a, c); });
+  };
+  const Expr extreme = fold_lanes(best.get(), [&](Expr a, Expr c) {
+    return combiner == Combiner::Max ? maximum(a, c) : minimum(a, c);
+  });
+  const Expr candidates = select(equal(best.get(), extreme), where.get(), UINT32_MAX);
+  const Expr vector = least(candidates);
+  const Expr within = least(select(equal(candidates, vector), lane, UINT32_MAX));
+  return (convert(vector, DType::Int64) * lanes) + convert(within, DType::Int64);
+}
+
 void generate_reduce(Frame& frame, const plan::Kernel& kernel) {
   loops::Builder& b = frame.b;
   const Combiner combiner = kernel.anchor->as<op::Reduce>()->combiner;

@@ -36,7 +36,7 @@ void generate_scatter(Frame& frame, const plan::Kernel& kernel) {
     b.loop(indices.shape[0], [&](Expr update) {
       Exprs index;
       for (int64_t axis = 0; axis < kernel.inputs[0].shape[1].value(); ++axis) {
-        index.push_back(load_checked_index(frame, kernel, indices, {update, b.index(axis)},
+        index.push_back(load_checked_index(frame, *kernel.anchor, indices, {update, b.index(axis)},
                                            output.shape[axis]));
       }
       const Tensor row{output.from(index).base,
@@ -82,6 +82,14 @@ void generate_top_k(Frame& frame, const plan::Kernel& kernel) {
     }
     frame.b.external(has_room ? "kiln_sort" : "kiln_top_k", loops::kStatus, arguments);
   });
+}
+
+void generate_first_equal(Frame& frame, const plan::Kernel& kernel) {
+  const Tensor keys = frame.bind(kernel.inputs[0]);
+  const Exprs arguments{keys.base, keys.shape[0], frame.bind(kernel.outputs[0]).base,
+                        frame.bind(kernel.outputs[1]).base};
+  frame.for_each_task(
+      {}, [&](const Exprs&) { frame.b.external("kiln_first_equal", loops::kStatus, arguments); });
 }
 
 }  // namespace kiln::kernels

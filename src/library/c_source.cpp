@@ -134,7 +134,8 @@ std::string make_c_source(const Contents& contents, const std::string& prefix) {
   after += pasted(sources.interface) + pasted(sources.calls);
   after += pasted(contents.has_several_signatures() ? sources.several_signatures
                                                     : sources.one_signature);
-  after += calls(program.module, "kiln_top_k") || calls(program.module, "kiln_sort")
+  after += calls(program.module, "kiln_top_k") || calls(program.module, "kiln_sort") ||
+                   calls(program.module, "kiln_first_equal")
                ? pasted(sources.top_k)
                : "";
   after += emit::print_c(program.module) + std::string(sources.session) + std::string(kClosing);

@@ -85,6 +85,7 @@ enum class Opcode : uint8_t {
   Part,      ///< (vector): the lanes from `immediate` on.
   Join,      ///< (vectors...): the lanes of one after those of the other.
   AddPairs,  ///< (vector): half as many lanes, each the sum of two neighbours.
+  Zip,       ///< (a, b): twice as many lanes, taken from each in turn.
   /// (groups, vector): lane `immediate` of each group of lanes is replaced by one of the vector.
   Weave,
   /// (vector): the same, in a register by now. A back end may keep loads from moving across it.

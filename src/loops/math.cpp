@@ -1,6 +1,5 @@
 #include "loops/math.h"
 
-#include <initializer_list>
 #include <limits>
 #include <numbers>
 
@@ -16,22 +15,6 @@ constexpr double kRounder = 0x1.8p23;
 
 bool is_single(Expr x) {
   return x.dtype() == DType::Float32;
-}
-
-/// Coefficients run from the highest power down.
-Expr polynomial(Expr x, std::initializer_list<double> coefficients) {
-  Expr sum;
-  for (const double coefficient : coefficients) {
-    sum = sum ? multiply_add(sum, x, coefficient) : x.builder->make(x.type(), coefficient);
-  }
-  return sum;
-}
-
-Expr copy_sign(Expr magnitude, Expr sign) {
-  const DType bits = is_single(sign) ? DType::Int32 : DType::Int64;
-  const int64_t top =
-      is_single(sign) ? std::numeric_limits<int32_t>::min() : std::numeric_limits<int64_t>::min();
-  return bitcast(bitcast(magnitude, bits) | (bitcast(sign, bits) & top), sign.dtype());
 }
 
 /// x = whole * ln 2 + rest, so that exp(x) = 2^whole * (1 + rest + rest^2 * tail).
@@ -79,6 +62,21 @@ Expr positive_erfc(Expr x) {
 }
 
 }  // namespace
+
+Expr polynomial(Expr x, std::initializer_list<double> coefficients) {
+  Expr sum;
+  for (const double coefficient : coefficients) {
+    sum = sum ? multiply_add(sum, x, coefficient) : x.builder->make(x.type(), coefficient);
+  }
+  return sum;
+}
+
+Expr copy_sign(Expr magnitude, Expr sign) {
+  const DType bits = is_single(sign) ? DType::Int32 : DType::Int64;
+  const int64_t top =
+      is_single(sign) ? std::numeric_limits<int32_t>::min() : std::numeric_limits<int64_t>::min();
+  return bitcast(bitcast(magnitude, bits) | (bitcast(sign, bits) & top), sign.dtype());
+}
 
 Expr call_libm(const std::string& name, const Exprs& arguments) {
   const Expr first = arguments.at(0);
@@ -194,6 +192,16 @@ Expr erfc(Expr x) {
   }
   const Expr tail = positive_erfc(abs(x));
   return select(x < 0, 2 - tail, tail);
+}
+
+Expr atanh(Expr x) {
+  if (!is_single(x)) {
+    return call_libm("atanh", {x});
+  }
+  const Expr size = abs(x);
+  const Expr result = copy_sign(log1p((size + size) / (1 - size)) * 0.5, x);
+  return select(size > 1, x.builder->make(x.type(), std::numeric_limits<double>::quiet_NaN()),
+                result);
 }
 
 Expr round_away(Expr x) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <initializer_list>
 #include <string>
 
 #include "loops/builder.h"
@@ -19,6 +20,23 @@ Expr tanh(Expr x);
 Expr sigmoid(Expr x);
 Expr erf(Expr x);
 Expr erfc(Expr x);
+Expr atanh(Expr x);
+
+// These follow the same rules, and are in trigonometry.cpp. Near a zero of theirs other than 0, the
+// first three are within 1e-10 of the truth.
+Expr sin(Expr x);
+Expr cos(Expr x);
+Expr tan(Expr x);
+Expr asin(Expr x);
+Expr acos(Expr x);
+Expr atan(Expr x);
+Expr atan2(Expr y, Expr x);
+
+/// Coefficients run from the highest power down.
+Expr polynomial(Expr x, std::initializer_list<double> coefficients);
+
+/// A `magnitude` that is not negative, with the sign of `sign`.
+Expr copy_sign(Expr magnitude, Expr sign);
 
 /// Rounds ties away from zero.
 Expr round_away(Expr x);

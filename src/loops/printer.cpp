@@ -16,7 +16,7 @@ constexpr std::array kOpcodeNames = {
     "count_ones", "multiply_add", "scale", "fraction", "reciprocal", "mul_high", "equal",
     "not_equal", "less", "less_equal", "select", "convert", "bitcast", "narrow", "to_bfloat16",
     "from_float16",
-    "splat", "extract", "insert", "part", "join", "add_pairs", "weave", "pin", "dot", "tiles_begin",
+    "splat", "extract", "insert", "part", "join", "add_pairs", "zip", "weave", "pin", "dot", "tiles_begin",
     "tiles_end", "tile_zero", "tile_load", "tile_store", "tile_multiply", "offset", "load", "store",
     "lookup", "prefetch", "loop", "while", "if", "return", "call", "external", "parallel"};
 // clang-format on

@@ -58,6 +58,7 @@ Array compute(const op::Concat& op, const Call& call);
 Array compute(const op::Gather& op, const Call& call);
 Array compute(const op::Scatter& op, const Call& call);
 Array compute(const op::NonZero& op, const Call& call);
+Array compute(const op::FirstEqual& op, const Call& call);
 
 // contraction.cpp
 Array compute(const op::MatMul& op, const Call& call);

@@ -1,5 +1,7 @@
 #include <cstring>
 
+#include <map>
+
 #include "reference/evaluate.h"
 #include "reference/wide.h"
 #include "support/error.h"
@@ -96,6 +98,20 @@ Array compute(const op::NonZero& op, const Call& call) {
     call.symbols.bind(op.count, count);
   }
   return Array::copy(DType::Int64, {count}, positions.data());
+}
+
+Array compute(const op::FirstEqual& /*op*/, const Call& call) {
+  Array firsts = call.new_result();
+  with_wide_type(call.inputs[0].dtype(), [&]<typename Wide>(Wide) {
+    std::map<Wide, int32_t> seen;
+    int32_t position = 0;
+    for (const Wide value : load_all<Wide>(call.inputs[0])) {
+      firsts.values<int32_t>()[position] =
+          is_nan(value) ? position : seen.try_emplace(value, position).first->second;
+      ++position;
+    }
+  });
+  return firsts;
 }
 
 }  // namespace kiln::reference

@@ -37,19 +37,7 @@ Dim range_length(Builder& b, Value start, Value limit, Value delta) {
   return b.to_dim(b.cast(b.unary(UnaryKind::Ceil, steps), kIndex), {.lower = 0});
 }
 
-/// For each element of a vector, the position of the first one that equals it.
-Value first_occurrences(Builder& b, Value vector) {
-  const Value positions = b.iota(kIndex, vector.dim(0));
-  // The sort is stable, so each run of equal values begins with the earliest of them.
-  const Values sorted = b.top_k(vector, vector.dim(0));
-  const Value begins_run = b.not_equal(sorted[0], predecessors(b, sorted[0]));
-  const Value run_start =
-      b.scan(Combiner::Max, b.select(begins_run, positions, b.integer(kIndex, 0)), 0);
-  return b.scatter_nd(Combiner::Replace, positions, b.expand_dims(sorted[1], 1),
-                      b.cast(b.gather(sorted[1], run_start), kIndex));
-}
-
-/// The same for the slices of a tensor, which have no order to sort by.
+/// For each slice of a tensor, the position of the first one that equals it.
 Value first_equal_slices(Builder& b, Value x) {
   const Value rows = b.reshape(x, {x.dim(0), product(std::span(x.shape()).subspan(1))});
   const Value equal = b.reduce(Combiner::Min, b.equal(b.expand_dims(rows, 1), rows), {2}, false);
@@ -142,10 +130,10 @@ Value unravel(Builder& b, Value positions, const Shape& shape) {
 }
 
 Values unique(Builder& b, Value x, DType index_type) {
-  const Value positions = b.iota(kIndex, x.dim(0));
   const Value keys = b.cast(x, x.dtype() == DType::Bool ? DType::UInt8 : x.dtype());
-  const Value first = x.rank() == 1 ? first_occurrences(b, keys) : first_equal_slices(b, keys);
-  const Value is_first = b.equal(first, positions);
+  const Value first =
+      x.rank() == 1 ? b.append(op::FirstEqual{}, {keys})[0] : first_equal_slices(b, keys);
+  const Value is_first = b.equal(first, b.iota(first.dtype(), x.dim(0)));
   const Value firsts_before = b.scan(Combiner::Sum, b.cast(is_first, index_type), 0, true);
   return {b.gather(x, b.non_zero(is_first)), b.gather(firsts_before, first)};
 }

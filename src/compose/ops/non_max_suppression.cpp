@@ -9,6 +9,12 @@ Value float_scalar(Builder& b, Value value) {
   return b.cast(b.reshape(value, {}), DType::Float32);
 }
 
+Value score_threshold(Builder& b, const Suppression& options) {
+  return options.score_threshold
+             ? float_scalar(b, options.score_threshold)
+             : b.scalar(DType::Float32, -std::numeric_limits<double>::infinity());
+}
+
 /// `overlaps_with` takes the Int64 indices [..., 1] of the boxes just selected, and gives their
 /// overlaps [..., n] with all boxes.
 SelectedBoxes select_greedily(Builder& b, Value scores, const Suppression& options,
@@ -25,7 +31,7 @@ SelectedBoxes select_greedily(Builder& b, Value scores, const Suppression& optio
 
   // A box that is selected or dropped has this score from then on.
   const Value gone = b.scalar(DType::Float32, -std::numeric_limits<double>::infinity());
-  const Value lowest = options.score_threshold ? float_scalar(b, options.score_threshold) : gone;
+  const Value lowest = score_threshold(b, options);
   const Value threshold = float_scalar(b, options.overlap_threshold);
   const Value zero = b.scalar(DType::Float32, 0);
   const Value sigma = options.sigma ? float_scalar(b, options.sigma) : zero;
@@ -79,6 +85,74 @@ Sides sides_of(Builder& b, Value boxes, int axis) {
   return {b.min(first, second), b.max(first, second)};
 }
 
+SelectedBoxes select_among_all(Builder& b, Value boxes, Value scores, const Suppression& options) {
+  const Sides y = sides_of(b, boxes, 0);
+  const Sides x = sides_of(b, boxes, 1);
+  const Value areas = b.mul(b.sub(y.upper, y.lower), b.sub(x.upper, x.lower));
+
+  // Where each list of boxes starts once they are all flattened.
+  Shape shape = scores.shape();
+  shape.back() = 1;
+  const Value starts = b.mul(b.reshape(b.iota(DType::Int64, product(shape)), shape),
+                             b.from_dim(scores.dim(-1), DType::Int64));
+  return select_greedily(b, scores, options, [&](Value best) {
+    const Value position = b.add(starts, best);
+    const auto of_best = [&](Value all) {
+      return b.gather(b.reshape(all, {all.type().size()}), position);
+    };
+    const auto shared = [&](const Sides& sides) {
+      return b.max(
+          b.sub(b.min(sides.upper, of_best(sides.upper)), b.max(sides.lower, of_best(sides.lower))),
+          0);
+    };
+    const Value intersection = b.mul(shared(y), shared(x));
+    const Value zero = b.scalar_like(areas, 0);
+    return b.select(b.greater(intersection, zero),
+                    b.div(intersection, b.sub(b.add(areas, of_best(areas)), intersection)), zero);
+  });
+}
+
+/// Selects among the `few` best boxes, and only if that does not settle it among all.
+SelectedBoxes select_among_best(Builder& b, Value boxes, Value scores, const Suppression& options,
+                                const Dim& few) {
+  const int last = scores.rank() - 1;
+  const Values best = b.top_k(scores, few);
+  Value order = best[1];
+  if (options.sigma) {
+    // Scores may become equal, and the first box must then win.
+    order = b.unary(UnaryKind::Neg, b.top_k(b.unary(UnaryKind::Neg, order), few)[0]);
+  }
+  Shape all = scores.shape();
+  all.emplace_back(4);
+  const SelectedBoxes found =
+      select_among_all(b, b.gather(b.broadcast(boxes, all), order, last, last),
+                       b.gather(scores, order, last, last), options);
+
+  // No box that was left out has a higher score.
+  const Value bound = b.reduce(Combiner::Min, best[0], {-1}, false);
+  Value is_full = b.equal(found.count, b.from_dim(options.limit, DType::Int32));
+  if (options.sigma) {
+    const Value lowest = b.reduce(Combiner::Min, found.scores, {-1}, false);
+    is_full = b.logical_and(is_full, b.greater(lowest, b.max(bound, 0)));
+  }
+  const Value has_rivals =
+      b.logical_and(b.greater(bound, score_threshold(b, options)),
+                    b.cast(b.from_dim(scores.dim(-1) - few, DType::Int64), DType::Bool));
+  const Value is_settled =
+      b.reduce_all(Combiner::Min, b.logical_or(is_full, b.logical_not(has_rivals)));
+  const auto renumber = [&]() -> Values {
+    const Value is_selected =
+        b.less(b.iota(DType::Int32, options.limit), b.expand_dims(found.count, -1));
+    const Value indices = b.gather(pad_last_axis(b, order, 1), found.indices, last, last);
+    return {b.select(is_selected, indices, b.scalar_like(indices, 0)), found.scores, found.count};
+  };
+  const Values settled = b.if_else(is_settled, renumber, [&]() -> Values {
+    const SelectedBoxes whole = select_among_all(b, boxes, scores, options);
+    return {whole.indices, whole.scores, whole.count};
+  });
+  return {settled[0], settled[1], settled[2]};
+}
+
 }  // namespace
 
 SelectedBoxes non_max_suppression(Builder& b, Value boxes, Value scores,
@@ -99,30 +173,15 @@ SelectedBoxes non_max_suppression(Builder& b, Value boxes, Value scores,
   }
   shape.emplace_back(4);
   boxes = b.cast(b.require_shape(boxes, shape, "the tensor of boxes"), DType::Float32);
-  const Sides y = sides_of(b, boxes, 0);
-  const Sides x = sides_of(b, boxes, 1);
-  const Value areas = b.mul(b.sub(y.upper, y.lower), b.sub(x.upper, x.lower));
-
-  // Where each list of boxes starts once they are all flattened.
-  shape.pop_back();
-  shape.back() = 1;
-  const Value starts = b.mul(b.reshape(b.iota(DType::Int64, product(shape)), shape),
-                             b.from_dim(scores.dim(-1), DType::Int64));
-  return select_greedily(b, scores, options, [&](Value best) {
-    const Value position = b.add(starts, best);
-    const auto of_best = [&](Value all) {
-      return b.gather(b.reshape(all, {all.type().size()}), position);
-    };
-    const auto shared = [&](const Sides& sides) {
-      return b.max(
-          b.sub(b.min(sides.upper, of_best(sides.upper)), b.max(sides.lower, of_best(sides.lower))),
-          0);
-    };
-    const Value intersection = b.mul(shared(y), shared(x));
-    const Value zero = b.scalar_like(areas, 0);
-    return b.select(b.greater(intersection, zero),
-                    b.div(intersection, b.sub(b.add(areas, of_best(areas)), intersection)), zero);
-  });
+  scores = b.cast(scores, DType::Float32);
+  // Finding the best boxes takes as long as selecting a few among all.
+  constexpr int64_t kLeastLimit = 16;
+  const int64_t limit = std::min<int64_t>(options.limit.bounds().upper, INT32_MAX);
+  const int64_t few = (2 * limit) + 56;
+  if (limit < kLeastLimit || limit == INT32_MAX || provably_at_most(scores.dim(-1), 4 * few)) {
+    return select_among_all(b, boxes, scores, options);
+  }
+  return select_among_best(b, boxes, scores, options, min(scores.dim(-1), few));
 }
 
 SelectedBoxes suppress_by_overlaps(Builder& b, Value overlaps, Value scores,

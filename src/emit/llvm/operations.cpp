@@ -62,6 +62,13 @@ class CommonOperation : Operation {
         return is_float(instruction_.type.dtype) ? b_.CreateFAdd(even, odd)
                                                  : b_.CreateAdd(even, odd);
       }
+      case Opcode::Zip: {
+        std::vector<int> sources(lanes());
+        for (int lane = 0; lane < lanes(); ++lane) {
+          sources[lane] = (lane / 2) + (lane % 2 * lanes() / 2);
+        }
+        return b_.CreateShuffleVector(in(0), in(1), sources);
+      }
       case Opcode::Weave:
         return weave();
       case Opcode::Pin:

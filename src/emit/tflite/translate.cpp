@@ -161,6 +161,7 @@ struct PlainOp {
   Tensor operator()(const op::LayerNorm& norm) const {
     return narrowed(layer_norm(in[0], norm.epsilon));
   }
+  Tensor operator()(const op::FirstEqual& /*op*/) const { return first_equal(in[0]); }
   Tensor operator()(const op::NonZero& found) const { return non_zero(in[0], found.count); }
 
   template <typename Other>

@@ -77,6 +77,13 @@ std::vector<View*> result_views(Kernel& kernel) {
   return views;
 }
 
+bool checks_indices(const Kernel& kernel) {
+  return kernel.algorithm == Algorithm::Scatter ||
+         (kernel.anchor != nullptr && kernel.anchor->is<op::Gather>()) ||
+         std::ranges::count(kernel.prologue.terms, Expression::Term::Kind::Gathered,
+                            &Expression::Term::kind) > 0;
+}
+
 bool is_transposing(const Kernel& kernel) {
   return kernel.anchor == nullptr &&
          std::ranges::any_of(kernel.epilogue.loads, [](const View& load) {

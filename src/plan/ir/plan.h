@@ -40,14 +40,17 @@ struct Buffer {
 /// Elementwise ops fused into one computation. Its value is that of the last term.
 struct Expression {
   struct Term {
-    enum class Kind : uint8_t { Anchor, Load, Scalar, Apply };
+    /// Gathered is a Gather along one axis. Its data, without that axis, and its indices are two
+    /// loads in a row, and its `table` is the axis itself.
+    enum class Kind : uint8_t { Anchor, Load, Scalar, Apply, Gathered };
     Kind kind;
     DType dtype;
-    /// For Load, the index in `loads`; for a Lookup, that in `tables`.
+    /// For Load and Gathered, the index in `loads`; for a Lookup, that in `tables`.
     int source = 0;
     /// The constant of a Scalar, or the op of an Apply, whose operands are earlier terms.
     const Node* node = nullptr;
     std::vector<int> operands;
+    int table = 0;
   };
   std::vector<Term> terms;
   /// Each has the shape of the expression.
@@ -95,6 +98,8 @@ enum class Algorithm : uint8_t {
   /// Dense Int64 keys[rows, columns] to dense Int32 indices[rows, k]. A second output, if any, is
   /// Int64 [rows, 2 * columns] to sort in.
   TopK,
+  /// Dense Int64 keys to dense positions. The second output is Int64 [3 * keys] to work in.
+  FirstEqual,
   /// Writes its scalar input all over each output.
   Fill,
 };
@@ -153,6 +158,8 @@ struct Kernel {
   int64_t multiply_adds = 0;
   /// Whether this copy hands a value to the next iteration of a loop.
   bool is_back_edge = false;
+  /// Whether this copy hands a value out of a branch.
+  bool is_branch_result = false;
   /// Whether this copy is from an input to an output that the caller may have put in its place.
   bool may_be_in_place = false;
 };
@@ -267,6 +274,9 @@ std::vector<View*> views_of(Step& step);
 
 /// The first output and the loads of the epilogue, which all have one shape.
 std::vector<View*> result_views(Kernel& kernel);
+
+/// Whether the kernel fails for an index from the data that is out of range.
+bool checks_indices(const Kernel& kernel);
 
 /// Whether a Map without an anchor reads a tensor whose columns, not its rows, are dense.
 bool is_transposing(const Kernel& kernel);

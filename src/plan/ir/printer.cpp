@@ -8,8 +8,9 @@ namespace kiln::plan {
 namespace {
 
 constexpr std::array kAlgorithmNames = {
-    "map",  "reduce",  "window",     "contraction", "winograd", "staged",   "attention", "narrow",
-    "dots", "softmax", "layer_norm", "scan",        "scatter",  "non_zero", "top_k",     "fill"};
+    "map",       "reduce",   "window", "contraction", "winograd",   "staged",
+    "attention", "narrow",   "dots",   "softmax",     "layer_norm", "scan",
+    "scatter",   "non_zero", "top_k",  "first_equal", "fill"};
 constexpr std::array kBufferNames = {"temporary", "growing", "private", "state",
                                      "weights",   "input",   "output"};
 
@@ -31,7 +32,7 @@ std::string text(const std::vector<View>& views) {
 std::string text(const Expression& expression) {
   std::string result;
   for (const Expression::Term& term : expression.terms) {
-    if (term.kind == Expression::Term::Kind::Apply) {
+    if (term.kind >= Expression::Term::Kind::Apply) {
       result += " " + op_name(term.node->op);
     }
   }

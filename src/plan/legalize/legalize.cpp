@@ -126,6 +126,14 @@ Values legalize_top_k(Builder& b, const op::TopK& top_k, Value x) {
   return {b.gather(x, indices, -1, x.rank() - 1), indices};
 }
 
+Value legalize_first_equal(Builder& b, Value x) {
+  const Value firsts = b.append(op::FirstEqual{}, {sort_keys(b, x)})[0];
+  if (!is_float(x.dtype())) {
+    return firsts;
+  }
+  return b.select(b.not_equal(x, x), b.cast(b.iota(DType::Int64, x.dim(0)), DType::Int32), firsts);
+}
+
 class Legalizer {
  public:
   Legalizer(const Graph& source, Graph& result, const Options& options)
@@ -219,6 +227,9 @@ class Legalizer {
     }
     if (const auto* top_k = node.as<op::TopK>()) {
       return legalize_top_k(b, *top_k, inputs[0]);
+    }
+    if (node.is<op::FirstEqual>()) {
+      return {legalize_first_equal(b, inputs[0])};
     }
     if (const auto* iota = node.as<op::Iota>(); iota != nullptr && iota->dtype != DType::Int64) {
       return {b.cast(b.append(op::Iota{DType::Int64, iota->extent}, {})[0], iota->dtype)};

@@ -13,7 +13,8 @@ namespace kiln::plan {
 ///     reserve carried
 ///     copy joined -> carried
 ///
-/// Leaves a loop that reads a value again after it has been copied.
+/// The way may lead through branches, and then serves a value of fixed size too, which only some
+/// iterations update. Leaves a loop that reads a value again after it has been copied.
 void grow_in_place(Plan& plan);
 
 }  // namespace kiln::plan

@@ -67,8 +67,7 @@ class StateMerger {
     const auto grows = [&](const View& view) {
       return plan_.buffers[view.buffer].kind == Buffer::Kind::Growing;
     };
-    return kernel != nullptr && kernel->algorithm != Algorithm::Scatter &&
-           (kernel->anchor == nullptr || !kernel->anchor->is<op::Gather>()) &&
+    return kernel != nullptr && !checks_indices(*kernel) &&
            std::ranges::none_of(kernel->outputs, grows);
   }
 

@@ -18,6 +18,15 @@ struct Readers {
   bool operator==(const Readers&) const = default;
 };
 
+/// Whether the node picks whole rows of computed data along one axis, and the part of a group that
+/// reads it can do that as it loads. Constant tables may yet be narrowed or shared.
+bool can_gather_within(const Node& node, const Group& group, bool in_prologue) {
+  const auto* gather = node.as<op::Gather>();
+  return gather != nullptr && group.anchor != nullptr &&
+         (in_prologue || group.anchor->is<op::Gather>()) && node.inputs[1].dim(-1) == 1 &&
+         gather->axis + 1 < node.inputs[0].rank() && node.inputs[0].constant() == nullptr;
+}
+
 class Fuser {
  public:
   explicit Fuser(bool is_enabled) : is_enabled_(is_enabled) {}
@@ -62,9 +71,10 @@ class Fuser {
         size_of(node.types[0].dtype) < size_of(node.inputs[0].dtype())) {
       return false;
     }
-    const bool has_room = is_elementwise(node)
-                              ? group.prologue.size() + group.epilogue.size() < kMostNodes
-                              : takes_epilogue(node) && group.anchor == nullptr;
+    const bool has_room =
+        is_elementwise(node) || can_gather_within(node, group, readers.in_prologue)
+            ? group.prologue.size() + group.epilogue.size() < kMostNodes
+            : takes_epilogue(node) && group.anchor == nullptr;
     return has_room && node.types[0].shape == whole.shape();
   }
 
@@ -74,9 +84,9 @@ class Fuser {
       groups_.push_back({&node});
     }
     Group& group = groups_[readers.group];
-    if (is_elementwise(node)) {
+    if (is_elementwise(node) || group.anchor != nullptr) {
       (readers.in_prologue ? group.prologue : group.epilogue).push_back(&node);
-      note_reads(node.inputs, readers);
+      note_reads(node.inputs, is_elementwise(node) ? readers : Readers{});
       if (node.is<op::Lookup>()) {
         note_reads({node.inputs[1]}, {});
       }

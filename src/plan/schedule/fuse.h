@@ -11,7 +11,8 @@ struct Group {
   const Node* root = nullptr;
   /// The one node that is not elementwise, if there is one.
   const Node* anchor = nullptr;
-  /// The elementwise nodes before a Reduce anchor, and those after any anchor, in order.
+  /// The elementwise nodes before a Reduce anchor, and those after any anchor, in order. Beside a
+  /// Reduce or a Gather, Gathers may be among them.
   std::vector<const Node*> prologue;
   std::vector<const Node*> epilogue;
 };

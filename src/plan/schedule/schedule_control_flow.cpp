@@ -46,6 +46,7 @@ void Scheduler::deliver(const Values& values, const std::vector<View>& buffers,
     }
     Kernel copy = copy_kernel(sources[i], target, name_);
     copy.is_back_edge = is_back_edge;
+    copy.is_branch_result = receivers[0][i].node->is<op::If>();
     add({std::move(copy)});
     for (const Values& receiver : receivers) {
       for (int axis = 0; axis < target.rank(); ++axis) {

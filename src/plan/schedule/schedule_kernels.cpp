@@ -24,6 +24,21 @@ bool suits_dots(const View& a, const View& b, const Target& target) {
          a.shape.back().bounds().upper >= target.vector_bytes / 8;
 }
 
+/// See Expression::Term::Kind::Gathered. `shape` is that of the result.
+void add_gathered_views(Expression& expression, const op::Gather& gather, View data, View indices,
+                        const Shape& shape) {
+  const int axis = gather.axis;
+  const int picked_axes = indices.rank() - 1 - gather.batch_axes;
+  expression.tables.push_back(
+      {data.buffer, data.dtype, {data.shape[axis]}, {data.strides[axis]}, data.offset});
+  data.strides.insert(data.strides.erase(data.strides.begin() + axis), picked_axes, 0);
+  indices.strides.pop_back();
+  indices.strides.insert(indices.strides.begin() + gather.batch_axes, axis - gather.batch_axes, 0);
+  indices.strides.resize(shape.size(), 0);
+  data.shape = indices.shape = shape;
+  expression.loads.insert(expression.loads.end(), {data, indices});
+}
+
 int64_t count_multiply_adds(const Node& product, const Dim& depth) {
   const Dim count = product.types[0].size() * depth;
   return count.is_constant() ? count.value() : 0;
@@ -60,6 +75,14 @@ Expression Scheduler::make_expression(const std::vector<const Node*>& nodes, con
       term.source = static_cast<int>(expression.tables.size());
       term.operands = {term_for(node->inputs[0])};
       expression.tables.push_back(dense_view_of(node->inputs[1]));
+    } else if (const auto* gather = node->as<op::Gather>()) {
+      term = {.kind = Kind::Gathered,
+              .dtype = term.dtype,
+              .source = static_cast<int>(expression.loads.size()),
+              .node = node,
+              .table = static_cast<int>(expression.tables.size())};
+      add_gathered_views(expression, *gather, view_of(node->inputs[0]), view_of(node->inputs[1]),
+                         result.shape());
     } else {
       std::ranges::transform(node->inputs, std::back_inserter(term.operands), term_for);
     }
@@ -172,6 +195,11 @@ void Scheduler::schedule_unfused(const Node& node) {
     if (top_k->skipped != 0 || !(options_.favours_size || suits_a_heap(top_k->k, input.dim(-1)))) {
       kernel.outputs.push_back(plan_.add_temporary(DType::Int64, {rows, 2 * input.dim(-1)}));
     }
+  } else if (node.is<op::FirstEqual>()) {
+    kernel.algorithm = Algorithm::FirstEqual;
+    kernel.inputs = {dense_view_of(input)};
+    kernel.outputs = {destination(node.result(), true),
+                      plan_.add_temporary(DType::Int64, {3 * input.dim(0)})};
   } else {
     expect(node.is<op::NonZero>(), "every op has a kernel");
     const View positions = plan_.add_temporary(DType::Int64, input.shape());

@@ -20,8 +20,20 @@ namespace kiln::plan {
 namespace {
 
 void tile_map(Kernel& kernel) {
-  if (kernel.anchor == nullptr) {
-    merge_axes(result_views(kernel), 0, kernel.outputs[0].rank());
+  if (kernel.anchor != nullptr) {
+    return;
+  }
+  const int rank = merge_axes(result_views(kernel), 0, kernel.outputs[0].rank());
+  if (kernel.epilogue.loads.size() != 1 || kernel.epilogue.loads[0].has_dense_rows()) {
+    return;
+  }
+  // The axis along which the source is dense goes beside the last, so that the two are turned.
+  const std::vector<Dim>& strides = kernel.epilogue.loads[0].strides;
+  if (const auto dense = static_cast<int>(std::ranges::find(strides, 1) - strides.begin());
+      dense < rank - 2 && strides.back() != 0) {
+    for (View* view : result_views(kernel)) {
+      *view = with_axis_moved(*view, dense, rank - 2);
+    }
   }
 }
 

@@ -52,11 +52,15 @@ void tile_narrow_product(Kernel& kernel, const Options& options) {
   const int64_t widest = waits ? kNarrowPanel * 4 / target.vector_bytes : kMostVectors;
   const int64_t most_vectors = std::min<int64_t>({widest, kMostVectors, all_vectors});
 
+  // With scales, a tile is best if its totals fit beside its sums, where there is room for that.
+  const bool has_totals =
+      kernel.inputs.size() > 2 && multiply.depth == 4 && target.vector_registers >= 32;
+
   double best = HUGE_VAL;
   for (int vectors = 1; vectors <= most_vectors; ++vectors) {
     // Each vector has its sums, its word and the weights that come from it.
-    const int64_t most_rows =
-        std::min<int64_t>({std::max((registers / vectors) - 2, 1), all_rows, kMostRows});
+    const int fitting = ((registers / vectors) - 2) / (has_totals ? 2 : 1);
+    const int64_t most_rows = std::min<int64_t>({std::max(fitting, 1), all_rows, kMostRows});
     for (int rows = 1; rows <= most_rows; ++rows) {
       const auto line_cycles = [&](int64_t width) {
         const int64_t tiles = all_rows / rows;

@@ -1,4 +1,5 @@
-// Selection of the largest keys: by a heap that lives in the result, or by partitioning.
+// Selection of the largest keys, by a heap that lives in the result or by partitioning, and the
+// matching of equal ones.
 
 #include <stdint.h>
 
@@ -120,6 +121,47 @@ int32_t kiln_sort(const void* source, int64_t count, void* destination, int64_t 
   kiln_top_k(source, count, room, skipped + k);
   for (int64_t i = 0; i < k; ++i) {
     indices[i] = ((const int32_t*)room)[skipped + i];
+  }
+  return 0;
+}
+
+// As kiln_first_equal, by a hash table. Gives 0 for keys that were chosen to collide in it.
+static int kiln_match_by_hash(const int64_t* keys, int64_t count, int32_t* firsts, int32_t* table) {
+  int bits = 1;
+  while (((int64_t)1 << bits) < 2 * count) {
+    ++bits;
+  }
+  const uint64_t last = ((uint64_t)1 << bits) - 1;
+  for (uint64_t place = 0; place <= last; ++place) {
+    table[place] = -1;
+  }
+  int64_t probes_left = 64 + (8 * count);
+  for (int64_t i = 0; i < count; ++i) {
+    const uint64_t key = (uint64_t)keys[i];
+    uint64_t place = ((key ^ (key >> 32)) * 0x9E3779B97F4A7C15U) >> (64 - bits);
+    for (; table[place] >= 0 && keys[table[place]] != keys[i]; place = (place + 1) & last) {
+      if (--probes_left == 0) {
+        return 0;
+      }
+    }
+    firsts[i] = table[place] < 0 ? (int32_t)i : table[place];
+    table[place] = firsts[i];
+  }
+  return 1;
+}
+
+// Writes for each key the index of the first that equals it. `room` has 24 bytes for each key.
+int32_t kiln_first_equal(const void* source, int64_t count, void* destination, void* room) {
+  const int64_t* keys = (const int64_t*)source;
+  int32_t* firsts = (int32_t*)destination;
+  if (count == 0 || kiln_match_by_hash(keys, count, firsts, (int32_t*)room)) {
+    return 0;
+  }
+  int32_t* order = (int32_t*)room + (4 * count);
+  kiln_sort(keys, count, order, count, 0, room);
+  for (int64_t i = 0; i < count; ++i) {
+    const int repeats = i > 0 && keys[order[i]] == keys[order[i - 1]];
+    firsts[order[i]] = repeats ? firsts[order[i - 1]] : order[i];
   }
   return 0;
 }

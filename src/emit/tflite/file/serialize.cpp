@@ -125,6 +125,8 @@ WrittenOptions write_options(FlatBufferBuilder& out, const Operator& op, const S
       return result_type(Kind::ArgMin);
     case Builtin::SHAPE:
       return result_type(Kind::Shape);
+    case Builtin::UNIQUE:
+      return written(Kind::Unique, wire::CreateUniqueOptions(out));
     case Builtin::RESIZE_BILINEAR:
       return written(Kind::ResizeBilinear,
                      wire::CreateResizeBilinearOptions(out, o.align_corners, o.half_pixel));

@@ -164,6 +164,24 @@ Tensor non_zero(const Tensor& condition, const Dim& count) {
                  {count});
 }
 
+Tensor first_equal(const Tensor& x) {
+  const Dim& count = x.shape[0];
+  const Tensor positions = iota(*x.writer, count);
+  const auto first_of = [&](const Tensor& keys, const Tensor& places) {
+    const Tensor groups =
+        x.writer->write_several(Builtin::UNIQUE, {keys}, {keys.type(), positions.type()})[1];
+    return take(combine_segments(Builtin::UNSORTED_SEGMENT_MIN, places, groups, count), groups, 0);
+  };
+  if (!is_float(x.dtype)) {
+    return first_of(x, positions);
+  }
+  // A NaN would upset UNIQUE, so it joins the zeros, but is never their first.
+  const Tensor is_number = equal(x, x);
+  const Tensor firsts = first_of(select(is_number, x, like(x, 0)),
+                                 select(is_number, positions, like(positions, INT32_MAX)));
+  return select(is_number, firsts, positions);
+}
+
 Tensors top_k(const Tensor& x, const Dim& k) {
   Shape shape = x.shape;
   shape.back() = k;

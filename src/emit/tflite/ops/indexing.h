@@ -14,6 +14,7 @@ Tensor take(const Tensor& data, const Tensor& indices, int axis, int batch_axes 
 Tensor gather(const Tensor& data, const Tensor& indices, const op::Gather& gather);
 Tensor scatter(const Tensor& base, const Tensor& indices, const Tensor& updates, Combiner combiner);
 Tensor non_zero(const Tensor& condition, const Dim& count);
+Tensor first_equal(const Tensor& x);
 Tensors top_k(const Tensor& x, const Dim& k);
 
 }  // namespace kiln::emit_tflite

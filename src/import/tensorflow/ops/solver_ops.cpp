@@ -1,5 +1,6 @@
-// Linear systems, by Gauss-Jordan elimination with partial pivoting, or by substitution. Models
-// hold them for small matrices, such as homographies and camera poses.
+// Linear systems, by Gauss-Jordan elimination with partial pivoting, or by substitution.
+
+#include <cmath>
 
 #include "compose/ops/activations.h"
 #include "compose/ops/indexing.h"
@@ -11,42 +12,97 @@ namespace {
 
 constexpr DType kIndex = DType::Int64;
 
-/// What elimination carries from one column to the next.
-enum Carried : uint8_t { Column, Augmented, Determinant, Regular };
+/// The columns of a large matrix that are eliminated between two passes over all of it.
+constexpr int64_t kPanel = 16;
 
-Values eliminate_column(Builder& b, const Values& state) {
+/// What elimination carries from one column to the next. Rows never move: `Pivots` has the row of
+/// each column so far, and `Free` says which rows are not among those.
+enum Carried : uint8_t { Column, Augmented, Free, Pivots, Determinant, Regular };
+
+/// If `start` is given, the matrix has a panel of columns from there on, and beside it records how
+/// much of each of the panel's pivot rows went into each row.
+Values eliminate_column(Builder& b, const Values& state, Value start) {
   const Value k = state[Column];
-  Value matrix = state[Augmented];
-  const Value one = b.scalar_like(matrix, 1);
+  const Value matrix = state[Augmented];
+  const int batch_axes = matrix.rank() - 2;
+  const Value place = start ? b.sub(k, start) : k;
+  const Value column = b.gather(matrix, place, -1);
+  // A NaN becomes the pivot, and so reaches every result.
+  const Value sizes = b.select(b.equal(column, column), b.unary(UnaryKind::Abs, column),
+                               b.scalar_like(matrix, HUGE_VAL));
+  const Value best =
+      b.arg_reduce(Combiner::Max, b.select(state[Free], sizes, b.scalar_like(matrix, -1)), -1);
   const Value rows = b.iota(kIndex, matrix.dim(-2));
-  const Value sizes = b.select(b.less(rows, k), b.scalar_like(matrix, -1),
-                               b.unary(UnaryKind::Abs, b.gather(matrix, k, -1)));
-  const Value best = b.arg_reduce(Combiner::Max, sizes, -1);
   const Value best_row = b.expand_dims(best, -1);
-  const Value is_current = b.equal(rows, k);
-  const Value source = b.select(is_current, best_row, b.select(b.equal(rows, best_row), k, rows));
-  matrix = b.gather(matrix, source, -2, matrix.rank() - 2);
+  const Value is_best = b.equal(rows, best_row);
 
-  const Value pivot_row = b.gather(matrix, k, -2);
-  const Value pivot = b.gather(pivot_row, k, -1);
+  Value pivot_row = b.gather(matrix, best, -2, batch_axes);
+  const Value pivot = b.gather(pivot_row, place, -1);
+  const Value one = b.scalar_like(matrix, 1);
+  if (start) {
+    pivot_row = b.select(b.equal(b.iota(kIndex, 2 * kPanel), b.add(place, kPanel)), one, pivot_row);
+  }
   const Value is_usable = b.cast(pivot, DType::Bool);
   const Value divisor = b.expand_dims(b.select(is_usable, pivot, one), -1);
   const Value unit_row = b.expand_dims(b.div(pivot_row, divisor), -2);
-  const Value cleared = b.sub(matrix, b.mul(b.expand_dims(b.gather(matrix, k, -1), -1), unit_row));
-  const Value factor = b.select(b.equal(best, k), pivot, b.unary(UnaryKind::Neg, pivot));
-  return {b.add(k, 1), b.select(b.expand_dims(is_current, -1), unit_row, cleared),
-          b.mul(state[Determinant], factor), b.logical_and(state[Regular], is_usable)};
+  const Value cleared = b.sub(matrix, b.mul(b.expand_dims(column, -1), unit_row));
+
+  // Each free row that the pivot's passes over changes the determinant's sign.
+  const Value passed = b.reduce(
+      Combiner::Sum, b.cast(b.logical_and(state[Free], b.less(rows, best_row)), DType::Int32), {-1},
+      false);
+  const Value is_odd =
+      b.cast(b.binary(BinaryKind::And, passed, b.scalar_like(passed, 1)), DType::Bool);
+  return {b.add(k, 1),
+          b.select(b.expand_dims(is_best, -1), unit_row, cleared),
+          b.logical_and(state[Free], b.logical_not(is_best)),
+          b.select(b.equal(rows, k), best_row, state[Pivots]),
+          b.mul(state[Determinant], b.select(is_odd, b.unary(UnaryKind::Neg, pivot), pivot)),
+          b.logical_and(state[Regular], is_usable)};
 }
 
-/// Reduces the square matrices at the left of `augmented` to the identity.
+Values repeat_until(Builder& b, const Values& state, Value end,
+                    FunctionRef<Values(const Values&)> step) {
+  return b.while_loop(state, [&](const Values& now) { return b.less(now[Column], end); }, step);
+}
+
+/// Eliminates within a panel alone, and then does the same to all columns by a matrix product.
+Values eliminate_panel(Builder& b, const Values& before, Value count) {
+  const Value start = before[Column];
+  const Value matrix = before[Augmented];
+  const int batch_axes = matrix.rank() - 2;
+  const Value columns = b.min(b.add(b.iota(kIndex, kPanel), start), b.sub(count, 1));
+  std::vector<Dim> room(matrix.rank());
+  room.back() = kPanel;
+  Values state = before;
+  state[Augmented] = b.pad(b.gather(matrix, columns, -1), std::vector<Dim>(matrix.rank()), room);
+  state = repeat_until(b, state, b.min(b.add(start, kPanel), count),
+                       [&](const Values& now) { return eliminate_column(b, now, start); });
+
+  const Value pivot_rows = b.gather(matrix, b.gather(state[Pivots], columns, -1), -2, batch_axes);
+  const Value added = b.matmul(b.slice_axis(state[Augmented], -1, kPanel, kPanel), pivot_rows);
+  const Value is_pivot = b.expand_dims(b.not_equal(before[Free], state[Free]), -1);
+  state[Augmented] = b.select(is_pivot, added, b.add(matrix, added));
+  return state;
+}
+
+/// Reduces the square matrices at the left of `augmented` to the identity, but for the order of
+/// their rows.
 Values eliminate(Builder& b, Value augmented) {
-  const Value count = b.from_dim(augmented.dim(-2), kIndex);
-  const Shape batch(augmented.shape().begin(), augmented.shape().end() - 2);
-  return b.while_loop(
-      {b.integer(kIndex, 0), augmented, b.full(augmented.dtype(), batch, 1),
-       b.full(DType::Bool, batch, 1)},
-      [&](const Values& state) { return b.less(state[Column], count); },
-      [&](const Values& state) { return eliminate_column(b, state); });
+  const Dim& size = augmented.dim(-2);
+  const Value count = b.from_dim(size, kIndex);
+  const Shape rows(augmented.shape().begin(), augmented.shape().end() - 1);
+  const Shape batch(rows.begin(), rows.end() - 1);
+  const Values first{b.integer(kIndex, 0),
+                     augmented,
+                     b.full(DType::Bool, rows, 1),
+                     b.full(kIndex, rows, 0),
+                     b.full(augmented.dtype(), batch, 1),
+                     b.full(DType::Bool, batch, 1)};
+  const bool is_large = size.bounds().lower > 2 * kPanel;
+  return repeat_until(b, first, count, [&](const Values& state) {
+    return is_large ? eliminate_panel(b, state, count) : eliminate_column(b, state, {});
+  });
 }
 
 Value square_matrices(Builder& b, Value x) {
@@ -91,7 +147,8 @@ Value solve(Builder& b, const SourceNode& node, Value matrices, Value targets) {
   return widened(b, b.concat(both_sides(b, node, matrices, targets), -1), [&](Value augmented) {
     const Values reduced = eliminate(b, augmented);
     b.assert_all(reduced[Regular], "a matrix is not invertible");
-    return b.slice_axis(reduced[Augmented], -1, matrices.dim(-1), targets.dim(-1));
+    const Value solved = b.slice_axis(reduced[Augmented], -1, matrices.dim(-1), targets.dim(-1));
+    return b.gather(solved, reduced[Pivots], -2, solved.rank() - 2);
   });
 }
 
