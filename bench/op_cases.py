@@ -218,7 +218,6 @@ CASES = {
     "MaxPoolWithArgmax": Case(lambda x: tf.nn.max_pool_with_argmax(x, 2, 2, "SAME"), IMAGES),
     "MatrixInverse": Case(tf.linalg.inv, definite(-16, 32)),
     "MatrixSolve": Case(tf.linalg.solve, definite(-1, 128), reals(-1, 128, 4)),
-
     # Images, sound and random numbers.
     "ResizeBilinear": resized("bilinear", 224),
     "ResizeNearestNeighbor": resized("nearest", 224),

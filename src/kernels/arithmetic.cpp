@@ -323,7 +323,12 @@ int elementwise_cost(const Node& node) {
   constexpr int kExpanded = 16;
   const DType dtype = node.inputs[0].dtype();
   if (const auto* unary = node.as<op::Unary>(); unary != nullptr && unary->kind >= UnaryKind::Exp) {
-    return unary->kind >= UnaryKind::Sinh || dtype == DType::Float64 ? kCallCost : kExpanded;
+    const UnaryKind kind = unary->kind;
+    const bool is_expanded =
+        dtype == DType::Float64
+            ? kind == UnaryKind::Exp || kind == UnaryKind::Log || kind == UnaryKind::Sigmoid
+            : kind < UnaryKind::Sinh;
+    return is_expanded ? kExpanded : kCallCost;
   }
   if (const auto* binary = node.as<op::Binary>()) {
     const BinaryKind kind = binary->kind;

@@ -2,8 +2,8 @@
 //
 //     for each batch index and block of queries   (a task)
 //       for each chunk of keys
+//         leave out its last keys if they are masked for every query
 //         scores = queries * keys
-//         leave out the last keys if they are masked for every query
 //         for each query: make its scores shares of the total so far, and shrink its sums to match
 //         sums += scores * values
 //
@@ -15,6 +15,7 @@
 
 #include "kernels/formula.h"
 #include "kernels/generators.h"
+#include "kernels/masked_keys.h"
 #include "kernels/multiply_tile.h"
 #include "loops/math.h"
 #include "support/integers.h"
@@ -38,8 +39,7 @@ class Attention {
         tiling_(kernel.tiling),
         lanes_(tiling_.multiply.lanes),
         height_(tiling_.block * tiling_.rows),
-        may_be_masked_(!kernel.prologue.loads.empty() &&
-                       kernel.inputs[1].shape.back().bounds().upper > 2 * lanes_),
+        may_skip_(may_skip_keys(kernel, lanes_)),
         queries_(frame.bind(kernel.inputs[0])),
         keys_(frame.bind(kernel.inputs[1])),
         values_(frame.bind(kernel.inputs[2])),
@@ -61,14 +61,13 @@ class Attention {
       b_.loop(count_, [&](Expr row) { begin_row(row); });
       const Expr keys = keys_.shape.back();
       b_.loop(0, keys, kChunk, [&](Expr first) {
-        const Expr width = minimum(keys - first, kChunk);
+        const Expr width = count_used(first, minimum(keys - first, kChunk));
         score(first, width);
         // A loop for each stage lets neighbouring rows hide each other's latencies.
         b_.loop(count_, [&](Expr row) { find_peak(row, first, width); });
-        const Expr used = may_be_masked_ ? count_used_keys(first, width) : width;
-        b_.loop(count_, [&](Expr row) { raise(row, used); });
-        b_.loop(count_, [&](Expr row) { weigh(row, first, used); });
-        add_values(first, used);
+        b_.loop(count_, [&](Expr row) { raise(row, width); });
+        b_.loop(count_, [&](Expr row) { weigh(row, first, width); });
+        add_values(first, width);
       });
       b_.loop(count_, [&](Expr row) { finish_row(row); });
     });
@@ -142,6 +141,31 @@ class Attention {
     b_.when(whole < columns, [&] { body(whole, columns - whole); });
   }
 
+  Expr count_used(Expr first, Expr width) const {
+    if (!may_skip_) {
+      return width;
+    }
+    const Expr zero = b_.index(0);
+    const Tensor peaks = running_.from({zero, b_.index(kPeak)});
+    return count_used_keys(frame_, {.rows = count_,
+                                    .width = width,
+                                    .queries = block_,
+                                    .keys = matrix(keys_, zero, first),
+                                    .values = matrix(values_, first, zero),
+                                    .depth = queries_.shape.back(),
+                                    .prologue = prologue_.from(joined(batch_, {first_row_, first})),
+                                    .batch_axes = batch_.size(),
+                                    .peaks = peaks,
+                                    .notes = running_.from({zero, b_.index(kNewPeak)})});
+  }
+
+  /// The task's matrix of a tensor, from a row and a column on.
+  Tensor matrix(const Tensor& tensor, Expr row, Expr column) const {
+    Tensor result = tensor.from(joined(batch_, {row, column}));
+    result.strides.erase(result.strides.begin(), result.strides.end() - 2);
+    return result;
+  }
+
   void score(Expr first, Expr width) const {
     const Expr zero = b_.index(0);
     for_each_panel(width, [&](Expr column, Expr columns) {
@@ -174,37 +198,6 @@ class Attention {
       scores_.store({row, width}, b_.make({DType::Float32}, -kInfinity), {lanes_});
     }
     set(row, kNewPeak, fold_lanes(peaks.get(), [](Expr x, Expr y) { return maximum(x, y); }));
-  }
-
-  /// The keys of a chunk, less those at its end that add exactly nothing: their powers are zero for
-  /// every query, and their values are finite. A cache that is mostly empty has many.
-  Expr count_used_keys(Expr first, Expr width) const {
-    constexpr double kVanishing = -110;
-    const loops::Type marks{DType::Int32, lanes_};
-    const auto is_marked = [&](const loops::Variable& found) {
-      return not_equal(fold_lanes(found.get(), [](Expr x, Expr y) { return x | y; }), 0);
-    };
-    const loops::Variable end = b_.variable(width);
-    const auto last_vector = [&] { return quotient(maximum(end.get(), 1) - 1, lanes_) * lanes_; };
-    const auto ends_in_nothing = [&] {
-      const Expr key = last_vector();
-      const loops::Variable found = b_.variable(b_.make(marks, 0));
-      b_.loop(count_, [&](Expr row) {
-        const Expr score = scores_.load({row, key}, {lanes_}) - get(row, kNewPeak);
-        found.set(select(score < kVanishing, found.get(), 1));
-      });
-      b_.loop(key, select(is_marked(found), key, end.get()), 1, [&](Expr each) {
-        const Expr start = values_.from(joined(batch_, {first + each})).base;
-        frame_.for_each_whole_vector(values_.shape.back(), lanes_, [&](Expr i, Expr count) {
-          const Expr value =
-              b_.load({DType::Float32, lanes_}, offset(start, i * sizeof(float)), count);
-          found.set(select(abs(value) < kInfinity, found.get(), 1));
-        });
-      });
-      return (end.get() > 0) & (is_marked(found) ^ 1);
-    };
-    b_.loop_while(ends_in_nothing, [&] { end.set(last_vector()); });
-    return end.get();
   }
 
   void raise(Expr row, Expr width) const {
@@ -270,7 +263,7 @@ class Attention {
   int lanes_;
   /// The queries in a block.
   int64_t height_;
-  bool may_be_masked_;
+  bool may_skip_;
   Tensor queries_;
   Tensor keys_;
   Tensor values_;

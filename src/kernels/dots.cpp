@@ -31,7 +31,7 @@ class Dots {
         b_(frame.b),
         shape_(kernel.outputs[0].shape),
         type_{DType::Float32, frame.lanes_of(DType::Float32)},
-        rows_(shape_.end()[-2].value()),
+        rows_(shape_.end()[-2].bounds().upper),
         left_(frame.bind(kernel.inputs[0])),
         right_(frame.bind(kernel.inputs[1])),
         sink_(frame, kernel),
@@ -44,7 +44,7 @@ class Dots {
 
   void generate() {
     Shape tasks(shape_.begin(), shape_.end() - 2);
-    tasks.push_back(ceil_div(shape_.back(), type_.lanes));
+    tasks.push_back(min(shape_.end()[-2], 1) * ceil_div(shape_.back(), type_.lanes));
     const bool is_whole = floor_mod(shape_.back(), type_.lanes) == 0;
     frame_.for_each_task(tasks, [&](const Exprs& task) {
       const Exprs batch(task.begin(), task.end() - 1);
@@ -59,7 +59,7 @@ class Dots {
         }
         multiply(left_.from(batch), columns, lane);
       });
-      b_.loop(rows_, [&](Expr row) {
+      b_.loop(sink_.shape().end()[-2], [&](Expr row) {
         Exprs vectors;
         for (int lane = 0; lane < type_.lanes; ++lane) {
           vectors.push_back(b_.load(type_, place(row, b_.index(lane))));
@@ -76,6 +76,7 @@ class Dots {
   }
 
   void multiply(const Tensor& left, const std::vector<Tensor>& columns, Expr lane) const {
+    const Expr last_row = sink_.shape().end()[-2] - 1;
     std::vector<loops::Variable> sums;
     sums.reserve(rows_ * width_);
     for (int64_t i = 0; i < rows_ * width_; ++i) {
@@ -93,7 +94,7 @@ class Dots {
         factors.push_back(load(column.base));
       }
       for (int64_t row = 0; row < rows_; ++row) {
-        const Expr x = load(offset(left.base, left.strides.end()[-2] * row));
+        const Expr x = load(offset(left.base, left.strides.end()[-2] * minimum(row, last_row)));
         for (int i = 0; i < width_; ++i) {
           const loops::Variable& sum = sums[(row * width_) + i];
           sum.set(multiply_add(x, factors[i], sum.get()));
@@ -109,6 +110,7 @@ class Dots {
   loops::Builder& b_;
   const Shape& shape_;
   loops::Type type_;
+  /// The most that there are. If there are fewer, the last is repeated.
   int64_t rows_;
   Tensor left_;
   Tensor right_;

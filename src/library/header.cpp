@@ -55,9 +55,6 @@ typedef struct @_tensor_info {
   int32_t quantized_axis;
   const float* scales;
   const int64_t* zero_points;
-  /* For an output that is an input with some changes, that input's index, and otherwise -1. Given
-     the same data for both, a run writes only the changes. */
-  int32_t updated_input;
 } @_tensor_info;
 
 /* Start from $_DEFAULT_OPTIONS and change what you need. */
@@ -105,7 +102,7 @@ void @_reset(@_session* session);
 )";
 
 constexpr std::string_view kRunning = R"(
-   Inputs and outputs must not overlap, except as updated_input allows.
+   Inputs and outputs must not overlap, except for an output and the input that it updates.
    An output of fixed shape is written to the data that you supply. For an output of open shape,
    the run sets data to memory of the session, which is valid until its next run and must not be
    an input of that run. The run sets the rank and the shape of every output. */)";
@@ -120,6 +117,10 @@ constexpr std::string_view kOneSignature = R"(
 
 @_tensor_info @_input_info(int32_t index);
 @_tensor_info @_output_info(int32_t index);
+
+/* For an output that is an input with some changes, that input's index, and otherwise -1. Given the
+   same data for both, a run writes only the changes. */
+int32_t @_updated_input(int32_t output);
 )";
 
 constexpr std::string_view kSeveralSignatures = R"(
@@ -134,6 +135,10 @@ constexpr std::string_view kSeveralSignatures = R"(
 
 @_tensor_info @_signature_input_info(int32_t signature, int32_t index);
 @_tensor_info @_signature_output_info(int32_t signature, int32_t index);
+
+/* For an output that is an input with some changes, that input's index, and otherwise -1. Given the
+   same data for both, a run writes only the changes. */
+int32_t @_signature_updated_input(int32_t signature, int32_t output);
 )";
 
 constexpr std::string_view kClosing = R"(
@@ -214,7 +219,7 @@ std::vector<std::string> exported_names(const Contents& contents) {
   std::vector<std::string> names = {"create",        "destroy",        "reset",
                                     "error_message", "status_message", "describe"};
   names.emplace_back(has_several ? "run_signature" : "run");
-  for (const char* name : {"input", "output", "input_info", "output_info"}) {
+  for (const char* name : {"input", "output", "input_info", "output_info", "updated_input"}) {
     names.push_back(fmt::format("{}{}", has_several ? "signature_" : "", name));
   }
   return names;

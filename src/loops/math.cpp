@@ -50,6 +50,62 @@ Expr power_of_two(Expr x) {
   return apply(Opcode::Scale, power, x);
 }
 
+/// For an x that is positive and finite, as is the next.
+Expr single_log(Expr x) {
+  // x = 2^exponent * (1 + r), with 1 + r between 2/3 and 4/3.
+  constexpr int32_t kTwoThirds = 0x3F2AAAAB;
+  const Expr bits = bitcast(x, DType::Int32);
+  const Expr exponent = (bits - kTwoThirds) >> 23;
+  const Expr r = bitcast(bits - (exponent << 23), DType::Float32) - 1;
+  // (log(1 + r) - r) / r^2 on |r| <= 1/3
+  const Expr tail =
+      polynomial(r, {-0.129488332, 0.140047629, -0.121671854, 0.140011593, -0.166823033,
+                     0.200107477, -0.249997175, 0.333332084, -0.500000012});
+  return multiply_add(convert(exponent, DType::Float32), std::numbers::ln2,
+                      multiply_add(r * r, tail, r));
+}
+
+/// ln 2 in two parts, the first so short that its product with any exponent is exact.
+constexpr double kLn2High = 0x1.62e42feep-1;
+constexpr double kLn2Low = 0x1.a39ef35793c76p-33;
+/// As kRounder, for Float64.
+constexpr double kWideRounder = 0x1.8p52;
+
+Expr double_log(Expr x) {
+  // x = 2^exponent * m, with m within a factor of sqrt(2) of 1.
+  constexpr int64_t kRootOfHalf = 0x3FE6A09E667F3BCD;
+  const Expr bits = bitcast(x, DType::Int64);
+  const Expr exponent = (bits - kRootOfHalf) >> 52;
+  const Expr f = bitcast(bits - (exponent << 52), DType::Float64) - 1;
+  // log(m) = 2 atanh(s), by its series.
+  const Expr s = f / (f + 2);
+  Expr series = x.builder->make(x.type(), 0);
+  for (int power = 21; power > 1; power -= 2) {
+    series = (series + (2.0 / power)) * (s * s);
+  }
+  const Expr whole = convert(convert(exponent, DType::Int32), DType::Float64);
+  return multiply_add(whole, kLn2High, f + multiply_add(s, series - f, whole * kLn2Low));
+}
+
+Expr double_exp(Expr x) {
+  x = clamp(x, -750, 710);
+  const Expr whole = multiply_add(x, std::numbers::log2e, kWideRounder) - kWideRounder;
+  const Expr rest = multiply_add(whole, -kLn2Low, multiply_add(whole, -kLn2High, x));
+  // Taylor's series.
+  constexpr int kDegree = 13;
+  double coefficient = 1 / 6227020800.0;  // 1 / 13!
+  Expr series = x.builder->make(x.type(), coefficient);
+  for (int power = kDegree; power > 2; --power) {
+    series = multiply_add(series, rest, coefficient *= power);
+  }
+  // In two factors, since one number cannot hold every power.
+  const auto power_of = [](Expr n) {
+    return bitcast(bitcast(n + (kWideRounder + 1023), DType::Int64) << 52, DType::Float64);
+  };
+  const Expr half = multiply_add(whole, 0.5, kWideRounder) - kWideRounder;
+  return (multiply_add(series, rest * rest, rest) + 1) * power_of(half) * power_of(whole - half);
+}
+
 /// erfc(x) for x >= 0.
 Expr positive_erfc(Expr x) {
   x = minimum(10.1, x);
@@ -95,7 +151,7 @@ Expr call_libm(const std::string& name, const Exprs& arguments) {
 
 Expr exp(Expr x) {
   if (!is_single(x)) {
-    return call_libm("exp", {x});
+    return double_exp(x);
   }
   const auto [whole, rest, tail] = reduce_argument(clamp(x, -104, 89));
   return apply(Opcode::Scale, multiply_add(multiply_add(tail, rest, 1), rest, 1), whole);
@@ -113,20 +169,7 @@ Expr expm1(Expr x) {
 }
 
 Expr log(Expr x) {
-  if (!is_single(x)) {
-    return call_libm("log", {x});
-  }
-  // x = 2^exponent * (1 + r), with 1 + r between 2/3 and 4/3.
-  constexpr int32_t kTwoThirds = 0x3F2AAAAB;
-  const Expr bits = bitcast(x, DType::Int32);
-  const Expr exponent = (bits - kTwoThirds) >> 23;
-  const Expr r = bitcast(bits - (exponent << 23), DType::Float32) - 1;
-  // (log(1 + r) - r) / r^2 on |r| <= 1/3
-  const Expr tail =
-      polynomial(r, {-0.129488332, 0.140047629, -0.121671854, 0.140011593, -0.166823033,
-                     0.200107477, -0.249997175, 0.333332084, -0.500000012});
-  const Expr finite = multiply_add(convert(exponent, DType::Float32), std::numbers::ln2,
-                                   multiply_add(r * r, tail, r));
+  const Expr finite = is_single(x) ? single_log(x) : double_log(x);
   const Expr positive = select(x < kInfinity, finite, x);
   const Expr not_a_number = x.builder->make(x.type(), std::numeric_limits<double>::quiet_NaN());
   return select(equal(x, 0), -kInfinity, select(x < 0, not_a_number, positive));

@@ -8,8 +8,8 @@
 namespace kiln::loops {
 
 // Elementary functions. Float32 is expanded into vector arithmetic that is within a few units in
-// the last place (sigmoid within 5e-6 of its value) and treats NaN and infinity as C does. Float64
-// calls the C library.
+// the last place (sigmoid within 5e-6 of its value) and treats NaN and infinity as C does. So are
+// exp, log and sigmoid in Float64, where the others call the C library.
 Expr exp(Expr x);
 /// exp(x) for an x that is not positive, within 2e-7 of the largest such result.
 Expr decay(Expr x);

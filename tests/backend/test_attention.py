@@ -117,3 +117,51 @@ def test_one_kernel_for_an_open_length(worker, tmp_path, length):
 
     arrays = [random(2, length, 24)]
     assert_one_kernel_matches(worker, attention, arrays, tmp_path, [(None, None, 24)])
+
+
+def added_mask(q, k, v, mask):
+    scores = tf.matmul(q, k, transpose_b=True) / 2 - 1e9 * tf.cast(mask <= 0, tf.float32)
+    return tf.matmul(tf.nn.softmax(scores), v)
+
+
+def reversed_scores(q, k, v, mask):
+    scores = tf.where(mask > 0, 0.0, -1e9) - tf.matmul(q, k, transpose_b=True)
+    return tf.matmul(tf.nn.softmax(scores), v)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("attention", [added_mask, masked_with_infinity, reversed_scores])
+def test_masked_keys_count_where_they_would(worker, tmp_path, attention, target):
+    """Keys at the end are left out, unless they outweigh their mask or hold a bad value."""
+    q, k, v, mask = operands(4, 6, 20, 500)
+    mask[:] = (
+        np.arange(500) <= np.arange(20)[:, None] + np.array([0, 70, 390, 480])[:, None, None, None]
+    )
+    mask[1, :, :, :40] = 0
+    k[:, 1, 499] = 1e12
+    k[:, 2, 450, 3] = np.nan
+    v[:, 3, 300, 4] = np.inf
+    v[:, 4, 498, 0] = np.nan
+    q[:, 5, 7, 0] = np.nan
+    assert_one_kernel_matches(worker, attention, [q, k, v, mask], tmp_path, target=target)
+
+
+@pytest.mark.parametrize("way", [{"target": target} for target in TARGETS] + [{"backend": "c"}])
+@pytest.mark.parametrize("is_open", [False, True])
+def test_few_queries_read_the_keys_where_they_lie(worker, tmp_path, way, is_open):
+    sizes = [(1, 37, 64), (3, 16, 19), (7, 3, 40)]
+    arrays = [random(2, count, depth) for *counts, depth in sizes for count in counts]
+
+    def products(*x):
+        pairs = zip(x[::2], x[1::2], strict=True)
+        return [tf.nn.relu(tf.matmul(q, k, transpose_b=True)) for q, k in pairs]
+
+    shapes = [(2, x.shape[1] if i % 2 == 0 else None, None) for i, x in enumerate(arrays)]
+    traced = trace(products, *arrays, shapes=shapes if is_open else None)
+    options = {"backend": "native", "outputs": traced.outputs, "dump_ir": tmp_path} | way
+    inputs = dict(zip(traced.inputs, arrays, strict=True))
+    results = worker.run(traced.save(tmp_path / "model.pb"), inputs, **options)
+    for name, wanted in zip(traced.outputs, products(*arrays), strict=True):
+        assert_close(results[name], wanted.numpy())
+    plan = (tmp_path / "3-plan.txt").read_text()
+    assert (plan.count("matmul_transposed"), plan.count("  copy")) == (3, 0)

@@ -19,12 +19,20 @@ FUNCTIONS = {
     "sigmoid": (tf.sigmoid, lambda x: 1 / (1 + np.exp(-x)), 6e-6),
     "erf": (tf.math.erf, np.vectorize(math.erf), 5e-7),
     "erfc": (tf.math.erfc, np.vectorize(math.erfc), 6e-6),
+    "sin": (tf.sin, np.sin, 3e-7),
+    "cos": (tf.cos, np.cos, 3e-7),
+    "tan": (tf.tan, np.tan, 5e-7),
+    "asin": (tf.asin, np.arcsin, 4e-7),
+    "acos": (tf.acos, np.arccos, 4e-7),
+    "atan": (tf.atan, np.arctan, 3e-7),
+    "atanh": (tf.atanh, np.arctanh, 5e-7),
 }
 
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_accuracy_and_special_values(target, tmp_path):
-    sizes = np.concatenate([np.geomspace(1e-30, 3e38, 4001), np.linspace(0, 110, 20001)])
+    near_one = 1 - np.geomspace(1e-8, 1, 501)
+    sizes = np.concatenate([np.geomspace(1e-30, 3e38, 4001), np.linspace(0, 110, 20001), near_one])
     x = np.concatenate([sizes, -sizes, [np.inf, -np.inf, np.nan]]).astype(np.float32)
     traced = trace(lambda x: [function(x) for function, _, _ in FUNCTIONS.values()], x)
     results = run(traced.save(tmp_path / "model.pb"), traced, [x], target=target)
@@ -33,6 +41,31 @@ def test_accuracy_and_special_values(target, tmp_path):
             expected = reference(x.astype(np.float64)).astype(np.float32)
         # Subnormal results are flushed to zero.
         np.testing.assert_allclose(result, expected, rtol=error, atol=3e-38, err_msg=name)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_atan2_in_every_quadrant(target, tmp_path):
+    sizes = np.concatenate([[0, np.inf, np.nan, 3e38], np.geomspace(1e-12, 1e12, 60)])
+    y, x = np.meshgrid(*[np.concatenate([sizes, -sizes]).astype(np.float32)] * 2)
+    traced = trace(tf.atan2, y, x)
+    (result,) = run(traced.save(tmp_path / "model.pb"), traced, [y, x], target=target)
+    expected = np.arctan2(np.float64(y), np.float64(x))
+    np.testing.assert_allclose(result, expected, rtol=3e-7, atol=3e-38)
+    assert (np.signbit(result) == np.signbit(expected))[~np.isnan(expected)].all()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_float64(target, tmp_path):
+    near_one = 1 + np.geomspace(1e-16, 1, 501) * [[1], [-1]]
+    sizes = np.concatenate(
+        [np.geomspace(1e-300, 1e308, 4001), np.linspace(0, 760, 20001), *near_one]
+    )
+    x = np.concatenate([sizes, -sizes, [np.inf, -np.inf, np.nan]])
+    traced = trace(lambda x: [tf.exp(x), tf.math.log(x)], x)
+    results = run(traced.save(tmp_path / "model.pb"), traced, [x], target=target)
+    for result, reference in zip(results, [np.exp, np.log], strict=True):
+        with np.errstate(all="ignore"):
+            np.testing.assert_allclose(result, reference(x), rtol=5e-16, atol=3e-308)
 
 
 @pytest.mark.parametrize("target", TARGETS)

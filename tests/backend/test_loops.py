@@ -123,6 +123,27 @@ def append_now_and_then(x, steps):
     return repeat(steps, update, x)
 
 
+def append_in_branches(x, steps):
+    def update(i, rows):
+        def append():
+            longer = tf.concat([rows, x * float_of(i)], 0)
+            return tf.cond(i % 2 == 0, lambda: tf.concat([longer, x[:1]], 0), lambda: longer)
+
+        return [tf.cond(i % 3 == 0, append, lambda: rows)]
+
+    return repeat(steps, update, x)
+
+
+def read_what_a_branch_dropped(x, steps):
+    def update(i, rows, seen):
+        replaced = tf.cond(
+            i % 2 == 0, lambda: tf.concat([rows[:-1], x + float_of(i)], 0), lambda: rows
+        )
+        return replaced, seen + rows[-1:] * replaced[-1:]
+
+    return repeat(steps, update, x, x)
+
+
 @pytest.mark.parametrize("backend", ["native", "c"])
 @pytest.mark.parametrize(
     ("loop", "is_in_place"),
@@ -135,6 +156,8 @@ def append_now_and_then(x, steps):
         (read_what_was_dropped, False),
         (swap_and_append, False),
         (append_now_and_then, False),
+        (append_in_branches, True),
+        (read_what_a_branch_dropped, False),
     ],
 )
 def test_a_value_that_grows_in_a_loop(loop, is_in_place, backend, tmp_path):
@@ -149,3 +172,25 @@ def test_a_value_that_grows_in_a_loop(loop, is_in_place, backend, tmp_path):
             assert_close(result, wanted.numpy())
     plan = (tmp_path / "3-plan.txt").read_text()
     assert ("    extend @" in plan) == is_in_place
+
+
+@pytest.mark.parametrize("reads_the_old_value", [False, True])
+def test_a_value_that_some_iterations_update(reads_the_old_value, tmp_path):
+    def loop(x):
+        def step(i, rows, total):
+            def update():
+                return tf.tensor_scatter_nd_update(rows, [[i]], tf.tanh(x[i : i + 1]))
+
+            changed = tf.cond(x[i, 0] > 0, update, lambda: rows)
+            return i + 1, changed, total + changed[i] * (rows[i] if reads_the_old_value else 1)
+
+        return tf.while_loop(lambda i, *_: i < 50, step, (0, -x, tf.zeros(8)))[1:]
+
+    x = random(50, 8)
+    traced = trace(loop, x)
+    results = run(traced.save(tmp_path / "model.pb"), traced, [x], dump_ir=tmp_path)
+    for result, wanted in zip(results, traced.concrete(tf.constant(x)), strict=True):
+        assert_close(result, wanted.numpy())
+    plan = (tmp_path / "3-plan.txt").read_text()
+    body = [line for line in plan.splitlines() if line.startswith("    ")]
+    assert any("float32[400]" in line for line in body) == reads_the_old_value

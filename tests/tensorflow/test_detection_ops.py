@@ -29,6 +29,24 @@ def test_hard_suppression(count, limit):
     )
 
 
+@pytest.mark.parametrize("crowd", [0, 300, 2000])
+@pytest.mark.parametrize("is_open", [False, True])
+def test_suppression_looks_past_a_crowd_of_the_best_boxes(crowd, is_open):
+    def suppress(boxes, scores):
+        soft = tf.image.non_max_suppression_with_scores(boxes, scores, 16, 0.5, 0.1, 0.3)
+        combined = tf.image.combined_non_max_suppression(
+            boxes[None, :, None], tf.stack([scores, 1 - scores], 1)[None], 16, 30, 0.3, 0.4
+        )
+        return hard_suppressions(boxes, scores, 16), soft, combined
+
+    corners, scores = random(3000, 2, low=0), np.float32(np.argsort(random(3000)) / 3000)
+    corners[np.argsort(-scores)[:crowd]] *= 0.01
+    boxes = np.concatenate([corners, corners + 0.1], 1)
+    shapes = [(None, 4), (None,)] if is_open else None
+    assert_matches_tensorflow(suppress, boxes, scores, shapes=shapes)
+    assert_matches_tensorflow(suppress, boxes[:5], scores[:5], shapes=shapes)
+
+
 def test_suppression_of_no_boxes():
     assert_matches_tensorflow(hard_suppressions, random(0, 4), random(0), np.int32(3))
 

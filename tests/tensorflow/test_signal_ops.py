@@ -14,6 +14,22 @@ def test_fft_of_any_length(length):
     )
 
 
+@pytest.mark.parametrize("length", [64, 75, 400, 2048, 4096])
+def test_transforms_of_many_rows(length):
+    def transforms(z):
+        real = tf.math.real(z)
+        return (
+            tf.signal.fft(z),
+            tf.signal.ifft(z),
+            tf.signal.rfft(real),
+            tf.signal.irfft(z, [length]),
+        )
+
+    assert_matches_tensorflow(
+        transforms, random(9, length, dtype=np.complex64), shapes=[(None, length)]
+    )
+
+
 def test_fft_over_several_axes():
     transforms = [tf.signal.fft2d, tf.signal.ifft2d, tf.signal.fft3d, tf.signal.ifft3d]
     assert_matches_tensorflow(

@@ -28,6 +28,17 @@ def test_solvers(dtype, adjoint):
     )
 
 
+@pytest.mark.parametrize("size", [33, 48])
+def test_large_matrices_go_by_panels(size):
+    def function(x, targets):
+        return tf.linalg.det(x), tf.linalg.inv(x), tf.linalg.solve(x, targets)
+
+    x = 0.1 * random(2, size, size) + np.eye(size, dtype=np.float32)[np.argsort(random(2, size))]
+    assert_matches_tensorflow(function, x, random(2, size, 3))
+    x[1, :, 20] = 0
+    assert_fails_like_tensorflow(tf.linalg.inv, x, match="not invertible")
+
+
 def test_singular_matrix():
     x = np.float32([[1, 2], [2, 4]])
     assert_matches_tensorflow(tf.linalg.det, x)

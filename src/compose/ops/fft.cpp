@@ -2,39 +2,19 @@
 
 #include "compose/ops/fft.h"
 
-#include <array>
 #include <bit>
-#include <complex>
-#include <numbers>
 
+#include "compose/ops/fft_by_products.h"
+#include "compose/ops/fft_tables.h"
 #include "compose/ops/indexing.h"
 
 namespace kiln {
 namespace {
 
-using Complex = std::complex<double>;
-
 /// Up to these lengths, one matrix product is the whole transform.
 constexpr int64_t kLongestDirect = 32;
 constexpr int64_t kLongestDirectPrime = 127;
 constexpr int64_t kLongest = int64_t{1} << 26;
-
-/// exp(-2 pi i * numerator / denominator)
-Complex root_of_unity(int64_t numerator, int64_t denominator) {
-  const double turns =
-      static_cast<double>(numerator % denominator) / static_cast<double>(denominator);
-  return std::polar(1.0, -2 * std::numbers::pi * turns);
-}
-
-Value complex_table(Builder& b, int64_t count, FunctionRef<Complex(int64_t)> entry) {
-  Array table(DType::Float32, {count, 2});
-  for (int64_t i = 0; i < count; ++i) {
-    const Complex value = entry(i);
-    table.set_double(2 * i, value.real());
-    table.set_double((2 * i) + 1, value.imag());
-  }
-  return b.constant(table);
-}
 
 Value conjugate_pairs(Builder& b, Value z) {
   return b.mul(z, complex_table(b, 1, [](int64_t) { return Complex(1, -1); }));
@@ -52,64 +32,6 @@ Value fit(Builder& b, Value x, int64_t axis, int64_t extent) {
   std::vector<Dim> after(x.rank());
   after[normalize_axis(axis, x.rank())] = Dim(extent) - x.dim(axis);
   return b.pad(x, std::vector<Dim>(x.rank()), after);
-}
-
-/// The second factor of a length for `transform_by_two_products`, or 0 if that does not suit. Its
-/// tables are large, and pay only for many rows.
-int64_t factor_for_two_products(const Dim& rows, int64_t length) {
-  constexpr int64_t kFewestRows = 8;
-  constexpr int64_t kLongestSuited = 2048;
-  if (rows.bounds().upper < kFewestRows || length < 2 * kLongestDirect || length > kLongestSuited) {
-    return 0;
-  }
-  for (int64_t factor = length > 1024 ? 32 : 16; factor >= 8; --factor) {
-    if (length % factor == 0) {
-      return factor;
-    }
-  }
-  return 0;
-}
-
-/// Cooley and Tukey with the rotations folded into the second transforms, so that nothing is moved
-/// but the result. Sample j is at [j / second, j % second], and frequency k = k1 + first * k2.
-///
-/// x[rows, length, parts] is real if it has one part, and then gives only the distinct frequencies.
-Value transform_by_two_products(Builder& b, Value x, int64_t second) {
-  const Dim& rows = x.dim(0);
-  const int64_t length = x.dim(1).value();
-  const int64_t parts = x.dim(2).value();
-  const int64_t first = length / second;
-  const int64_t kept = parts == 1 ? (first / 2) + 1 : first;
-  const int64_t depth = 2 * second * parts;
-  const Value roots = complex_table(
-      b, kept * first, [&](int64_t i) { return root_of_unity((i / first) * (i % first), first); });
-  const Value inner =
-      b.reshape(b.transpose(b.reshape(roots, {kept, first, 2}), {0, 2, 1}), {2 * kept, first});
-  // As [k1, rows, (real or imaginary root, j % second, part)].
-  const Value partial = b.move_axis(
-      b.reshape(b.matmul(inner, b.reshape(x, {rows, first, second * parts})), {rows, kept, depth}),
-      1, 0);
-
-  // Of a real signal, a frequency past the middle is the conjugate of its mirror image.
-  const auto is_mirrored = [&](int64_t k) { return parts == 1 && 2 * k > length; };
-  const Value outer = complex_table(b, kept * depth * second, [&](int64_t i) {
-    const int64_t k = (i / second / depth) + (first * (i % second));
-    const int64_t term = i / second % depth;
-    const int64_t quarters = (term / (second * parts)) + (term % parts);
-    const Complex root = root_of_unity(term / parts % second * k, length) *
-                         std::array{Complex(1), Complex(0, 1), Complex(-1)}[quarters];
-    return is_mirrored(k) ? std::conj(root) : root;
-  });
-  const Value whole = b.matmul(partial, b.reshape(outer, {kept, depth, 2 * second}));
-
-  std::vector<int64_t> places;
-  for (int64_t k = 0; k < length && !is_mirrored(k); ++k) {
-    const int64_t source = k % first < kept ? k : length - k;
-    places.push_back((source % first * second) + (source / first));
-  }
-  const Value by_rows = b.reshape(b.move_axis(whole, 0, 1), {rows, kept * second, 2});
-  const Value order = b.constant(Array::from_integers(DType::Int32, {std::ssize(places)}, places));
-  return b.bitcast(b.gather(b.bitcast(by_rows, DType::Complex64), order, 1), DType::Float32);
 }
 
 Value transform_rows(Builder& b, Value z);
@@ -160,8 +82,8 @@ Value transform_by_convolution(Builder& b, Value z, int64_t length) {
 /// The forward transform of z[rows, length, 2].
 Value transform_rows(Builder& b, Value z) {
   const int64_t length = z.dim(1).value();
-  if (const int64_t second = factor_for_two_products(z.dim(0), length); second > 0) {
-    return transform_by_two_products(b, z, second);
+  if (suits_two_products(z.dim(0), length)) {
+    return transform_by_two_products(b, z);
   }
   int64_t factor = 1;
   for (int64_t candidate = 2; candidate * candidate <= length; ++candidate) {
@@ -211,11 +133,11 @@ int64_t distinct_frequencies(int64_t length) {
 Value transform_real(Builder& b, Value x, int64_t length) {
   x = fit(b, x, -1, length);
   const Dim rows = product(std::span(x.shape()).first(x.rank() - 1));
-  if (const int64_t second = factor_for_two_products(rows, length); second > 0) {
+  if (suits_two_products(rows, length)) {
     Shape shape = x.shape();
     shape.back() = distinct_frequencies(length);
     shape.emplace_back(2);
-    return b.reshape(transform_by_two_products(b, b.reshape(x, {rows, length, 1}), second), shape);
+    return b.reshape(transform_by_two_products(b, b.reshape(x, {rows, length, 1})), shape);
   }
   if (length % 2 != 0 || length <= kLongestDirect || length > kLongest) {
     const Value z = fit(b, b.expand_dims(x, -1), -1, 2);
@@ -264,6 +186,12 @@ Value inverse_real_fft(Builder& b, Value z, const std::vector<int64_t>& lengths)
   z = fit(b, b.bitcast(z, DType::Float32), -2, distinct);
   for (int axis = 1; axis < lengths.size(); ++axis) {
     z = transform_axis(b, fit(b, z, -2 - axis, lengths.rbegin()[axis]), axis, true);
+  }
+  Shape shape(z.shape().begin(), z.shape().end() - 2);
+  if (const Dim rows = product(shape); suits_two_products(rows, lengths.back())) {
+    shape.emplace_back(lengths.back());
+    return b.reshape(invert_by_two_products(b, b.reshape(z, {rows, distinct, 2}), lengths.back()),
+                     shape);
   }
   // The imaginary parts of frequency zero and of half the length take no part, whatever they hold.
   const Value doubled = b.mul(iota_column(b, DType::Int64, distinct, 1), 2);

@@ -1,5 +1,6 @@
 #include "compose/ops/non_max_suppression.h"
 
+#include <array>
 #include <limits>
 
 namespace kiln {
@@ -112,9 +113,14 @@ SelectedBoxes select_among_all(Builder& b, Value boxes, Value scores, const Supp
   });
 }
 
-/// Selects among the `few` best boxes, and only if that does not settle it among all.
+/// Selects among as many of the best boxes as each of `counts` says, until that settles it, and at
+/// last among all.
 SelectedBoxes select_among_best(Builder& b, Value boxes, Value scores, const Suppression& options,
-                                const Dim& few) {
+                                std::span<const int64_t> counts) {
+  if (counts.empty() || provably_at_most(scores.dim(-1), 4 * counts[0])) {
+    return select_among_all(b, boxes, scores, options);
+  }
+  const Dim few = min(scores.dim(-1), counts[0]);
   const int last = scores.rank() - 1;
   const Values best = b.top_k(scores, few);
   Value order = best[1];
@@ -147,7 +153,7 @@ SelectedBoxes select_among_best(Builder& b, Value boxes, Value scores, const Sup
     return {b.select(is_selected, indices, b.scalar_like(indices, 0)), found.scores, found.count};
   };
   const Values settled = b.if_else(is_settled, renumber, [&]() -> Values {
-    const SelectedBoxes whole = select_among_all(b, boxes, scores, options);
+    const SelectedBoxes whole = select_among_best(b, boxes, scores, options, counts.subspan(1));
     return {whole.indices, whole.scores, whole.count};
   });
   return {settled[0], settled[1], settled[2]};
@@ -176,12 +182,12 @@ SelectedBoxes non_max_suppression(Builder& b, Value boxes, Value scores,
   scores = b.cast(scores, DType::Float32);
   // Finding the best boxes takes as long as selecting a few among all.
   constexpr int64_t kLeastLimit = 16;
-  const int64_t limit = std::min<int64_t>(options.limit.bounds().upper, INT32_MAX);
-  const int64_t few = (2 * limit) + 56;
-  if (limit < kLeastLimit || limit == INT32_MAX || provably_at_most(scores.dim(-1), 4 * few)) {
+  const Bounds limit = options.limit.bounds();
+  if (limit.upper < kLeastLimit || limit.upper >= INT32_MAX) {
     return select_among_all(b, boxes, scores, options);
   }
-  return select_among_best(b, boxes, scores, options, min(scores.dim(-1), few));
+  const int64_t few = (2 * limit.upper) + 56;
+  return select_among_best(b, boxes, scores, options, std::array{few, 8 * few});
 }
 
 SelectedBoxes suppress_by_overlaps(Builder& b, Value overlaps, Value scores,

@@ -122,8 +122,11 @@ Value DynamicQuantization::restore(Value sums, const Weights& weights,
 Value DynamicQuantization::multiply(Value x, const NarrowMatrix& matrix,
                                     const Weights& weights) const {
   if (!weights.is_quantized()) {
-    const Value sums = matrix.product(b_, quantize(x));
-    return b_.mul(without_zero_point(sums, [&] { return matrix.totals(b_); }), scale_);
+    // As unsigned bytes, which x86 multiplies, one correction serves for both offsets.
+    const Value raised = b_.cast(b_.sub(rounded(x), kInt8Lowest), DType::UInt8);
+    const Value zero = b_.sub(zero_point_ ? zero_point_ : b_.scalar_like(x, 0), kInt8Lowest);
+    const Value sums = matrix.product(b_, with_zero_point(b_, raised, 0));
+    return b_.mul(b_.sub(sums, b_.mul(zero, matrix.totals(b_))), scale_);
   }
   const Value sums = without_zero_point(matrix.integer_product(b_, quantize(x)),
                                         [&] { return matrix.integer_totals(b_); });
@@ -131,7 +134,7 @@ Value DynamicQuantization::multiply(Value x, const NarrowMatrix& matrix,
 }
 
 Value DynamicQuantization::without_zero_point(Value sums, FunctionRef<Value()> totals) const {
-  return zero_point_ ? b_.sub(sums, b_.mul(b_.cast(zero_point_, sums.dtype()), totals())) : sums;
+  return zero_point_ ? b_.sub(sums, b_.mul(b_.cast(zero_point_, DType::Int32), totals())) : sums;
 }
 
 Value DynamicQuantization::restore_steps(Value sums, const Weights& weights) const {

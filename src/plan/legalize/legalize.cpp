@@ -134,6 +134,25 @@ Value legalize_first_equal(Builder& b, Value x) {
   return b.select(b.not_equal(x, x), b.cast(b.iota(DType::Int64, x.dim(0)), DType::Int32), firsts);
 }
 
+/// Whether a Concat joins two Float32 columns, as in making complex numbers. Two strided copies
+/// would take an element at a time.
+bool pairs_columns(const Node& node, const Options& options) {
+  constexpr int64_t kLeastPairs = 1024;
+  const Type& type = node.types[0];
+  return node.as<op::Concat>()->axis == type.rank() - 1 && node.inputs.size() == 2 &&
+         type.dtype == DType::Float32 && node.inputs[0].dim(-1) == 1 &&
+         node.inputs[1].dim(-1) == 1 && type.size().bounds().upper >= 2 * kLeastPairs &&
+         !options.favours_size;
+}
+
+Value pair_columns(Builder& b, const Values& columns, const Shape& shape) {
+  const auto bits = [&](Value x) { return b.cast(b.bitcast(x, DType::UInt32), DType::UInt64); };
+  const Value high =
+      b.binary(BinaryKind::ShiftLeft, bits(columns[1]), b.integer(DType::UInt64, 32));
+  return b.reshape(b.bitcast(b.binary(BinaryKind::Or, bits(columns[0]), high), DType::Float32),
+                   shape);
+}
+
 class Legalizer {
  public:
   Legalizer(const Graph& source, Graph& result, const Options& options)
@@ -227,6 +246,9 @@ class Legalizer {
     }
     if (const auto* top_k = node.as<op::TopK>()) {
       return legalize_top_k(b, *top_k, inputs[0]);
+    }
+    if (node.is<op::Concat>() && pairs_columns(node, options_)) {
+      return {pair_columns(b, inputs, node.types[0].shape)};
     }
     if (node.is<op::FirstEqual>()) {
       return {legalize_first_equal(b, inputs[0])};

@@ -73,16 +73,31 @@ class Elider {
     return timeline_.uses[source(copy)].end == now && timeline_.uses[target(copy)].start() == now;
   }
 
+  /// Whether the step makes a whole buffer from `old`, each element from that in its own place.
+  bool replaces_elements(int moment, int old) {
+    Step* step = timeline_.moments[moment].step;
+    const auto* kernel = step != nullptr ? std::get_if<Kernel>(&step->action) : nullptr;
+    if (kernel == nullptr || kernel->algorithm != Algorithm::Map ||
+        !can_merge(plan_, kernel->outputs[0])) {
+      return false;
+    }
+    const auto is_old = [&](const View* view) { return merged_.find(view->buffer) == old; };
+    const auto is_in_step = [&](const View& load) {
+      return is_old(&load) && can_merge(plan_, load) &&
+             size_of(load.dtype) == size_of(kernel->outputs[0].dtype);
+    };
+    return std::ranges::count_if(views_of(*step), is_old) ==
+           std::ranges::count_if(kernel->epilogue.loads, is_in_step);
+  }
+
   bool old_value_is_unread(const Kernel& copy, int now) {
     const int begun = timeline_.uses[source(copy)].start();
     if (begun < timeline_.moments[now].loop_start) {
       return false;
     }
-    // The new value may begin as a copy of the old one.
-    const Kernel* first = whole_copy(begun);
-    const bool begins_as_copy = first != nullptr && source(*first) == target(copy);
+    const bool begins_from_old = replaces_elements(begun, target(copy));
     const std::vector<int>& touches = timeline_.uses[target(copy)].touches;
-    return *std::ranges::lower_bound(touches, begins_as_copy ? begun + 1 : begun) == now;
+    return *std::ranges::lower_bound(touches, begins_from_old ? begun + 1 : begun) == now;
   }
 
   void merge(int first, int second) {

@@ -20,7 +20,7 @@ bool suits_dots(const View& a, const View& b, const Target& target) {
   constexpr int64_t kMostRows = 7;
   const Dim& rows = a.shape.end()[-2];
   return a.dtype == DType::Float32 && !b.has_dense_rows() && b.strides.end()[-2] == 1 &&
-         a.has_dense_rows() && rows.is_constant() && rows.value() <= kMostRows &&
+         a.has_dense_rows() && rows.bounds().upper <= kMostRows &&
          a.shape.back().bounds().upper >= target.vector_bytes / 8;
 }
 

@@ -113,7 +113,6 @@ static enum kiln_status kiln_call(struct kiln_session* session,
 static struct kiln_tensor_info kiln_describe_port(const struct kiln_port* port) {
   struct kiln_tensor_info info;
   memset(&info, 0, sizeof(info));
-  info.updated_input = port != NULL ? (int32_t)port->updated_input : -1;
   if (port != NULL) {
     info.name = kiln_data + port->name;
     info.dtype = (int32_t)port->dtype;
@@ -127,6 +126,11 @@ static struct kiln_tensor_info kiln_describe_port(const struct kiln_port* port) 
     info.zero_points = (const int64_t*)(kiln_data + port->zero_points);
   }
   return info;
+}
+
+static int32_t kiln_find_updated(const struct kiln_signature* signature, int32_t output) {
+  const struct kiln_port* port = signature == NULL ? NULL : kiln_find_port(signature, 1, output);
+  return port == NULL ? -1 : (int32_t)port->updated_input;
 }
 
 static struct kiln_tensor kiln_wrap(struct kiln_tensor_info info, void* data) {

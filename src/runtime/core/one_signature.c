@@ -22,3 +22,7 @@ struct kiln_tensor kiln_input(int32_t index, const void* data) {
 struct kiln_tensor kiln_output(int32_t index, void* data) {
   return kiln_wrap(kiln_output_info(index), data);
 }
+
+int32_t kiln_updated_input(int32_t output) {
+  return kiln_find_updated(&kiln_describe()->first, output);
+}

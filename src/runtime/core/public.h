@@ -32,7 +32,6 @@ struct kiln_tensor_info {
   int32_t quantized_axis;
   const float* scales;
   const int64_t* zero_points;
-  int32_t updated_input;
 };
 
 struct kiln_options {

@@ -45,3 +45,7 @@ struct kiln_tensor kiln_signature_input(int32_t signature, int32_t index, const 
 struct kiln_tensor kiln_signature_output(int32_t signature, int32_t index, void* data) {
   return kiln_wrap(kiln_port_info(signature, 1, index), data);
 }
+
+int32_t kiln_signature_updated_input(int32_t signature, int32_t output) {
+  return kiln_find_updated(kiln_find_signature(signature), output);
+}

@@ -47,7 +47,9 @@ std::vector<Size> awkward_sizes(const Multiply& multiply) {
       sizes.push_back({1 + (std::ssize(sizes) % 7), columns, depth});
     }
   }
-  if (multiply.architecture == Architecture::X86 && multiply.types.left != DType::BFloat16) {
+  if (multiply.has_short_sums()) {
+    std::erase_if(sizes, [](const Size& size) { return size.depth > 16; });
+  } else if (multiply.architecture == Architecture::X86 && multiply.types.left != DType::BFloat16) {
     for (const int64_t depth : {int64_t{1}, 2 * step, (8 * step) + 1}) {
       for (const int64_t columns : {lanes / 2, lanes, lanes + 1}) {
         sizes.push_back({1 + (std::ssize(sizes) % 4), columns, depth, true});
@@ -148,8 +150,9 @@ TEST_P(MultiplyTest, AgreesWithAPlainLoop) {
       multiply.example.empty() ? portable_target() : find_target(std::string(multiply.example));
   const DType weights = multiply.types.right;
   const bool is_on_tiles = multiply.tile > 1;
-  ASSERT_EQ(is_on_tiles ? target.find_tile_multiply(weights) : target.find_multiply(weights),
-            &multiply);
+  const Multiply* on_vectors =
+      multiply.has_short_sums() ? &target.narrow_multiply() : target.find_multiply(weights);
+  ASSERT_EQ(is_on_tiles ? target.find_tile_multiply(weights) : on_vectors, &multiply);
 
   const std::vector<Size> sizes = is_on_tiles ? tile_sizes(multiply) : awkward_sizes(multiply);
   EXPECT_EQ(multiply.mnemonic.empty(), target.platform == &kPortableC);
@@ -170,7 +173,10 @@ TEST_P(MultiplyTest, AgreesWithAPlainLoop) {
     const int64_t step = multiply.depth > 1 ? split * multiply.depth : 1;
     const int64_t count = ((size.rows - 1) * size.depth) + round_up(size.depth, step);
     const Array left = draw(multiply.types.left, count, generator);
-    const Array right = draw(multiply.types.right, size.depth * size.columns, generator);
+    Array right = draw(multiply.types.right, size.depth * size.columns, generator);
+    for (int64_t i = 0; multiply.has_short_sums() && i < right.size(); ++i) {
+      right.set_integer(i, right.integer_at(i) >> 4);
+    }
     const plan::Packing packing{.runs = 1,
                                 .run = size.depth,
                                 .dot_width = split * multiply.depth,
