@@ -181,6 +181,7 @@ void use_model(const string& path) {
   Session session(model);
   is<vector<Array>>(session.run({inputs[0].array}));
   is<NamedArrays>(session.run_named(inputs));
+  is<NamedArrays>(session.run_into(inputs, session.run_named(inputs)));
   is<Session>(session.for_signature("serving_default"));
   session.reset();
   is<Names>(session.take_notes());

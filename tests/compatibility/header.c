@@ -82,6 +82,7 @@ TYPED(digits_input, digits_tensor (*)(int32_t, const void*));
 TYPED(digits_output, digits_tensor (*)(int32_t, void*));
 TYPED(digits_input_info, digits_tensor_info (*)(int32_t));
 TYPED(digits_output_info, digits_tensor_info (*)(int32_t));
+TYPED(digits_updated_input, int32_t (*)(int32_t));
 TYPED(digits_error_message, const char* (*)(const digits_session*));
 TYPED(digits_status_message, const char* (*)(digits_status));
 
@@ -91,6 +92,7 @@ TYPED(counter_signature_input, counter_tensor (*)(int32_t, int32_t, const void*)
 TYPED(counter_signature_output, counter_tensor (*)(int32_t, int32_t, void*));
 TYPED(counter_signature_input_info, counter_tensor_info (*)(int32_t, int32_t));
 TYPED(counter_signature_output_info, counter_tensor_info (*)(int32_t, int32_t));
+TYPED(counter_signature_updated_input, int32_t (*)(int32_t, int32_t));
 
 static _Alignas(DIGITS_ARENA_ALIGNMENT) char arena[DIGITS_ARENA_BYTES];
 

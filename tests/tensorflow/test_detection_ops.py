@@ -35,7 +35,7 @@ def test_suppression_looks_past_a_crowd_of_the_best_boxes(crowd, is_open):
     def suppress(boxes, scores):
         soft = tf.image.non_max_suppression_with_scores(boxes, scores, 16, 0.5, 0.1, 0.3)
         combined = tf.image.combined_non_max_suppression(
-            boxes[None, :, None], tf.stack([scores, 1 - scores], 1)[None], 16, 30, 0.3, 0.4
+            boxes[None, :, None], tf.stack([scores, 0.9999 - scores], 1)[None], 16, 30, 0.3, 0.4
         )
         return hard_suppressions(boxes, scores, 16), soft, combined
 

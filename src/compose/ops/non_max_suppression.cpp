@@ -92,7 +92,7 @@ SelectedBoxes select_among_all(Builder& b, Value boxes, Value scores, const Supp
   const Value areas = b.mul(b.sub(y.upper, y.lower), b.sub(x.upper, x.lower));
 
   // Where each list of boxes starts once they are all flattened.
-  Shape shape = scores.shape();
+  Shape shape = areas.shape();
   shape.back() = 1;
   const Value starts = b.mul(b.reshape(b.iota(DType::Int64, product(shape)), shape),
                              b.from_dim(scores.dim(-1), DType::Int64));
