@@ -53,6 +53,7 @@ Level plan_level(const std::vector<SignatureGraph>& signatures, const Target& ta
   if (Level level = plan_all(); !layouts.has_changed()) {
     return level;
   }
+  layouts.packed().clear();
   return plan_all();
 }
 

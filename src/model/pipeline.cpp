@@ -5,6 +5,7 @@
 #include "graph/printer.h"
 #include "graph/verifier.h"
 #include "passes/optimize.h"
+#include "support/array_pool.h"
 #include "support/error.h"
 #include "support/limits.h"
 #include "support/system/file.h"
@@ -40,11 +41,26 @@ void name_states(Graph& graph, const std::string& signature) {
   }
 }
 
+/// Each signature has folded its own copy of the weights that they have in common.
+void share_constants(Region& region, ArrayPool& pool) {
+  for (const auto& node : region.nodes) {
+    if (auto* constant = std::get_if<op::Constant>(&node->op)) {
+      constant->value = pool.add(constant->value);
+    }
+    for (Region& inner : node->regions) {
+      share_constants(inner, pool);
+    }
+  }
+}
+
 CompiledLibrary compile(std::vector<SignatureGraph> signatures, LibraryOptions wanted,
                         const Options& options) {
   const LimitScope limits(options.limits);
-  for (SignatureGraph& signature : signatures) {
+  for (ArrayPool pool; SignatureGraph & signature : signatures) {
     optimize(signature.graph);
+    if (signatures.size() > 1) {
+      share_constants(signature.graph.body, pool);
+    }
   }
   dump(options, "2-optimized.txt", [&] {
     std::string text;

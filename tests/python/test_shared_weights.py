@@ -86,3 +86,19 @@ def test_a_pickle_holds_them_once_beside_the_file(path, cache, tmp_path, monkeyp
     monkeypatch.setenv("KILN_CACHE_DIR", str(tmp_path / "other"))
     look_up(look_up(pickle.loads(pickle.dumps(look_up(pickle.loads(pickled), 2))), 1), 5)
     assert not list((tmp_path / "other").rglob("*.so"))
+
+
+def test_a_large_layer_is_packed_alike_for_any_number_of_rows(tmp_path, cache):
+    weights = np.random.default_rng(0).standard_normal((768, 768), np.float32)
+
+    def build(tf):
+        tf.matmul(tf.placeholder(tf.float32, (None, 768), "x"), weights, name="y")
+
+    write_graph(tmp_path / "dense.pb", build)
+    for rows in (1, 13, 128, None):
+        x = np.ones((rows or 5, 768), np.float32)
+        model = tensorkiln.load(
+            tmp_path / "dense.pb", shapes={"x": (rows, 768)}, choices={"staged": 0}
+        )
+        np.testing.assert_allclose(model(x), x @ weights, atol=1e-2)
+    assert len(list(cache.glob("*.weights"))) == 1

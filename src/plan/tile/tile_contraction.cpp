@@ -8,6 +8,7 @@
 #include "plan/tile/register_tile.h"
 #include "plan/tile/skip_zeros.h"
 #include "plan/tile/stage_product.h"
+#include "plan/tile/weight_layouts.h"
 #include "plan/tile/winograd.h"
 #include "support/integers.h"
 
@@ -145,6 +146,23 @@ Candidate choose_direct(const Kernel& viewed, const Options& options, bool may_p
   return options.choices.paired || paired.cycles * kLeastGain < plain.cycles ? paired : plain;
 }
 
+/// Large matrices of weights get one layout whatever the number of rows, so that the programs for
+/// different lengths of a sequence can share them. Such panels are also near the best for any.
+Options with_common_layout(const Kernel& viewed, Options options) {
+  const View& weights = viewed.inputs[1];
+  const Target& target = options.target;
+  // One row needs wider panels to keep up with the second-level cache.
+  const bool is_one_row = viewed.outputs[0].size() == weights.shape.back();
+  const int64_t largest_free = target.level2_bytes / (is_one_row ? 1 : 2);
+  if (viewed.anchor->is<op::MatMul>() && !options.favours_size && options.choices.paired != 1 &&
+      estimate(weights.bytes()) > largest_free &&
+      estimate(weights.shape.back()) >= int64_t{8} * viewed.tiling.multiply.lanes) {
+    options.choices =
+        combined(options.choices, {.vectors = target.vector_registers >= 32 ? 3 : 2, .paired = 0});
+  }
+  return options;
+}
+
 /// The best way to skip zeros, if there is one that clearly takes less than `cycles`.
 std::optional<Candidate> choose_sparse(const Kernel& viewed, const Plan& plan, Options options,
                                        const Matrices& matrices, double cycles) {
@@ -186,8 +204,9 @@ void tile_contraction(Kernel& kernel, Plan& plan, const Options& options, Packed
   viewed.tiling.multiply = multiply;
   view_as_product(viewed, multiply.depth > 1);
   const std::optional<Matrices> matrices = find_matrices(viewed, plan);
+  const Options common = matrices ? with_common_layout(viewed, options) : options;
   Candidate direct =
-      choose_direct(viewed, options, matrices && can_pair(viewed, plan, options, *matrices));
+      choose_direct(viewed, common, matrices && can_pair(viewed, plan, common, *matrices));
   if (!matrices) {
     expect(multiply.depth == 1, "dot instructions need constant weights");
     kernel = std::move(direct.kernel);
@@ -222,7 +241,8 @@ void tile_contraction(Kernel& kernel, Plan& plan, const Options& options, Packed
   }
   const auto [entry, is_new] = packed.try_emplace({matrices->buffer, matrices->starts, packing});
   if (is_new) {
-    entry->second = plan.add_weights(pack());
+    entry->second = plan.add_weights(
+        options.layouts != nullptr ? options.layouts->packed().add(pack()) : pack());
   }
   use_packed(kernel, *matrices, entry->second);
 }

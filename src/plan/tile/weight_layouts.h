@@ -6,6 +6,7 @@
 
 #include "plan/ir/plan.h"
 #include "plan/options.h"
+#include "support/array_pool.h"
 #include "support/function_ref.h"
 
 namespace kiln::plan {
@@ -25,6 +26,9 @@ class WeightLayouts {
   /// Whether a layout changed after a plan had taken it, so that planning should be repeated.
   bool has_changed() const { return has_changed_; }
 
+  /// The weights that the plans have packed so far.
+  ArrayPool& packed() { return packed_; }
+
  private:
   struct Layout {
     int64_t result_size;
@@ -34,6 +38,7 @@ class WeightLayouts {
   std::optional<int> panel_bytes_;
   /// By the hash of the weights, the columns of the product, and whether size is favoured.
   std::map<std::tuple<size_t, int64_t, bool>, Layout> layouts_;
+  ArrayPool packed_;
   bool has_changed_ = false;
 };
 
