@@ -16,18 +16,6 @@ namespace kiln {
 
 namespace {
 
-/// Zeroing a large result only to overwrite it would take as long as some models do.
-Array unfilled_array(const LibraryPort& port) {
-  // Aligning by hand leaves one plain allocation for the elements and their count of owners.
-  constexpr size_t kAlignment = 64;
-  const size_t bytes = element_count(port.shape) * size_of(port.dtype);
-  size_t room = bytes + kAlignment;
-  auto block = std::make_shared_for_overwrite<std::byte[]>(room);  // NOLINT(*-avoid-c-arrays)
-  void* memory = block.get();
-  std::align(kAlignment, bytes, memory, room);
-  return Array::view(port.dtype, port.shape, memory, std::move(block));
-}
-
 bool is_open(const LibraryPort& port) {
   return std::ranges::count(port.shape, -1) > 0;
 }
@@ -147,7 +135,8 @@ void NativeLibrary::lend(Bytes weights) {
 
 NativeSession::NativeSession(std::shared_ptr<const NativeLibrary> library, int threads)
     : library_(std::move(library)),
-      tensors_(library_->inputs().size() + library_->outputs().size()) {
+      tensors_(library_->inputs().size() + library_->outputs().size()),
+      result_memory_(library_->outputs().size()) {
   expect(std::ssize(library_->lent_weights_) == library_->handle_->describe()->lent_count,
          "a library has all its weights");
   kiln_options options{sizeof(kiln_options), threads};
@@ -184,7 +173,7 @@ std::vector<Array> NativeSession::run(const std::vector<Array>& inputs,
     if (i < destinations.size() && can_write_to(destinations[i], ports[i], inputs)) {
       results.push_back(*destinations[i]);
     } else {
-      results.push_back(is_open(ports[i]) ? Array() : unfilled_array(ports[i]));
+      results.push_back(is_open(ports[i]) ? Array() : result_memory_[i].take(ports[i]));
     }
     outputs[i].data = results[i].data();
   }

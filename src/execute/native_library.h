@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "execute/destinations.h"
+#include "execute/result_memory.h"
 #include "kiln/array.h"
 #include "kiln/kernel_profile.h"
 #include "library/ports.h"
@@ -75,6 +76,8 @@ class NativeSession {
   void* session_ = nullptr;
   /// The inputs and then the outputs, kept so that a run need not allocate them.
   std::vector<kiln_tensor> tensors_;
+  /// For each output.
+  std::vector<ResultMemory> result_memory_;
   int64_t run_count_ = 0;
 };
 

@@ -139,6 +139,7 @@ class KeySearch {
 
 bool may_skip_keys(const plan::Kernel& kernel, int lanes) {
   std::vector<Trend> trends;
+  trends.reserve(kernel.prologue.terms.size());
   for (const Term& term : kernel.prologue.terms) {
     trends.push_back(trend_of(term, kernel.prologue.terms, trends));
   }

@@ -116,3 +116,14 @@ def test_unsuitable_arrays_are_refused_untouched(tmp_path):
         with pytest.raises(error, match=message):
             model.run(inputs, out=out)
     assert not good.any()
+
+
+def test_a_large_result_is_not_overwritten_while_any_view_of_it_lives(tmp_path):
+    traced = trace(lambda x: tf.fill([300, 300], x), np.float32(0))
+    model = tensorkiln.load(traced.save(tmp_path / "model.pb"), outputs=traced.outputs)
+    views = {}
+    for number in range(12):
+        views[number] = model(np.float32(number))[7:, 3]
+        if number % 3 > 0:
+            del views[number - 1]
+    assert {number: set(view) for number, view in views.items()} == {n: {n} for n in (2, 5, 8, 11)}

@@ -1,5 +1,6 @@
 """A small language model of SmolLM2's form, in a library and in the example."""
 
+import ctypes
 import os
 import sys
 from pathlib import Path
@@ -22,14 +23,20 @@ def decoder(tmp_path):
     return write_decoder(Model(tmp_path / "chat.tflite"))
 
 
-@pytest.mark.parametrize("file", ["libchat.a", "chat.c"])
+@pytest.mark.parametrize("file", ["libmodel.a", "model.c"])
 def test_a_library_updates_the_cache_in_place(kiln, shell, decoder, file):
-    kiln("compile", decoder, "-o", file, "--signature", "prefill_8", "--signature", "decode")
+    kiln("compile", decoder, "-o", file, "--signature", "decode")
     source = Path(__file__).with_name("decode.c")
     shell("cc", "-std=c99", "-Wall", "-Werror", "-I.", source, file, "-lm", "-pthread")
-    updated, copied, in_place = shell("./a.out").splitlines()
-    assert updated.split() == ["-1", "1", "2", "-1", "-1"]
-    assert float(copied) == float(in_place) != 0
+    copied, in_place = map(float, shell("./a.out").split())
+    assert copied == in_place != 0
+
+
+def test_each_signature_says_which_inputs_it_updates(decoder, tmp_path):
+    tensorkiln.compile(decoder, tmp_path / "libchat.so", signature=["prefill_8", "decode"])
+    updated = ctypes.CDLL(tmp_path / "libchat.so").chat_signature_updated_input
+    found = [[updated(signature, output) for output in range(-1, 4)] for signature in range(3)]
+    assert found == [[-1, 1, 2, -1, -1], [-1, 1, 2, -1, -1], [-1] * 5]
 
 
 def generate_in_litert(path, tokens, capacity=24):
