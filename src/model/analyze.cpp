@@ -36,20 +36,24 @@ std::optional<int64_t> count_multiply_adds(const Graph& graph) {
   return known ? std::optional(total.value()) : std::nullopt;
 }
 
-/// Counts only constants that are read, since folding leaves its operands behind.
+/// Counts only constants that are read, since folding leaves its operands behind. Narrow weights
+/// count one by one, and without their scales.
 int64_t count_parameters(const Graph& graph) {
-  std::unordered_set<const Node*> counted;
+  std::unordered_set<const std::byte*> narrow_data;
   int64_t total = 0;
   for_each_node(graph.body, [&](const Node& node) {
     const auto* narrow = node.as<op::NarrowMatMul>();
-    if (narrow != nullptr && counted.insert(node.inputs[1].node).second) {
-      total += narrow->columns * node.inputs[0].dim(-1).value();
+    for (size_t i = 1; narrow != nullptr && i < node.inputs.size(); ++i) {
+      const bool is_new = narrow_data.insert(node.inputs[i].constant()->data()).second;
+      total += is_new && i == 1 ? narrow->columns * node.inputs[0].dim(-1).value() : 0;
     }
   });
+  std::unordered_set<const Node*> counted;
   for_each_node(graph.body, [&](const Node& node) {
     for (const Value input : node.inputs) {
       const Array* constant = input.constant();
-      if (constant != nullptr && constant->rank() > 0 && counted.insert(input.node).second) {
+      if (constant != nullptr && constant->rank() > 0 && !narrow_data.contains(constant->data()) &&
+          counted.insert(input.node).second) {
         total += constant->size();
       }
     }

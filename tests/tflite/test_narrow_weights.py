@@ -1,5 +1,6 @@
 """Weights of 2 and 4 bits, and scales by block, give their products and stay narrow."""
 
+import json
 import platform
 
 import numpy as np
@@ -167,4 +168,6 @@ def test_the_tools_take_such_a_model(model, kiln):
     path = write_decoder(model)
     kiln("verify", path, "--signature", "decode", "--bind", "tokens=3", "--bind", "input_pos=2")
     kiln("convert", path, "--signature", "decode", "-o", "widened.tflite")
-    kiln("inspect", path, "--signature", "decode", "--nodes")
+    report = json.loads(kiln("inspect", path, "--signature", "decode", "--json").stdout)
+    weights = (48 + 4 * 64 + 24) * 64
+    assert weights <= report["parameters"] < 1.02 * weights
