@@ -165,9 +165,9 @@ def test_signatures_levels_and_a_tied_embedding_share_one_copy(model, tmp_path):
 
 
 def test_the_tools_take_such_a_model(model, kiln):
-    path = write_decoder(model)
+    path = write_decoder(model, words=4096, width=128)
     kiln("verify", path, "--signature", "decode", "--bind", "tokens=3", "--bind", "input_pos=2")
     kiln("convert", path, "--signature", "decode", "-o", "widened.tflite")
     report = json.loads(kiln("inspect", path, "--signature", "decode", "--json").stdout)
-    weights = (48 + 4 * 64 + 24) * 64
+    weights = (4096 + 4 * 128 + 24) * 128
     assert weights <= report["parameters"] < 1.02 * weights
