@@ -75,21 +75,21 @@ def write_decoder(model, words=48, width=64, capacity=24, chunk=8):
     """One layer of a language model with a tied embedding, as litert-torch exports them."""
     from flat_model import Subgraph
 
-    table = Narrow.draw("INT4", words, width, 32)
-    table.scales *= 16
-    layers = [Narrow.draw("INT4", width, width, 32) for _ in range(4)]
+    matrices = [Narrow.draw("INT4", rows, width, 32) for rows in (words, *[width] * 4)]
+    matrices[0].scales *= 16
     places = random(capacity, width)
     for key, count in {"decode": 1, f"prefill_{chunk}": chunk}.items():
         graph = model if key == "decode" else Subgraph(model)
+        table, *layers = (matrix.add_to(graph) for matrix in matrices)
 
         def op(code, shape, *inputs, graph=graph, **options):
             result = graph.op(code, *inputs, out=options.pop("out", "float32"), **options)
             result.record.shape = list(shape)
             return result
 
-        def dense(x, weights, graph=graph):
-            shape = (*x.shape[:-1], len(weights.integers))
-            return op("FULLY_CONNECTED", shape, x, weights.add_to(graph), None, keepNumDims=True)
+        def dense(x, weights):
+            shape = (*x.shape[:-1], weights.shape[0])
+            return op("FULLY_CONNECTED", shape, x, weights, None, keepNumDims=True)
 
         inputs = {
             "input_pos": graph.feed(np.arange(count)),
@@ -100,7 +100,7 @@ def write_decoder(model, words=48, width=64, capacity=24, chunk=8):
         }
         positions, keys, values, mask, tokens = inputs.values()
         ids = op("RESHAPE", [count], tokens, [count], out="int32")
-        x = op("EMBEDDING_LOOKUP", [count, width], ids, table.add_to(graph))
+        x = op("EMBEDDING_LOOKUP", [count, width], ids, table)
         placed = op("GATHER", x.shape, graph.constant(places, "float32"), positions)
         rows, columns = (1, 1, count, width), (1, 1, width, count)
         x = op("RESHAPE", rows, op("ADD", x.shape, x, placed), list(rows))
