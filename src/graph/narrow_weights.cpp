@@ -9,14 +9,9 @@
 namespace kiln {
 namespace {
 
-/// The top bit of each weight in a word.
-uint32_t sign_bits(int bits) {
-  return bits == 4 ? 0x88888888 : 0xAAAAAAAA;
-}
-
 /// The sum of a word's weights, each raised by half its range.
 uint32_t raised_sum(uint32_t word, int bits) {
-  word ^= sign_bits(bits);
+  word ^= narrow_sign_bits(bits);
   word = bits == 2 ? (word & 0x33333333) + ((word >> 2) & 0x33333333) : word;
   return (((word & 0x0F0F0F0F) + ((word >> 4) & 0x0F0F0F0F)) * 0x01010101) >> 24;
 }
@@ -55,7 +50,7 @@ Array pack_narrow_words(const op::NarrowMatMul& op, int64_t depth, std::string_v
     }
   }
   const int64_t count = depth * op.bits / 32;
-  const uint32_t flip = is_signed ? 0 : sign_bits(op.bits);
+  const uint32_t flip = is_signed ? 0 : narrow_sign_bits(op.bits);
   Array words(DType::UInt32, {ceil_div(op.columns, kNarrowPanel), count, kNarrowPanel});
   const auto* from = reinterpret_cast<const uint8_t*>(stored.data());
   for (int64_t column = 0; column < op.columns; ++column) {

@@ -29,6 +29,11 @@ constexpr int narrow_shift(int bits, int position) {
   return (position % 4 * 8) + (position / 4 * bits);
 }
 
+/// The top bit of each weight in a word.
+constexpr uint32_t narrow_sign_bits(int bits) {
+  return bits == 4 ? 0x88888888 : 0xAAAAAAAA;
+}
+
 /// Whether a depth in this many blocks can be laid out.
 bool has_narrow_layout(int64_t depth, int64_t blocks);
 

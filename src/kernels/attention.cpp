@@ -150,20 +150,13 @@ class Attention {
     return count_used_keys(frame_, {.rows = count_,
                                     .width = width,
                                     .queries = block_,
-                                    .keys = matrix(keys_, zero, first),
-                                    .values = matrix(values_, first, zero),
+                                    .keys = keys_.matrix_from(joined(batch_, {zero, first})),
+                                    .values = values_.matrix_from(joined(batch_, {first, zero})),
                                     .depth = queries_.shape.back(),
                                     .prologue = prologue_.from(joined(batch_, {first_row_, first})),
                                     .batch_axes = batch_.size(),
                                     .peaks = peaks,
                                     .notes = running_.from({zero, b_.index(kNewPeak)})});
-  }
-
-  /// The task's matrix of a tensor, from a row and a column on.
-  Tensor matrix(const Tensor& tensor, Expr row, Expr column) const {
-    Tensor result = tensor.from(joined(batch_, {row, column}));
-    result.strides.erase(result.strides.begin(), result.strides.end() - 2);
-    return result;
   }
 
   void score(Expr first, Expr width) const {

@@ -52,6 +52,13 @@ Tensor Tensor::from(const Exprs& index) const {
   return moved;
 }
 
+Tensor Tensor::matrix_from(const Exprs& index) const {
+  Tensor matrix = from(index);
+  matrix.shape.erase(matrix.shape.begin(), matrix.shape.end() - 2);
+  matrix.strides.erase(matrix.strides.begin(), matrix.strides.end() - 2);
+  return matrix;
+}
+
 Expr Tensor::load(const Exprs& index, const Lanes& lanes) const {
   loops::Builder& b = *base.builder;
   const Expr address = from(index).base;

@@ -42,6 +42,8 @@ struct Tensor {
 
   /// The same tensor, seen from `index`. An index may leave out trailing axes, which are then zero.
   Tensor from(const Exprs& index) const;
+  /// The same, to be indexed by its last two axes alone.
+  Tensor matrix_from(const Exprs& index) const;
   /// Works for any stride. Lanes that do not exist hold some value.
   Expr load(const Exprs& index, const Lanes& lanes = {}) const;
   /// Several lanes must be neighbours in memory.

@@ -138,7 +138,7 @@ class NarrowProduct {
       return bitcast((word << (excess_bits() - shift)) & (low_bits << excess_bits()), DType::Int8);
     }
     const int half = 1 << (op_.bits - 1);
-    const uint32_t signs = 0xFFFFFFFFU / ((1U << op_.bits) - 1) * half;
+    const uint32_t signs = narrow_sign_bits(op_.bits);
     return bitcast(((word ^ signs) >> shift) & low_bits, DType::Int8) - half;
   }
 
@@ -248,8 +248,7 @@ class NarrowProduct {
   }
 
   void tile(Expr first, int rows) {
-    Tensor left = left_.from(joined(batch_, {first}));
-    left.strides.erase(left.strides.begin(), left.strides.end() - 2);
+    const Tensor left = left_.matrix_from(joined(batch_, {first}));
     Tile sums = has_scales() ? sum_scaled_blocks(left, rows) : sum_block(left, rows, b_.index(0));
     if (!has_scales()) {
       sums = make_tile(rows,

@@ -12,7 +12,7 @@ namespace kiln::plan {
 ///
 /// - a copy whose source is not needed afterwards, such as the one before an update;
 /// - a copy to a loop's next iteration, if the old value is not read once the new one is begun,
-/// other than each element for its successor.
+///   other than each element for its successor.
 ///
 /// Together these make a loop that writes one slice in each iteration work in place.
 ///
