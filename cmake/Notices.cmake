@@ -8,7 +8,8 @@ function(kiln_install_notices)
   foreach(package libaec-dev libbz2-1.0 libcli11-dev libexif-dev libflatbuffers-dev libfmt-dev
                   libhdf5-dev libjpeg62-turbo-dev libleveldb-dev liblld-19-dev libpng-dev
                   libprotobuf-dev libsnappy-dev libsndfile1-dev libssl3 libstb-dev libwebp-dev
-                  libxxhash-dev libzip-dev libzstd-dev llvm-19-dev nlohmann-json3-dev ${codecs})
+                  libxxhash-dev libzip-dev libzstd-dev llvm-19-dev nlohmann-json3-dev
+                  libfarmhash-dev libgif-dev libre2-dev libutf8proc-dev zlib1g-dev ${codecs})
     file(REAL_PATH /usr/share/doc/${package}/copyright notice)
     install(FILES ${notice} RENAME ${package}.txt OPTIONAL ${ARGN})
   endforeach()

@@ -19,7 +19,7 @@ namespace nb = nanobind;
 /// Up to this size, copying an array is quicker than sharing it.
 constexpr size_t kCopiedBytes = 512;
 
-/// NumPy's number for each DType.
+/// NumPy's number for each DType of numbers.
 constexpr std::array kTypeNumbers = std::to_array<int>(
     {NPY_BOOL, NPY_INT8, NPY_INT16, NPY_INT32, NPY_INT64, NPY_UINT8, NPY_UINT16, NPY_UINT32,
      NPY_UINT64, NPY_FLOAT16, NPY_NOTYPE, NPY_FLOAT32, NPY_FLOAT64, NPY_COMPLEX64});
@@ -86,9 +86,52 @@ PyArrayObject* new_array(int rank, const npy_intp* shape, int type, const void* 
   return array;
 }
 
+std::string_view bytes_of(PyObject* element) {
+  Py_ssize_t size = 0;
+  const char* data = nullptr;
+  if (element != nullptr && PyBytes_Check(element)) {
+    data = PyBytes_AsString(element);
+    size = PyBytes_Size(element);
+  } else if (element != nullptr && PyUnicode_Check(element)) {
+    data = PyUnicode_AsUTF8AndSize(element, &size);
+  }
+  return data == nullptr ? std::string_view() : std::string_view(data, size);
+}
+
+/// Nothing unless each object is bytes, or a str that UTF-8 can encode.
+std::optional<Array> copy_strings(PyArrayObject* array) {
+  std::vector<std::string_view> strings(PyArray_SIZE(array));
+  for (size_t i = 0; i < strings.size(); ++i) {
+    strings[i] = bytes_of(static_cast<PyObject**>(PyArray_DATA(array))[i]);
+    if (strings[i].data() == nullptr) {
+      PyErr_Clear();
+      return std::nullopt;
+    }
+  }
+  const std::span<const npy_intp> shape = shape_of(array);
+  return Array::from_strings({shape.begin(), shape.end()}, strings);
+}
+
+nb::object to_objects(const Array& strings) {
+  nb::object result =
+      nb::steal(PyArray_SimpleNew(strings.rank(), strings.shape().data(), NPY_OBJECT));
+  if (!result.is_valid()) {
+    throw nb::python_error();
+  }
+  auto** elements = static_cast<PyObject**>(PyArray_DATA(as_dense(result)));
+  for (int64_t i = 0; i < strings.size(); ++i) {
+    const std::string_view text = strings.string_at(i);
+    elements[i] = nb::bytes(text.data(), text.size()).release().ptr();
+  }
+  return result;
+}
+
 /// A copy of a dense array, or a NumPy scalar for one of rank 0.
 nb::object copy(nb::handle source) {
   PyArrayObject* from = as_dense(source);
+  if (from != nullptr && PyArray_ISOBJECT(from)) {
+    return source.attr("copy")();
+  }
   if (from == nullptr || !find_dtype(from)) {
     throw nb::type_error("expected a dense array of numbers");
   }
@@ -102,7 +145,8 @@ bool assign(const nb::dict& table, nb::handle key, nb::handle source) {
   PyArrayObject* to = target != nullptr ? as_dense(target) : nullptr;
   PyArrayObject* from = as_dense(source);
   if (to == nullptr || from == nullptr || PyArray_TYPE(to) != PyArray_TYPE(from) ||
-      !std::ranges::equal(shape_of(to), shape_of(from)) || !PyArray_ISWRITEABLE(to)) {
+      !std::ranges::equal(shape_of(to), shape_of(from)) || !PyArray_ISWRITEABLE(to) ||
+      PyArray_ISOBJECT(to)) {
     return false;
   }
   std::memmove(PyArray_DATA(to), PyArray_DATA(from), PyArray_NBYTES(to));
@@ -121,6 +165,9 @@ void define_arrays(nb::module_& module) {
 
 std::optional<Array> try_view(nb::handle object) {
   PyArrayObject* array = as_dense(object);
+  if (array != nullptr && PyArray_ISOBJECT(array)) {
+    return copy_strings(array);
+  }
   const std::optional<DType> dtype = array != nullptr ? find_dtype(array) : std::nullopt;
   if (!dtype) {
     return std::nullopt;
@@ -142,6 +189,9 @@ Array view_array(nb::handle object) {
 }
 
 nb::object to_numpy(Array array) {
+  if (array.dtype() == DType::String) {
+    return to_objects(array);
+  }
   const std::optional<int> type = find_type_number(array.dtype());
   if (!type) {
     return to_numpy(widen(array));

@@ -21,7 +21,7 @@ nb::object to_vector(const TfliteFile::Indices& values) {
 }
 
 nb::object numpy_type(const TfliteFile::Tensor& tensor) {
-  if (tensor.dtype) {
+  if (tensor.dtype && tensor.dtype != DType::String) {
     return to_numpy(Array(*tensor.dtype, {0})).attr("dtype").attr("type");
   }
   const nb::module_ numpy = nb::module_::import_("numpy");

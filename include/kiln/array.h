@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "kiln/dtype.h"
@@ -18,14 +19,15 @@ class Array {
   /// An empty float32 vector.
   Array();
 
-  /// Zeros, aligned to 64 bytes. Throws Error if an extent is negative or the size is too large.
+  /// Zeros or empty strings, aligned to 64 bytes. Throws Error if an extent is negative or the size
+  /// is too large.
   Array(DType dtype, std::vector<int64_t> shape);
 
   /// Views `data`, which `owner` keeps alive. Copies it instead if it is misaligned for `dtype`.
   static Array view(DType dtype, std::vector<int64_t> shape, const void* data,
                     std::shared_ptr<const void> owner);
 
-  /// Copies elements of `dtype` from `data`.
+  /// Copies elements of `dtype` from `data`. Strings, which must be an array's, are copied whole.
   static Array copy(DType dtype, std::vector<int64_t> shape, const void* data);
 
   /// Converts `values` to `dtype`. There must be one for each element.
@@ -33,6 +35,9 @@ class Array {
                             std::span<const double> values);
   static Array from_integers(DType dtype, std::vector<int64_t> shape,
                              std::span<const int64_t> values);
+
+  /// Copies the strings, which may hold any bytes. There must be one for each element.
+  static Array from_strings(std::vector<int64_t> shape, std::span<const std::string_view> strings);
 
   DType dtype() const { return dtype_; }
   const std::vector<int64_t>& shape() const { return shape_; }
@@ -54,10 +59,14 @@ class Array {
   }
 
   /// One element by its flat index, converted. A complex element stands for its real part.
+  /// They throw Error for strings.
   double double_at(int64_t index) const;
   int64_t integer_at(int64_t index) const;
   void set_double(int64_t index, double value);
   void set_integer(int64_t index, int64_t value);
+
+  /// One element of an array of strings. It lasts as long as the array or a copy does.
+  std::string_view string_at(int64_t index) const;
 
   /// All elements, converted to integers.
   std::vector<int64_t> integers() const;

@@ -21,6 +21,8 @@ enum class DType : uint8_t {
   Float32,
   Float64,
   Complex64,
+  /// Bytes of any length. An element only refers to them; see `Array::string_at`.
+  String,
 };
 
 /// The size of one element in bytes.

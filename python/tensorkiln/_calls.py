@@ -38,6 +38,8 @@ def require_telling_types(values: Sequence[object], inputs: Sequence[TensorInfo]
 
 
 def _could_take(info: TensorInfo, array: NDArray[Any]) -> bool:
+    if (array.dtype.kind in "OSTU") != (info.dtype == "string"):
+        return False
     if array.dtype.kind == "f" and "int" in (info.dtype or "") and not info.quantization:
         return False
     return info.shape is None or (

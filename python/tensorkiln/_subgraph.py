@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._tensors import to_numpy
+from ._tensors import to_array, to_numpy
 
 
 class _Loan:
@@ -141,6 +141,8 @@ class Subgraph:
                 "hint: experimental_preserve_all_tensors=True keeps the results of the ops"
             )
         details = self.details(index)
+        if details["dtype"] is np.bytes_:
+            return self.arrays.setdefault(index, np.full(details["shape"], b"", object))
         return self.arrays.setdefault(index, np.zeros(details["shape"], details["dtype"]))
 
     def write(self, index: int, value: object) -> None:
@@ -148,7 +150,9 @@ class Subgraph:
             return
         array, details = to_numpy(value), self.details(index)
         wanted, shape = np.dtype(details["dtype"]), details["shape"].tolist()
-        if array.dtype.newbyteorder("=") != wanted:
+        if _type_name(wanted) == _type_name(array.dtype) == "STRING":
+            array = to_array(value)
+        elif array.dtype.newbyteorder("=") != wanted:
             raise ValueError(
                 f"Cannot set tensor: Got value of type {_type_name(array.dtype)} but expected type "
                 f"{_type_name(wanted)} for input {index}, name: {details['name']} "

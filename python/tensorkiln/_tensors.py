@@ -15,6 +15,7 @@ _PLAIN_TYPES = frozenset(
     np.dtype(code)
     for code in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8")
 )
+_STRING_KINDS = "OSTU"
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class TensorInfo:
 
     name: str
     dtype: str | None
-    """NumPy's name for the type. It is always known for an input."""
+    """NumPy's name for the type, or "string". It is always known for an input."""
     shape: tuple[int | None, ...] | None
     """None stands for an open dimension, or for the whole shape if the rank is unknown."""
     quantization: Quantization | None
@@ -58,7 +59,11 @@ def lacks_type(value: object) -> bool:
 
 def to_array(value: object, info: TensorInfo | None = None) -> NDArray[Any]:
     """Copies only what is not contiguous. Python's own numbers take the type of their input."""
+    if info is not None and info.dtype == "string":
+        return _to_strings(value, f"the input '{info.name}'")
     array = to_numpy(value)
+    if info is None and array.dtype.kind in _STRING_KINDS:
+        return _to_strings(value, "an array")
     if info is not None and lacks_type(value):
         array = _give_type(array, info)
     array = np.asarray(array, array.dtype.newbyteorder("="), order="C")
@@ -68,6 +73,24 @@ def to_array(value: object, info: TensorInfo | None = None) -> NDArray[Any]:
             f"{subject} has the wrong type: expected bool, integers, floats or complex64, "
             f"but got {array.dtype}"
         )
+    return array
+
+
+def _to_strings(value: object, subject: str) -> NDArray[Any]:
+    """Objects that are bytes or str. NumPy's own strings would drop a final NUL from Python's."""
+    array = np.asarray(value if lacks_type(value) else np.asarray(value), object, order="C")
+    for index, element in enumerate(array.flat):
+        if isinstance(element, bytes) or (isinstance(element, str) and element.isascii()):
+            continue
+        if not isinstance(element, str):
+            raise _native.Error(
+                f"{subject} has the wrong type: expected str or bytes, in lists of one length, "
+                f"but element {index} is {type(element).__name__}"
+            )
+        try:
+            element.encode()
+        except UnicodeEncodeError as error:
+            raise _native.Error(f"{subject}, element {index}: {error}") from None
     return array
 
 

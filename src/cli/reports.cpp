@@ -72,6 +72,10 @@ Json element(const Array& array, int64_t index) {
       return array.integer_at(index) != 0;
     case DType::UInt64:
       return array.values<uint64_t>()[index];
+    case DType::String: {
+      const std::string_view text = array.string_at(index);
+      return is_utf8(text) ? Json(text) : Json{{"b64", encode_base64(text)}};
+    }
     case DType::Complex64: {
       const float* parts = reinterpret_cast<const float*>(array.data()) + (2 * index);
       return Json::array({number(parts[0]), number(parts[1])});

@@ -21,6 +21,8 @@ std::string format_element(const Array& array, int64_t index) {
       return array.integer_at(index) != 0 ? "true" : "false";
     case DType::UInt64:
       return std::to_string(array.values<uint64_t>()[index]);
+    case DType::String:
+      return quoted(array.string_at(index));
     case DType::Complex64: {
       const float* parts = reinterpret_cast<const float*>(array.data()) + (2 * index);
       return fmt::format("{:.6g}{:+.6g}j", parts[0], parts[1]);
@@ -61,7 +63,8 @@ bool print_labelled(const NamedArrays& results, const Model& model,
                     const std::vector<std::string>& labels, int top) {
   Heads heads;
   for (size_t i = 0; i < results.size(); ++i) {
-    if (labels.empty() || suits_labels(results[i].array, labels)) {
+    if (results[i].array.dtype() != DType::String &&
+        (labels.empty() || suits_labels(results[i].array, labels))) {
       heads[i] = labels;
     }
   }

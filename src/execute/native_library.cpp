@@ -33,6 +33,26 @@ bool can_write_to(const Array* array, const LibraryPort& port, const std::vector
   return true;
 }
 
+void describe_strings(const Array& array, std::vector<kiln_string>& strings) {
+  strings.resize(array.size());
+  for (int64_t i = 0; i < array.size(); ++i) {
+    const std::string_view text = array.string_at(i);
+    strings[i] = {text.data(), text.size()};
+  }
+}
+
+Array copy_result(const kiln_tensor& output, DType dtype) {
+  std::vector<int64_t> shape(output.shape, output.shape + output.rank);
+  if (dtype != DType::String) {
+    return Array::copy(dtype, std::move(shape), output.data);
+  }
+  std::vector<std::string_view> texts(element_count(shape));
+  std::transform(static_cast<const kiln_string*>(output.data),
+                 static_cast<const kiln_string*>(output.data) + texts.size(), texts.begin(),
+                 [](kiln_string text) { return std::string_view(text.data, text.size); });
+  return Array::from_strings(std::move(shape), texts);
+}
+
 /// The size of the tensor that has ended this thread's run by being past the limit, or zero.
 thread_local int64_t refused_bytes = 0;
 
@@ -114,6 +134,7 @@ std::vector<Variable> NativeLibrary::variables() const {
     variables.push_back({handle_->at<char>(variable.name), handle_->at<char>(variable.type),
                          variable.bytes, variable.place, static_cast<StateKind>(variable.kind)});
   }
+  assign_slots(variables);
   return variables;
 }
 
@@ -136,6 +157,7 @@ void NativeLibrary::lend(Bytes weights) {
 NativeSession::NativeSession(std::shared_ptr<const NativeLibrary> library, int threads)
     : library_(std::move(library)),
       tensors_(library_->inputs().size() + library_->outputs().size()),
+      strings_(tensors_.size()),
       result_memory_(library_->outputs().size()) {
   expect(std::ssize(library_->lent_weights_) == library_->handle_->describe()->lent_count,
          "a library has all its weights");
@@ -162,6 +184,10 @@ std::vector<Array> NativeSession::run(const std::vector<Array>& inputs,
   for (size_t i = 0; i < inputs.size(); ++i) {
     expect(inputs[i].dtype() == library_->inputs()[i].dtype, "inputs have their declared types");
     tensors_[i].data = const_cast<std::byte*>(inputs[i].data());
+    if (inputs[i].dtype() == DType::String) {
+      describe_strings(inputs[i], strings_[i]);
+      tensors_[i].data = strings_[i].data();
+    }
     tensors_[i].rank = inputs[i].rank();
     std::copy_n(inputs[i].shape().begin(), std::min<int>(inputs[i].rank(), KILN_MAX_RANK),
                 tensors_[i].shape);
@@ -170,6 +196,13 @@ std::vector<Array> NativeSession::run(const std::vector<Array>& inputs,
   std::vector<Array> results;
   results.reserve(ports.size());
   for (size_t i = 0; i < ports.size(); ++i) {
+    if (ports[i].dtype == DType::String) {
+      std::vector<kiln_string>& strings = strings_[inputs.size() + i];
+      strings.resize(is_open(ports[i]) ? 0 : element_count(ports[i].shape));
+      outputs[i].data = strings.data();
+      results.emplace_back();
+      continue;
+    }
     if (i < destinations.size() && can_write_to(destinations[i], ports[i], inputs)) {
       results.push_back(*destinations[i]);
     } else {
@@ -187,9 +220,8 @@ std::vector<Array> NativeSession::run(const std::vector<Array>& inputs,
     throw Error(library_->handle_->error_message(session_));
   }
   for (size_t i = 0; i < ports.size(); ++i) {
-    if (const kiln_tensor& output = outputs[i]; is_open(ports[i])) {
-      results[i] =
-          Array::copy(ports[i].dtype, {output.shape, output.shape + output.rank}, output.data);
+    if (is_open(ports[i]) || ports[i].dtype == DType::String) {
+      results[i] = copy_result(outputs[i], ports[i].dtype);
     }
   }
   return results;
@@ -199,8 +231,35 @@ void NativeSession::reset() {
   library_->handle_->reset(session_);
 }
 
-std::byte* NativeSession::memory_of(const Variable& variable) {
-  return reinterpret_cast<std::byte*>(static_cast<kiln_session*>(session_)->arena) + variable.place;
+std::vector<std::byte> NativeSession::read(const Variable& variable) {
+  const auto& session = *static_cast<kiln_session*>(session_);
+  const void* start = session.arena + variable.place;
+  int64_t size = variable.bytes;
+  if (variable.kind == StateKind::Table) {
+    size = *static_cast<const int64_t*>(start);
+    start = session.slots[variable.slot].memory;
+  }
+  return {static_cast<const std::byte*>(start), static_cast<const std::byte*>(start) + size};
+}
+
+void NativeSession::write(const Variable& variable, std::span<const std::byte> bytes) {
+  const auto& session = *static_cast<kiln_session*>(session_);
+  void* place = session.arena + variable.place;
+  if (variable.kind == StateKind::Table && !bytes.empty()) {
+    // The session's allocator is the C library's.
+    kiln_slot& slot = session.slots[variable.slot];
+    void* memory = std::malloc(bytes.size());
+    if (memory == nullptr) {
+      throw std::bad_alloc();
+    }
+    std::free(slot.memory);
+    slot = {memory, std::ssize(bytes)};
+  }
+  if (variable.kind == StateKind::Table) {
+    *static_cast<int64_t*>(place) = std::ssize(bytes);
+    place = session.slots[variable.slot].memory;
+  }
+  std::ranges::copy(bytes, static_cast<std::byte*>(place));
 }
 
 std::vector<KernelProfile> NativeSession::profile() const {

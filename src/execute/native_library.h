@@ -66,7 +66,9 @@ class NativeSession {
   /// Returns all state to its initial value.
   void reset();
 
-  std::byte* memory_of(const Variable& variable);
+  /// As those of Executor.
+  std::vector<std::byte> read(const Variable& variable);
+  void write(const Variable& variable, std::span<const std::byte> bytes);
 
   /// Empty unless the library was compiled with `profile`.
   std::vector<KernelProfile> profile() const;
@@ -76,6 +78,8 @@ class NativeSession {
   void* session_ = nullptr;
   /// The inputs and then the outputs, kept so that a run need not allocate them.
   std::vector<kiln_tensor> tensors_;
+  /// What those of strings point to.
+  std::vector<std::vector<kiln_string>> strings_;
   /// For each output.
   std::vector<ResultMemory> result_memory_;
   int64_t run_count_ = 0;

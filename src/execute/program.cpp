@@ -21,12 +21,18 @@ class ReferenceExecutor : public Executor {
 
   void reset() override { interpreter_.reset(); }
 
-  void read(const Variable& variable, std::byte* to) override {
-    std::copy_n(interpreter_.state(variable.place).data(), variable.bytes, to);
+  std::vector<std::byte> read(const Variable& variable) override {
+    const std::byte* start = interpreter_.state(variable.place).data();
+    return variable.kind == StateKind::Table ? interpreter_.table(variable.place)
+                                             : std::vector(start, start + variable.bytes);
   }
-  void write(const Variable& variable, const std::byte* from) override {
+  void write(const Variable& variable, std::span<const std::byte> bytes) override {
+    if (variable.kind == StateKind::Table) {
+      interpreter_.table(variable.place).assign(bytes.begin(), bytes.end());
+      return;
+    }
     Array& state = interpreter_.state(variable.place);
-    state = Array::copy(state.dtype(), state.shape(), from);
+    state = Array::copy(state.dtype(), state.shape(), bytes.data());
   }
 
  private:
@@ -78,11 +84,9 @@ class NativeExecutor : public Executor {
   }
   void reset() override { session_.reset(); }
 
-  void read(const Variable& variable, std::byte* to) override {
-    std::copy_n(session_.memory_of(variable), variable.bytes, to);
-  }
-  void write(const Variable& variable, const std::byte* from) override {
-    std::copy_n(from, variable.bytes, session_.memory_of(variable));
+  std::vector<std::byte> read(const Variable& variable) override { return session_.read(variable); }
+  void write(const Variable& variable, std::span<const std::byte> bytes) override {
+    session_.write(variable, bytes);
   }
 
   std::vector<KernelProfile> profile() const override { return session_.profile(); }
@@ -115,9 +119,9 @@ class RemoteExecutor : public Executor {
 
   std::vector<Array> run(const std::vector<Array>& inputs) override { return session_.run(inputs); }
   void reset() override { session_.reset(); }
-  void read(const Variable& variable, std::byte* to) override { session_.read(variable, to); }
-  void write(const Variable& variable, const std::byte* from) override {
-    session_.write(variable, from);
+  std::vector<std::byte> read(const Variable& variable) override { return session_.read(variable); }
+  void write(const Variable& variable, std::span<const std::byte> bytes) override {
+    session_.write(variable, bytes);
   }
 
  private:

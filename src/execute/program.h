@@ -22,9 +22,9 @@ class Executor {
     return run(inputs);
   }
   virtual void reset() = 0;
-  /// Each copies the bytes of one of the program's variables.
-  virtual void read(const Variable& variable, std::byte* to) = 0;
-  virtual void write(const Variable& variable, const std::byte* from) = 0;
+  /// The bytes of one of the program's variables. A table has none while it has its first value.
+  virtual std::vector<std::byte> read(const Variable& variable) = 0;
+  virtual void write(const Variable& variable, std::span<const std::byte> bytes) = 0;
   virtual std::vector<KernelProfile> profile() const { return {}; }
 };
 

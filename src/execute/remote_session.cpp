@@ -5,6 +5,8 @@
 #include "runtime/link_inputs.h"
 #include "runtime/runner/protocol.h"
 #include "support/error.h"
+#include "support/integers.h"
+#include "support/strings.h"
 #include "target/find_target.h"
 
 namespace kiln {
@@ -30,6 +32,10 @@ std::vector<std::string> environment_for(const RemoteLibrary& library) {
   return {fmt::format("QEMU_LD_PREFIX=/usr/{}", platform->name)};
 }
 
+int64_t slot_of(const Variable& variable) {
+  return variable.kind == StateKind::Table ? variable.slot : -1;
+}
+
 }  // namespace
 
 RemoteSession::RemoteSession(const RemoteLibrary& library, int threads)
@@ -47,7 +53,7 @@ std::vector<Array> RemoteSession::run(const std::vector<Array>& inputs) {
   send_number(KILN_RUNNER_RUN);
   for (const Array& input : inputs) {
     send_parcel(input.dtype(), input.shape());
-    process_.send(input.data(), input.byte_size());
+    send_elements(input);
   }
   for (const LibraryPort& output : library_.outputs) {
     send_parcel(output.dtype, output.shape);
@@ -57,9 +63,8 @@ std::vector<Array> RemoteSession::run(const std::vector<Array>& inputs) {
   for (const LibraryPort& output : library_.outputs) {
     kiln_parcel parcel{};
     process_.receive(&parcel, sizeof(parcel));
-    Array& result = results.emplace_back(
-        output.dtype, std::vector<int64_t>(parcel.shape, parcel.shape + output.shape.size()));
-    process_.receive(result.data(), result.byte_size());
+    results.push_back(
+        receive_elements(output.dtype, {parcel.shape, parcel.shape + output.shape.size()}));
   }
   return results;
 }
@@ -68,18 +73,51 @@ void RemoteSession::reset() {
   send_number(KILN_RUNNER_RESET);
 }
 
-void RemoteSession::read(const Variable& variable, std::byte* to) {
-  for (const int64_t number : {int64_t{KILN_RUNNER_READ}, variable.place, variable.bytes}) {
+std::vector<std::byte> RemoteSession::read(const Variable& variable) {
+  for (const int64_t number :
+       {int64_t{KILN_RUNNER_READ}, variable.place, slot_of(variable), variable.bytes}) {
     send_number(number);
   }
-  process_.receive(to, variable.bytes);
+  int64_t size = 0;
+  process_.receive(&size, sizeof(size));
+  std::vector<std::byte> bytes(size);
+  process_.receive(bytes.data(), bytes.size());
+  return bytes;
 }
 
-void RemoteSession::write(const Variable& variable, const std::byte* from) {
-  for (const int64_t number : {int64_t{KILN_RUNNER_WRITE}, variable.place, variable.bytes}) {
+void RemoteSession::write(const Variable& variable, std::span<const std::byte> bytes) {
+  for (const int64_t number :
+       {int64_t{KILN_RUNNER_WRITE}, variable.place, slot_of(variable), std::ssize(bytes)}) {
     send_number(number);
   }
-  process_.send(from, variable.bytes);
+  process_.send(bytes.data(), bytes.size());
+}
+
+void RemoteSession::send_elements(const Array& array) {
+  if (array.dtype() != DType::String) {
+    process_.send(array.data(), array.byte_size());
+    return;
+  }
+  for (const std::string_view text : strings_of(array)) {
+    send_number(std::ssize(text));
+    process_.send(text.data(), text.size());
+  }
+}
+
+Array RemoteSession::receive_elements(DType dtype, std::vector<int64_t> shape) {
+  if (dtype != DType::String) {
+    Array array(dtype, std::move(shape));
+    process_.receive(array.data(), array.byte_size());
+    return array;
+  }
+  std::vector<std::string> texts(element_count(shape));
+  for (std::string& text : texts) {
+    int64_t size = 0;
+    process_.receive(&size, sizeof(size));
+    text.resize(size);
+    process_.receive(text.data(), text.size());
+  }
+  return string_vector(texts).reshaped(std::move(shape));
 }
 
 void RemoteSession::send_number(int64_t number) {
@@ -88,7 +126,7 @@ void RemoteSession::send_number(int64_t number) {
 
 void RemoteSession::send_parcel(DType dtype, const std::vector<int64_t>& shape) {
   expect(shape.size() <= KILN_MAX_RANK, "the library was compiled for this rank");
-  kiln_parcel parcel{size_of(dtype), std::ssize(shape)};
+  kiln_parcel parcel{dtype == DType::String ? 0 : size_of(dtype), std::ssize(shape)};
   std::ranges::copy(shape, parcel.shape);
   process_.send(&parcel, sizeof(parcel));
 }

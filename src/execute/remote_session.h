@@ -27,12 +27,14 @@ class RemoteSession {
 
   std::vector<Array> run(const std::vector<Array>& inputs);
   void reset();
-  void read(const Variable& variable, std::byte* to);
-  void write(const Variable& variable, const std::byte* from);
+  std::vector<std::byte> read(const Variable& variable);
+  void write(const Variable& variable, std::span<const std::byte> bytes);
 
  private:
   void send_number(int64_t number);
   void send_parcel(DType dtype, const std::vector<int64_t>& shape);
+  void send_elements(const Array& array);
+  Array receive_elements(DType dtype, std::vector<int64_t> shape);
   /// Throws the reply as an Error unless it is empty.
   void receive_reply();
 

@@ -12,10 +12,12 @@
 // Plumbing that knows nothing of models.
 #include "support/ascii.h"
 #include "support/error.h"
+#include "support/formats/base64.h"
 #include "support/interrupt.h"
 #include "support/limits.h"
 #include "support/numbers.h"
 #include "support/spelling.h"
+#include "support/strings.h"
 #include "support/system/paths.h"
 #include "support/system/shell.h"
 #include "support/system/staged_file.h"

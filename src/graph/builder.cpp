@@ -87,7 +87,7 @@ std::optional<Values> Builder::fold(const Node& node) {
                                                                  : std::nullopt;
   }
   if (node.is<op::Constant>() || node.is<op::Parameter>() || node.is<op::ReadState>() ||
-      node.types.empty() || !node.symbols.empty()) {
+      node.types.empty() || !node.symbols.empty() || has_effects(node)) {
     return std::nullopt;
   }
   const Type& type = node.types[0];
@@ -108,7 +108,7 @@ std::optional<Values> Builder::fold(const Node& node) {
     return std::nullopt;
   }
   std::optional<std::vector<Array>> arrays;
-  if (type.size() == 0) {
+  if (std::ranges::all_of(node.types, [](const Type& each) { return each.size() == 0; })) {
     arrays.emplace();
     for (const Type& empty : node.types) {
       arrays->emplace_back(empty.dtype, static_extents(empty.shape));
@@ -374,6 +374,10 @@ Value Builder::require_shape(Value value, const Shape& shape, std::string_view w
 }
 
 int Builder::add_state(std::string name, Array initial, StateKind kind) {
+  if (initial.dtype() == DType::String) {
+    fail("the variable '{}' holds strings that change, which Tensorkiln does not support here",
+         name);
+  }
   int64_t& total = scopes_.front().state_bytes;
   total += static_cast<int64_t>(initial.byte_size());
   if (total > current_limits().model_bytes) {

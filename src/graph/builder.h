@@ -95,8 +95,12 @@ class Builder {
 
   // Elementwise ops, which broadcast as NumPy does.
 
+  /// The shape that they broadcast to, if they do, without their last `kept_axes` axes.
+  static Shape common_shape(const Values& operands, int kept_axes = 0);
+
   Value unary(UnaryKind kind, Value x);
   Value binary(BinaryKind kind, Value a, Value b);
+  /// Also takes strings, which it orders by their bytes.
   Value compare(CompareKind kind, Value a, Value b);
   Value select(Value condition, Value if_true, Value if_false);
   /// Drops any quantisation. From Complex64 it takes the real part.
@@ -176,6 +180,9 @@ class Builder {
   Value non_zero(Value condition);
   Value resize(Value x, op::Resize resize);
 
+  /// A RuntimeCall, whose messages will name the input that its first operand comes from.
+  Values call(op::RuntimeCall call, Values inputs);
+
   // Control flow. The callbacks build with this builder, and values that they make are not valid
   // once they return. A callback may be called several times, or never.
 
@@ -188,6 +195,7 @@ class Builder {
 
   // State.
 
+  /// Not of strings.
   int add_state(std::string name, Array initial, StateKind kind = StateKind::Variable);
   Value read_state(int state);
   void write_state(int state, Value value);

@@ -7,9 +7,8 @@
 
 namespace kiln {
 
-void Builder::reconcile(Values& operands, int kept_axes) {
-  // `common` runs from the last broadcast axis backwards.
-  Shape common;
+Shape Builder::common_shape(const Values& operands, int kept_axes) {
+  Shape common;  // From the last broadcast axis backwards.
   for (const Value operand : operands) {
     expect(operand.node != nullptr, "an operand is missing");
     for (int i = 0; i < operand.rank() - kept_axes; ++i) {
@@ -17,12 +16,17 @@ void Builder::reconcile(Values& operands, int kept_axes) {
       common[i] = broadcast_dim(common[i], operand.dim(-1 - kept_axes - i));
     }
   }
+  return {common.rbegin(), common.rend()};
+}
+
+void Builder::reconcile(Values& operands, int kept_axes) {
+  const Shape common = common_shape(operands, kept_axes);
   for (Value& operand : operands) {
     Shape shape = operand.shape();
     for (int i = 0; i < operand.rank() - kept_axes; ++i) {
       // A constant that differs is left for the type rule to report.
       if (Dim& dim = shape.end()[-1 - kept_axes - i]; !dim.is_constant()) {
-        dim = common[i];
+        dim = common.end()[-1 - i];
       }
     }
     operand = broadcast(operand, shape);
@@ -49,6 +53,14 @@ Value Builder::binary(BinaryKind kind, Value a, Value b) {
 Value Builder::compare(CompareKind kind, Value a, Value b) {
   Values operands{a, b};
   reconcile(operands);
+  if (a.dtype() == DType::String && b.dtype() == DType::String) {
+    const Shape shape = common_shape(operands);
+    for (Value& operand : operands) {
+      operand = operand.type().size() == 1 ? operand : broadcast(operand, shape);
+    }
+    const Value order = call({Routine::Compare, {}, {{DType::Int32, shape}}}, operands)[0];
+    operands = {order, integer(DType::Int32, 0)};
+  }
   return append_one(op::Compare{kind}, std::move(operands));
 }
 

@@ -35,7 +35,9 @@ bool is_elementwise(const Node& node) {
 
 bool has_effects(const Node& node) {
   const auto is_effect = [](const Node& candidate) {
-    return candidate.is<op::WriteState>() || candidate.is<op::Assert>();
+    const auto* call = candidate.as<op::RuntimeCall>();
+    return candidate.is<op::WriteState>() || candidate.is<op::Assert>() ||
+           (call != nullptr && call->table >= 0);
   };
   bool found = is_effect(node);
   for (const Region& region : node.regions) {
@@ -80,6 +82,8 @@ void for_each_dim(const Node& node, FunctionRef<void(const Dim&)> visit) {
     visit_all(update->starts);
   } else if (const auto* top_k = node.as<op::TopK>()) {
     visit(top_k->skipped);
+  } else if (const auto* call = node.as<op::RuntimeCall>()) {
+    visit(call->first_element);
   } else if (const auto* pad = node.as<op::Pad>()) {
     visit_all(pad->before);
     visit_all(pad->after);

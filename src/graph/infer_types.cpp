@@ -13,6 +13,10 @@ bool is_number(DType dtype) {
   return is_integer(dtype) || is_float(dtype);
 }
 
+bool is_real(DType dtype) {
+  return is_number(dtype) || dtype == DType::Bool;
+}
+
 bool is_index(DType dtype) {
   return dtype == DType::Int32 || dtype == DType::Int64;
 }
@@ -93,7 +97,7 @@ class Rules {
 
   Types operator()(const op::Compare& /*op*/) const {
     require_same_dtype(0, 1);
-    require(in(0).dtype != DType::Complex64, "real operands");
+    require(is_real(in(0).dtype), "real operands");
     return {{DType::Bool, elementwise_shape()}};
   }
 
@@ -104,7 +108,7 @@ class Rules {
   }
 
   Types operator()(const op::Cast& op) const {
-    require(in(0).dtype != DType::Complex64 && op.dtype != DType::Complex64, "real types");
+    require(is_real(in(0).dtype) && is_real(op.dtype), "real types");
     return {{op.dtype, in(0).shape}};
   }
 
@@ -117,6 +121,7 @@ class Rules {
   Types operator()(const op::Bitcast& op) const {
     require(in(0).size() * size_of(in(0).dtype) == op.type.size() * size_of(op.type.dtype),
             "types of the same size");
+    require((in(0).dtype == DType::String) == (op.type.dtype == DType::String), "numbers");
     return {op.type};
   }
 
@@ -232,8 +237,8 @@ class Rules {
 
   Types operator()(const op::NarrowMatMul& op) const {
     require(in(0).rank() >= 1 && in(0).shape.back().is_constant(), "a known depth");
-    const bool is_real = in(0).dtype == DType::Float32;
-    require(is_real ? inputs_.size() > 2 : in(0).quantization && inputs_.size() < 4,
+    const bool has_floats = in(0).dtype == DType::Float32;
+    require(has_floats ? inputs_.size() > 2 : in(0).quantization && inputs_.size() < 4,
             "floats with scales, or quantised bytes without zero points");
     require(is_narrow_layout(op, in(0).shape.back().value(), std::span(inputs_).subspan(1)),
             "constant weights in panels");
@@ -298,7 +303,7 @@ class Rules {
   Types operator()(const op::LayerNorm& /*op*/) const { return float_rows(); }
 
   Types operator()(const op::TopK& op) const {
-    require(in(0).rank() >= 1 && in(0).dtype != DType::Complex64, "real numbers of rank 1 or more");
+    require(in(0).rank() >= 1 && is_real(in(0).dtype), "real numbers of rank 1 or more");
     Shape shape = in(0).shape;
     shape.back() = op.k;
     return {{in(0).dtype, shape, in(0).quantization}, {DType::Int32, shape}};
@@ -319,6 +324,8 @@ class Rules {
     require(op.kind == ResizeKind::Nearest || in(0).dtype == DType::Float32, "float32");
     return moved({in(0).shape[0], op.height, op.width, in(0).shape[3]});
   }
+
+  Types operator()(const op::RuntimeCall& op) const { return op.results; }
 
   Types operator()(const op::Assert& /*op*/) const {
     require(in(0).dtype == DType::Bool && in(0).rank() == 0, "a bool scalar");

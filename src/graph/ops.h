@@ -4,12 +4,14 @@
 // and the kernels both implement exactly this.
 //
 // Complex64 is only moved and bitcast; its arithmetic is spelled out on pairs of floats. Float16
-// and BFloat16 compute in float32 and round each op's result once. Integers wrap.
+// and BFloat16 compute in float32 and round each op's result once. Integers wrap. Strings are only
+// moved and selected, and routines do all else.
 
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "graph/routine.h"
 #include "graph/type.h"
 #include "kiln/array.h"
 
@@ -372,6 +374,23 @@ struct Resize {
   bool operator==(const Resize&) const = default;
 };
 
+/// Calls a routine on dense operands. The routine's comment says what they are, and nothing checks
+/// that but the composite which makes the call.
+struct RuntimeCall {
+  Routine routine;
+  std::vector<int64_t> settings;
+  std::vector<Type> results;
+  /// Whether it only finds the sizes that another call's results will have.
+  bool measures = false;
+  /// The state of a mutable table that it reads or changes, which makes it an effect, or -1.
+  int table = -1;
+  /// For messages: the input that its first operand comes from, if there is one, and the position
+  /// there of its first element.
+  std::string origin;
+  Dim first_element;
+  bool operator==(const RuntimeCall&) const = default;
+};
+
 // Control flow. A region may use any value and symbol that is defined before its node. Where an
 // extent of a result or a parameter is one of its node's symbols, it takes the extent that arrives.
 
@@ -416,8 +435,8 @@ using AnyOp =
                  op::Reshape, op::Transpose, op::Broadcast, op::Slice, op::UpdateSlice, op::Pad,
                  op::Concat, op::Gather, op::Scatter, op::MatMul, op::NarrowMatMul, op::Conv,
                  op::ConvTranspose, op::Pool, op::Reduce, op::ArgReduce, op::Scan, op::Softmax,
-                 op::LayerNorm, op::TopK, op::NonZero, op::FirstEqual, op::Resize, op::If,
-                 op::While, op::ReadState, op::WriteState, op::Assert>;
+                 op::LayerNorm, op::TopK, op::NonZero, op::FirstEqual, op::Resize, op::RuntimeCall,
+                 op::If, op::While, op::ReadState, op::WriteState, op::Assert>;
 
 /// A class of its own only so that copying one is compiled once, which takes seconds.
 struct Op : AnyOp {

@@ -5,18 +5,21 @@
 
 #include "support/error.h"
 #include "support/integers.h"
+#include "support/strings.h"
 
 namespace kiln {
 namespace {
 
 constexpr std::array kOpNames = {
-    "parameter",      "constant",   "dim_values",  "read_dims",   "iota",          "unary",
-    "binary",         "compare",    "select",      "cast",        "lookup",        "bitcast",
-    "reshape",        "transpose",  "broadcast",   "slice",       "update_slice",  "pad",
-    "concat",         "gather",     "scatter",     "matmul",      "narrow_matmul", "conv",
-    "conv_transpose", "pool",       "reduce",      "arg_reduce",  "scan",          "softmax",
-    "layer_norm",     "top_k",      "non_zero",    "first_equal", "resize",        "if",
-    "while",          "read_state", "write_state", "assert"};
+    "parameter",    "constant",     "dim_values",    "read_dims",   "iota",
+    "unary",        "binary",       "compare",       "select",      "cast",
+    "lookup",       "bitcast",      "reshape",       "transpose",   "broadcast",
+    "slice",        "update_slice", "pad",           "concat",      "gather",
+    "scatter",      "matmul",       "narrow_matmul", "conv",        "conv_transpose",
+    "pool",         "reduce",       "arg_reduce",    "scan",        "softmax",
+    "layer_norm",   "top_k",        "non_zero",      "first_equal", "resize",
+    "runtime_call", "if",           "while",         "read_state",  "write_state",
+    "assert"};
 static_assert(kOpNames.size() == std::variant_size_v<AnyOp>);
 
 constexpr std::array kUnaryNames = {"abs",        "neg",        "not",   "count_leading_zeros",
@@ -85,7 +88,8 @@ struct Attributes {
     constexpr int64_t kShown = 8;
     std::string result;
     for (int64_t i = 0; i < op.value.size() && op.value.size() <= kShown; ++i) {
-      result += fmt::format(" {:g}", op.value.double_at(i));
+      result += op.value.dtype() == DType::String ? " " + quoted(op.value.string_at(i))
+                                                  : fmt::format(" {:g}", op.value.double_at(i));
     }
     return result;
   }
@@ -139,6 +143,10 @@ struct Attributes {
   std::string operator()(const op::Resize& op) const {
     return (op.kind == ResizeKind::Nearest ? " nearest" : " bilinear") +
            flag(op.align_corners, "align_corners") + flag(op.half_pixel, "half_pixel");
+  }
+  std::string operator()(const op::RuntimeCall& op) const {
+    return (op.settings.empty() ? "" : " " + list_string(op.settings)) +
+           flag(op.measures, "measures") + (op.table < 0 ? "" : fmt::format(" table={}", op.table));
   }
   std::string operator()(const op::ReadState& op) const { return fmt::format(" {}", op.state); }
   std::string operator()(const op::WriteState& op) const { return fmt::format(" {}", op.state); }
@@ -210,6 +218,9 @@ std::string op_name(const Op& op) {
   }
   if (const auto* compare = std::get_if<op::Compare>(&op)) {
     return kCompareNames.at(static_cast<size_t>(compare->kind));
+  }
+  if (const auto* call = std::get_if<op::RuntimeCall>(&op)) {
+    return std::string(name_of(call->routine));
   }
   return kOpNames.at(op.index());
 }

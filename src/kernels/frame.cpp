@@ -13,7 +13,7 @@ DType storage_type(DType dtype) {
   if (dtype == DType::Float16 || dtype == DType::BFloat16) {
     return DType::UInt16;
   }
-  return dtype == DType::Complex64 ? DType::UInt64 : dtype;
+  return dtype == DType::Complex64 || dtype == DType::String ? DType::UInt64 : dtype;
 }
 
 Expr load_decoded(loops::Type type, const plan::Encoding& encoding, Expr address, Expr count) {
@@ -130,6 +130,11 @@ Tensor Frame::bind(const plan::View& view) {
         dim(floor_div(view.strides[axis] * view.encoding.bits(view.dtype), 8)));
   }
   return tensor;
+}
+
+Expr Frame::session() {
+  arguments_.push_back({.is_session = true});
+  return b.parameter(loops::kPointer);
 }
 
 Expr Frame::scratch(int64_t bytes) {

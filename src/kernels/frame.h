@@ -12,7 +12,8 @@ namespace kiln::kernels {
 using loops::Expr;
 using loops::Exprs;
 
-/// The type in which elements are loaded and stored: the 16-bit floats and Complex64 as their bits.
+/// The type in which elements are loaded and stored: 16-bit floats, Complex64 and the handles of
+/// strings as their bits.
 DType storage_type(DType dtype);
 
 /// Consecutive elements along one axis that are handled at once.
@@ -50,10 +51,11 @@ struct Tensor {
   void store(const Exprs& index, Expr value, const Lanes& lanes = {}) const;
 };
 
-/// What a kernel's caller passes: the address of a view, or else a number.
+/// What a kernel's caller passes: the address of a view, the session, or else a number.
 struct Argument {
   std::optional<plan::View> view;
   Dim number;
+  bool is_session = false;
 };
 
 /// One kernel function under construction. Addresses and open sizes become its parameters as they
@@ -70,6 +72,7 @@ class Frame {
   int lanes_of(DType dtype) const { return target.vector_bytes / size_of(dtype); }
   Expr dim(const Dim& dim);
   Tensor bind(const plan::View& view);
+  Expr session();
   /// Memory of the running thread, aligned for any vector.
   Expr scratch(int64_t bytes);
   void fail_if(Expr condition, std::string message);

@@ -23,6 +23,7 @@ void generate_scatter(Frame& frame, const plan::Kernel& kernel);
 void generate_non_zero(Frame& frame, const plan::Kernel& kernel);
 void generate_top_k(Frame& frame, const plan::Kernel& kernel);
 void generate_first_equal(Frame& frame, const plan::Kernel& kernel);
+void generate_routine_call(Frame& frame, const plan::Kernel& kernel);
 
 /// For a Map that `is_transposing`.
 void generate_transpose(Frame& frame, const plan::Kernel& kernel);

@@ -25,7 +25,7 @@ constexpr std::array kGenerators = {
     generate_winograd, generate_staged_product, generate_attention,  generate_narrow_product,
     generate_dots,     generate_softmax,        generate_layer_norm, generate_scan,
     generate_scatter,  generate_non_zero,       generate_top_k,      generate_first_equal,
-    generate_fill};
+    generate_fill,     generate_routine_call};
 
 /// Loops ask whether to stop after about this many multiplications or stored elements.
 constexpr int64_t kWorkBetweenPolls = 1 << 20;
@@ -79,6 +79,11 @@ class EntryWriter {
 
   loops::Function write() {
     read_input_shapes();
+    if (plan_.text_slot) {
+      const Expr status =
+          b_.external("kiln_begin_text", kStatus, {scope_.session(), b_.index(*plan_.text_slot)});
+      b_.return_if(not_equal(status, 0), status);
+    }
     run(plan_.steps);
     describe_outputs();
     return std::move(entry_);
@@ -115,8 +120,12 @@ class EntryWriter {
                           ? Exprs{scope_.session(), tasks}
                           : Exprs{b_.index(0), tasks, offset(scope_.scratch(), private_bytes())};
     for (const Argument& argument : frame.arguments()) {
-      arguments.push_back(argument.view ? scope_.address(*argument.view)
-                                        : scope_.evaluate(argument.number));
+      if (argument.is_session) {
+        arguments.push_back(scope_.session());
+      } else {
+        arguments.push_back(argument.view ? scope_.address(*argument.view)
+                                          : scope_.evaluate(argument.number));
+      }
     }
     const Expr status = b_.append(is_parallel ? loops::Opcode::Parallel : loops::Opcode::Call,
                                   kStatus, arguments, share(std::move(function), kernel));

@@ -92,4 +92,30 @@ void generate_first_equal(Frame& frame, const plan::Kernel& kernel) {
       {}, [&](const Exprs&) { frame.b.external("kiln_first_equal", loops::kStatus, arguments); });
 }
 
+void generate_routine_call(Frame& frame, const plan::Kernel& kernel) {
+  loops::Builder& b = frame.b;
+  constexpr int64_t kOperandBytes = 16;  // A kiln_operand.
+  std::vector<plan::View> views = kernel.inputs;
+  views.insert(views.end(), kernel.outputs.begin(), kernel.outputs.end());
+  Exprs fields;
+  for (const plan::View& view : views) {
+    fields.push_back(frame.bind(plan::View{view.buffer, view.dtype, {}, {}, view.offset}).base);
+    fields.push_back(frame.dim(view.size()));
+  }
+  const Expr operands = frame.scratch(kOperandBytes * std::ssize(views));
+  const Expr session = frame.session();
+  const Expr first_element =
+      frame.dim(kernel.anchor != nullptr ? kernel.anchor->as<op::RuntimeCall>()->first_element : 0);
+  frame.for_each_task({}, [&](const Exprs&) {
+    for (int64_t i = 0; i < std::ssize(fields); ++i) {
+      b.store(offset(operands, i * kOperandBytes / 2), fields[i]);
+    }
+    const Expr job =
+        b.external("kiln_open_job", loops::kPointer, {session, operands, first_element});
+    const Expr status =
+        b.external("kiln_text_" + std::string(name_of(kernel.routine)), loops::kStatus, {job});
+    b.return_if(not_equal(status, 0), status);
+  });
+}
+
 }  // namespace kiln::kernels

@@ -18,6 +18,7 @@ constexpr int64_t kSlotBytes = 16;
 
 constexpr std::string_view kOpening = R"(
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -90,10 +91,24 @@ std::string print_words(std::string data) {
   return text;
 }
 
-bool calls(const loops::Module& module, std::string_view symbol) {
-  return std::ranges::any_of(module.functions, [&](const loops::Function& function) {
-    return std::ranges::count(function.instructions, symbol, &loops::Instruction::symbol) > 0;
-  });
+/// The parts of the runtime that only some models need.
+std::string optional_sources(const std::set<std::string>& called) {
+  std::string text;
+  if (called.contains("kiln_top_k") || called.contains("kiln_sort") ||
+      called.contains("kiln_first_equal")) {
+    text += pasted(runtime::portable_sources().top_k);
+  }
+  if (called.contains("kiln_text_decode_image")) {
+    fail(
+        "the model decodes images, which generated C cannot\n"
+        "hint: make a .so or .a library, or feed the decoded tensor instead");
+  }
+  if (called.contains("kiln_begin_text")) {
+    for (const std::string_view source : runtime::routine_sources(called)) {
+      text += pasted(source);
+    }
+  }
+  return text;
 }
 
 /// The inputs and outputs of one run. At least one, since C has no empty arrays.
@@ -134,10 +149,7 @@ std::string make_c_source(const Contents& contents, const std::string& prefix) {
   after += pasted(sources.interface) + pasted(sources.calls);
   after += pasted(contents.has_several_signatures() ? sources.several_signatures
                                                     : sources.one_signature);
-  after += calls(program.module, "kiln_top_k") || calls(program.module, "kiln_sort") ||
-                   calls(program.module, "kiln_first_equal")
-               ? pasted(sources.top_k)
-               : "";
+  after += optional_sources(contents.called_functions());
   after += emit::print_c(program.module) + std::string(sources.session) + std::string(kClosing);
   return with_prefix(before, prefix) + print_words(data) + with_prefix(after, prefix);
 }

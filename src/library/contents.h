@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -44,6 +45,8 @@ struct Contents {
   /// A plan for each signature, for what does not depend on the target.
   const std::vector<plan::Plan>& signatures() const { return levels.front().plans; }
   bool has_several_signatures() const { return keys.size() > 1; }
+  /// The functions of the runtime that the code calls.
+  std::set<std::string> called_functions() const;
 };
 
 }  // namespace kiln

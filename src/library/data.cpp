@@ -179,6 +179,7 @@ std::vector<Variable> list_variables(const Contents& contents) {
                            buffer.place, kind});
     }
   }
+  assign_slots(variables);
   return variables;
 }
 

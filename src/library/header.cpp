@@ -37,6 +37,13 @@ typedef enum @_status {
   $_RUN_FAILED = 4
 } @_status;
 
+/* An element of a tensor of strings: any bytes. Those of an output lie in the session, are followed
+   by a NUL, and last as an output of open shape does. */
+typedef struct @_string {
+  const char* data;
+  size_t size;
+} @_string;
+
 /* A dense, row-major tensor. Its data needs no alignment beyond that of its elements. */
 typedef struct @_tensor {
   void* data;
@@ -174,7 +181,9 @@ std::string describe_ports(const std::vector<plan::Port>& ports, const std::stri
     text += fmt::format("{}_NAME \"{}\"\n", macro, escaped(ports[i].name));
     if (is_static(type.shape)) {
       text += fmt::format("{}_ELEMENTS {}\n", macro, type.size().value());
-      text += fmt::format("{}_BYTES {}\n", macro, type.size().value() * size_of(type.dtype));
+      text += type.dtype == DType::String
+                  ? fmt::format("{}_BYTES ({} * sizeof(@_string))\n", macro, type.size().value())
+                  : fmt::format("{}_BYTES {}\n", macro, type.size().value() * size_of(type.dtype));
     }
   }
   return text + "\n";
@@ -241,7 +250,7 @@ std::string make_header(const Contents& contents, const std::string& prefix,
                       arena.alignment);
   text += fmt::format("#define $_WEIGHT_BYTES {}\n\n", contents.weight_bytes);
   text += "typedef enum @_dtype {";
-  for (int code = 0; code <= static_cast<int>(DType::Complex64); ++code) {
+  for (int code = 0; code <= static_cast<int>(DType::String); ++code) {
     text += fmt::format("{}\n  $_{} = {}", code == 0 ? "" : ",",
                         capitals(name_of(static_cast<DType>(code))), code);
   }

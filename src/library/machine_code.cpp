@@ -20,10 +20,35 @@ class Link {
  public:
   explicit Link(const Contents& contents)
       : contents_(contents),
-        runtime_(runtime::build_for(contents.levels[0].target().platform->name).link_inputs) {}
+        build_(runtime::build_for(contents.levels[0].target().platform->name)) {}
 
   void add(const emit::Object& object) {
     add_file(fmt::format("part{}.o", arguments_.size()), object.content);
+  }
+
+  /// Adds the routines that the code calls, and no others.
+  void add_routines() {
+    const std::set<std::string> called = contents_.called_functions();
+    if (!called.contains("kiln_begin_text")) {
+      return;
+    }
+    const std::string output = folder_.path("routines.o");
+    std::vector<std::string> arguments{"-r", "--gc-sections", "-o", output,
+                                       folder_.write("text.o", build_.text)};
+    if (called.contains("kiln_text_decode_image")) {
+      if (build_.images.empty()) {
+        fail(
+            "the model decodes images, which kiln can compile only for its own architecture\n"
+            "hint: compile it on {}, or feed the decoded tensor instead",
+            build_.platform);
+      }
+      arguments.push_back(folder_.write("images.o", build_.images));
+    }
+    for (const std::string& name : called) {
+      arguments.push_back("--undefined=" + name);
+    }
+    emit::link(arguments);
+    arguments_.push_back(output);
   }
 
   Rope make_static(const std::string& prefix, const Rope& data) {
@@ -36,14 +61,14 @@ class Link {
           data.size(), prefix);
     }
     add_data(data.joined());
-    add_file(runtime_[0].name, runtime_[0].content);
+    add_file(build_.link_inputs[0].name, build_.link_inputs[0].content);
     arguments_.emplace_back("-r");
     return Rope(make_archive(run(), prefix, exported_names(contents_)));
   }
 
   Rope make_shared(const std::string& prefix, const Rope& data) {
     add_data(kStandInData);
-    for (const runtime::LinkInput& input : runtime_) {
+    for (const runtime::LinkInput& input : build_.link_inputs) {
       add_file(input.name, input.content);
     }
     arguments_.insert(arguments_.end(),
@@ -73,7 +98,7 @@ class Link {
   }
 
   const Contents& contents_;
-  std::vector<runtime::LinkInput> runtime_;
+  runtime::Build build_;
   WorkFolder folder_;
   std::vector<std::string> arguments_;
 };
@@ -94,6 +119,7 @@ void make_machine_code(const Contents& contents, const LibraryOptions& options,
     link.add(object);
     library.code_bytes += object.code_bytes;
   }
+  link.add_routines();
   library.binary = options.kind == LibraryKind::Static ? link.make_static(options.prefix, data)
                                                        : link.make_shared(options.prefix, data);
 }

@@ -69,6 +69,9 @@ std::string shapes_with_limits(std::span<const SignatureGraph> signatures) {
 }  // namespace
 
 void require_bounded_memory(plan::Plan& plan, std::span<const SignatureGraph> signatures) {
+  if (plan.text_slot) {
+    fail("the model needs a heap, because it works on strings or on a table that changes");
+  }
   const plan::Timeline timeline(plan);
   const std::vector<size_t> growing = used_buffers(plan, timeline, Buffer::Kind::Growing);
   if (!growing.empty()) {

@@ -31,6 +31,16 @@ struct Variable {
   /// Its offset in the arena. For the interpreter, its number.
   int64_t place = 0;
   StateKind kind = StateKind::Variable;
+  /// For a table, the slot that holds it.
+  int64_t slot = 0;
 };
+
+/// Tables have the first slots, in order.
+inline void assign_slots(std::vector<Variable>& variables) {
+  int64_t next = 0;
+  for (Variable& variable : variables) {
+    variable.slot = variable.kind == StateKind::Table ? next++ : 0;
+  }
+}
 
 }  // namespace kiln

@@ -13,6 +13,9 @@ void renumber_states(Graph& graph, const std::vector<int>& numbers) {
       read->state = numbers[read->state];
     } else if (auto* write = std::get_if<op::WriteState>(&node.op)) {
       write->state = numbers[write->state];
+    } else if (auto* call = std::get_if<op::RuntimeCall>(&node.op);
+               call != nullptr && call->table >= 0) {
+      call->table = numbers[call->table];
     }
   });
 }

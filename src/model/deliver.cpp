@@ -31,6 +31,9 @@ Destinations find_destinations(const std::vector<TensorInfo>& outputs, const Nam
       fail("there is an array for '{}', but the outputs are {}", given->name,
            fmt::format("'{}'", fmt::join(names_of(outputs), "', '")));
     }
+    if (given->array.dtype() == DType::String) {
+      fail("the array for '{}' holds strings, which cannot be written in place", given->name);
+    }
     if (!may_hold(given->array, *output)) {
       refuse(*output, output->type_string(), given->array);
     }

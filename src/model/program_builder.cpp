@@ -6,6 +6,7 @@
 #include "execute/build_c.h"
 #include "model/pipeline.h"
 #include "support/error.h"
+#include "support/strings.h"
 #include "support/system/rope.h"
 #include "target/find_target.h"
 
@@ -40,7 +41,10 @@ void add_request(CacheKey& key, const ImportOptions& request) {
   for (const auto& [name, value] : request.bindings) {
     key.add(name);
     key.add(value.type_string());
-    key.add(bytes_of(value).view);
+    for (const std::string_view part :
+         value.dtype() == DType::String ? strings_of(value) : std::vector{bytes_of(value).view}) {
+      key.add(part);
+    }
   }
 }
 

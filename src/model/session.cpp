@@ -62,7 +62,7 @@ Routing route(LoadedModel& model, const NamedArrays& arrays) {
     }
   }
   if (std::ranges::any_of(missing, [](const TensorInfo& input) { return !input.dtype; })) {
-    // No array could be given for a string. Importing says which ops stand in the way.
+    // No array could be given for it. Importing says which ops stand in the way.
     model.source().import(routing.cut->request);
   }
   if (!missing.empty()) {

@@ -51,7 +51,7 @@ void SessionState::move_to(const std::shared_ptr<Running>& running) {
     if (found == stored_.end()) {
       names_.insert(variable.name);
     } else if (found->second.type == variable.type) {
-      running->executor->write(variable, found->second.bytes.data());
+      running->executor->write(variable, found->second.bytes);
     } else {
       fail(
           "the variable '{}' holds {}, but this run needs it to be {}\n"
@@ -69,8 +69,7 @@ void SessionState::take_back() {
   for (const Variable& variable : holder_->specialization->program->variables()) {
     Stored& stored = stored_[variable.name];
     stored.type = variable.type;
-    stored.bytes.resize(variable.bytes);
-    holder_->executor->read(variable, stored.bytes.data());
+    stored.bytes = holder_->executor->read(variable);
   }
   holder_ = nullptr;
 }

@@ -106,6 +106,9 @@ bool take_the_same_array(const TensorInfo& a, const TensorInfo& b) {
 
 Array convert_binding(const Array& value, const TensorInfo& input) {
   const DType dtype = input.dtype.value_or(value.dtype());
+  if ((dtype == DType::String) != (value.dtype() == DType::String)) {
+    refuse(value, input, "type");
+  }
   Array result = value;
   if (input.quantization && is_float(value.dtype())) {
     result = quantize(value, dtype, *input.quantization);
@@ -119,7 +122,7 @@ Array convert_binding(const Array& value, const TensorInfo& input) {
     for (int64_t i = 0; i < filled.size(); ++i) {
       std::copy_n(result.data(), result.byte_size(), filled.data() + (i * size_of(dtype)));
     }
-    return filled;
+    return dtype == DType::String ? own_copy(filled) : filled;
   }
   check_shape(result, input);
   return own_copy(result);

@@ -17,7 +17,8 @@ const Values* operands_of(Value value, BinaryKind kind) {
 
 std::optional<double> uniform_value(Value value) {
   const Array* array = value.constant();
-  if (array == nullptr || array->size() == 0 || array->dtype() == DType::Complex64) {
+  if (array == nullptr || array->size() == 0 || array->dtype() == DType::Complex64 ||
+      array->dtype() == DType::String) {
     return std::nullopt;
   }
   const int size = size_of(array->dtype());

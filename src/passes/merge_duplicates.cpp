@@ -14,7 +14,12 @@ size_t hash_of(const Node& node) {
     add(ValueHash()(input));
   }
   for_each_dim(node, [&](const Dim& dim) { add(dim.hash()); });
-  if (const Array* array = node.result().constant()) {
+  const Array* array = node.result().constant();
+  if (array != nullptr && array->dtype() == DType::String) {
+    for (int64_t i = 0; i < array->size(); ++i) {
+      add(std::hash<std::string_view>()(array->string_at(i)));
+    }
+  } else if (array != nullptr) {
     const std::string_view bytes(reinterpret_cast<const char*>(array->data()), array->byte_size());
     add(std::hash<std::string_view>()(bytes));
   }

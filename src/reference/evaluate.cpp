@@ -75,7 +75,7 @@ Array Call::new_result(int index) const {
 }
 
 std::vector<Array> evaluate(const Call& call) {
-  return std::visit(
+  std::vector<Array> results = std::visit(
       [&](const auto& op) -> std::vector<Array> {
         if constexpr (requires { compute(op, call); }) {
           return {compute(op, call)};
@@ -83,6 +83,14 @@ std::vector<Array> evaluate(const Call& call) {
         internal_error("only the interpreter runs this op");
       },
       call.node.op);
+  // Strings that were moved still lie in the operands.
+  for (Array& result : results) {
+    if (result.dtype() == DType::String && !call.node.is<op::Constant>() &&
+        !call.node.is<op::Reshape>() && !call.node.is<op::RuntimeCall>()) {
+      result = copy_of(result);
+    }
+  }
+  return results;
 }
 
 }  // namespace kiln::reference

@@ -27,13 +27,15 @@ struct Call {
   const Node& node;
   const std::vector<Array>& inputs;
   Symbols& symbols;
+  /// The bytes of the mutable table that the node names. Empty while it has its first value.
+  std::vector<std::byte>* table = nullptr;
 
   Extents result_shape() const { return symbols.evaluate(node.types[0].shape); }
   /// Zeros of the type of a result.
   Array new_result(int index = 0) const;
 };
 
-/// The results of any node that needs neither state nor regions. Throws Error if it fails.
+/// The results of any node that needs neither variables nor regions. Throws Error if it fails.
 std::vector<Array> evaluate(const Call& call);
 
 // elementwise.cpp
@@ -74,6 +76,9 @@ Array compute(const op::Scan& op, const Call& call);
 Array compute(const op::Softmax& op, const Call& call);
 Array compute(const op::LayerNorm& op, const Call& call);
 std::vector<Array> compute(const op::TopK& op, const Call& call);
+
+// routines.cpp
+std::vector<Array> compute(const op::RuntimeCall& op, const Call& call);
 
 // resize.cpp
 Array compute(const op::Resize& op, const Call& call);

@@ -17,7 +17,8 @@ constexpr double kWorkBudget = 256e6;
 
 bool is_foldable(const Node& node) {
   if (node.is<op::Parameter>() || node.is<op::ReadState>() || node.is<op::WriteState>() ||
-      !node.regions.empty() || !node.symbols.empty()) {
+      (node.is<op::RuntimeCall>() && has_effects(node)) || !node.regions.empty() ||
+      !node.symbols.empty()) {
     return false;
   }
   bool known = std::ranges::all_of(node.inputs, [](Value x) { return x.constant() != nullptr; });
@@ -72,7 +73,8 @@ bool is_within_budget(const Node& node) {
   }
   const double limit = std::max(kSmallResult, kGrowth * operands);
   const auto fits = [&](const Type& type) { return element_count(type) <= limit; };
-  return node.is<op::Bitcast>() ||
+  const auto* call = node.as<op::RuntimeCall>();
+  return node.is<op::Bitcast>() || (call != nullptr && call->routine == Routine::MakeTable) ||
          (std::ranges::all_of(node.types, fits) && work(node) <= kWorkBudget);
 }
 

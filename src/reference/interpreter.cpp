@@ -46,7 +46,8 @@ LastUses find_last_uses(const Region& region) {
 /// One run of a graph.
 class Execution {
  public:
-  explicit Execution(std::vector<Array>& states) : states_(states) {}
+  Execution(std::vector<Array>& states, std::vector<std::vector<std::byte>>& tables)
+      : states_(states), tables_(tables) {}
 
   /// Checks an array against a graph input, whose new symbols take their values from it.
   void feed(const Node& parameter, const Array& array) {
@@ -141,8 +142,11 @@ class Execution {
       states_[write_state->state] = copy_of(inputs[0]);
       return {};
     }
+    const auto* routine = node.as<op::RuntimeCall>();
     try {
-      return evaluate({node, inputs, symbols_});
+      return evaluate(
+          {node, inputs, symbols_,
+           routine != nullptr && routine->table >= 0 ? &tables_[routine->table] : nullptr});
     } catch (const InternalError&) {
       throw;
     } catch (const Error& error) {
@@ -154,6 +158,7 @@ class Execution {
   }
 
   std::vector<Array>& states_;
+  std::vector<std::vector<std::byte>>& tables_;
   Symbols symbols_;
   std::unordered_map<const Node*, std::vector<Array>> values_;
   std::unordered_map<const Region*, LastUses> last_uses_;
@@ -170,7 +175,7 @@ std::vector<Array> Interpreter::run(const std::vector<Array>& inputs) {
   if (inputs.size() != parameters.size()) {
     fail("the model takes {} inputs, but got {}", parameters.size(), inputs.size());
   }
-  Execution execution(states_);
+  Execution execution(states_, tables_);
   for (size_t i = 0; i < inputs.size(); ++i) {
     execution.feed(*parameters[i], inputs[i]);
   }
@@ -182,6 +187,7 @@ std::vector<Array> Interpreter::run(const std::vector<Array>& inputs) {
 
 void Interpreter::reset() {
   states_.clear();
+  tables_.assign(graph_.states.size(), {});
   for (const State& state : graph_.states) {
     states_.push_back(state.initial);
   }

@@ -20,10 +20,13 @@ class Interpreter {
 
   /// The value of a state. Replace it rather than writing to it: it may be the initial value.
   Array& state(size_t number) { return states_.at(number); }
+  /// The bytes of a state that is a table. Empty while it has its first value.
+  std::vector<std::byte>& table(size_t number) { return tables_.at(number); }
 
  private:
   const Graph& graph_;
   std::vector<Array> states_;
+  std::vector<std::vector<std::byte>> tables_;
 };
 
 }  // namespace kiln::reference

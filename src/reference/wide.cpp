@@ -110,9 +110,10 @@ void store(Array& array, int64_t offset, int64_t count, const Wide* values) {
     case DType::Float64:
       return store_as<double>(array, run, values);
     case DType::Complex64:
+    case DType::String:
       break;
   }
-  internal_error("complex numbers are only moved");
+  internal_error("complex numbers and strings are only moved");
 }
 
 template void load(const Array&, Run, double*);

@@ -17,13 +17,15 @@
   KILN_EMBEDDED(label##_c, "src/runtime/" platform "/libc.so.6");             \
   KILN_EMBEDDED(label##_m, "src/runtime/" platform "/libm.so.6");             \
   KILN_EMBEDDED(label##_pthread, "src/runtime/" platform "/libpthread.so.0"); \
+  KILN_EMBEDDED(label##_text, "src/runtime/" platform "/text.o");             \
   static kiln::runtime::Build label() {                                       \
     return {platform,                                                         \
             {{"runtime.o", KILN_CONTENT(label##_runtime)},                    \
              {"libm.so", KILN_CONTENT(label##_m)},                            \
              {"libpthread.so", KILN_CONTENT(label##_pthread)},                \
              {"libc.so", KILN_CONTENT(label##_c)}},                           \
-            KILN_CONTENT(label##_runner)};                                    \
+            KILN_CONTENT(label##_runner),                                     \
+            KILN_CONTENT(label##_text)};                                      \
   }
 
 KILN_BUILD(kiln_x86_64, "x86_64-linux-gnu")
@@ -37,12 +39,24 @@ KILN_EMBEDDED(kiln_one, "src/runtime/core/one_signature.c");
 KILN_EMBEDDED(kiln_several, "src/runtime/core/several_signatures.c");
 KILN_EMBEDDED(kiln_portable, "src/runtime/os/none.inc");
 KILN_EMBEDDED(kiln_top_k, "src/runtime/core/top_k.c");
+KILN_EMBEDDED(kiln_images, "src/runtime/images.o");
+KILN_EMBEDDED(kiln_text_header, "src/runtime/text/text.h");
+KILN_EMBEDDED(kiln_regex_header, "src/runtime/text/regex_program.h");
+
+#define KILN_TEXT_FILES(each)                                                                     \
+  each(job) each(calls) each(base64) each(bytes) each(csv) each(example) each(hash) each(numbers) \
+      each(regex) each(table) each(tensor) each(unicode) each(wav) each(wire) each(words)
+#define KILN_EMBED_TEXT(name) KILN_EMBEDDED(kiln_source_##name, "src/runtime/text/" #name ".c");
+KILN_TEXT_FILES(KILN_EMBED_TEXT)
 
 namespace kiln::runtime {
 
 Build build_for(std::string_view platform) {
-  for (const Build& build : {kiln_x86_64(), kiln_aarch64()}) {
+  for (Build build : {kiln_x86_64(), kiln_aarch64()}) {
     if (build.platform == platform) {
+      if (platform == KILN_OWN_PLATFORM) {
+        build.images = KILN_CONTENT(kiln_images);
+      }
       return build;
     }
   }
@@ -53,6 +67,24 @@ PortableSources portable_sources() {
   return {KILN_CONTENT(kiln_abi),       KILN_CONTENT(kiln_session), KILN_CONTENT(kiln_top_k),
           KILN_CONTENT(kiln_interface), KILN_CONTENT(kiln_calls),   KILN_CONTENT(kiln_one),
           KILN_CONTENT(kiln_several),   KILN_CONTENT(kiln_portable)};
+}
+
+std::vector<std::string_view> routine_sources(const std::set<std::string>& functions) {
+  std::string needed = " job calls ";
+#define KILN_ROUTINE(enumerator, name, files) \
+  needed += functions.contains("kiln_text_" #name) ? files " " : "";
+#include "runtime/text/routines.inc"
+#undef KILN_ROUTINE
+  std::vector<std::string_view> sources{KILN_CONTENT(kiln_text_header)};
+  if (needed.find(" regex ") != std::string::npos) {
+    sources.push_back(KILN_CONTENT(kiln_regex_header));
+  }
+#define KILN_ADD_IF_NEEDED(name)                         \
+  if (needed.find(" " #name " ") != std::string::npos) { \
+    sources.push_back(KILN_CONTENT(kiln_source_##name)); \
+  }
+  KILN_TEXT_FILES(KILN_ADD_IF_NEEDED)
+  return sources;
 }
 
 }  // namespace kiln::runtime

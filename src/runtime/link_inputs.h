@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -18,6 +20,9 @@ struct Build {
   std::vector<LinkInput> link_inputs;
   /// The program of runner/runner.c.
   std::string_view runner;
+  /// The object files of runtime/text and runtime/images. The second may be empty.
+  std::string_view text;
+  std::string_view images;
 };
 
 Build build_for(std::string_view platform);
@@ -34,5 +39,8 @@ struct PortableSources {
   std::string_view session;
 };
 PortableSources portable_sources();
+
+/// The files of runtime/text that code which calls these functions needs, headers first.
+std::vector<std::string_view> routine_sources(const std::set<std::string>& functions);
 
 }  // namespace kiln::runtime

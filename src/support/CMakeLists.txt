@@ -4,4 +4,6 @@ target_compile_options(kiln_support PRIVATE -O2)
 
 find_library(KILN_XXHASH_LIBRARY xxhash REQUIRED)
 find_library(KILN_ZIP_LIBRARY zip REQUIRED)
-target_link_libraries(kiln_support PRIVATE ${KILN_XXHASH_LIBRARY} ${KILN_ZIP_LIBRARY})
+find_library(KILN_UTF8PROC_LIBRARY utf8proc REQUIRED)
+target_link_libraries(kiln_support PRIVATE
+  ${KILN_UTF8PROC_LIBRARY} ${KILN_XXHASH_LIBRARY} ${KILN_ZIP_LIBRARY})

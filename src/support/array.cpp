@@ -1,5 +1,6 @@
 #include "kiln/array.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
@@ -11,6 +12,7 @@
 #include "support/half.h"
 #include "support/integers.h"
 #include "support/limits.h"
+#include "support/string_element.h"
 
 namespace kiln {
 namespace {
@@ -57,6 +59,8 @@ auto with_native_type(DType dtype, Action action) {
       return action(float{});
     case DType::Float64:
       return action(double{});
+    case DType::String:
+      fail("expected numbers, but got strings");
     default:
       internal_error("the type has no C++ counterpart");
   }
@@ -95,6 +99,10 @@ void write(Array& array, int64_t index, T value) {
       reinterpret_cast<float*>(array.data())[(2 * index) + 1] = 0;
       break;
     default:
+      if (array.dtype() == DType::String && value == 0) {
+        array.values<const StringElement*>()[index] = nullptr;  // Its zero is the empty string.
+        return;
+      }
       with_native_type(array.dtype(), [&]<typename Stored>(Stored) {
         array.values<Stored>()[index] = convert<Stored>(value);
       });
@@ -109,6 +117,37 @@ Array from_values(DType dtype, std::vector<int64_t> shape, std::span<const T> va
     write(array, i, values[i]);
   }
   return array;
+}
+
+/// One block holds the elements, then what they point to, and then the bytes.
+template <typename StringAt>
+Array copy_strings(std::vector<int64_t> shape, StringAt string_at) {
+  const int64_t count = element_count(shape);
+  const int64_t limit = current_limits().tensor_bytes;
+  constexpr int64_t kOverhead = sizeof(void*) + sizeof(StringElement);
+  int64_t bytes = std::min(count, limit) * kOverhead;
+  for (int64_t i = 0; i < count && bytes <= limit; ++i) {
+    bytes += std::ssize(string_at(i));
+  }
+  if (bytes > limit) {
+    fail_past(&Limits::tensor_bytes, "a tensor of type string" + list_string(shape));
+  }
+  const std::shared_ptr<void> block = std::make_shared_for_overwrite<uint64_t[]>((bytes / 8) + 1);
+  auto* pointers = static_cast<const StringElement**>(block.get());
+  auto* elements = reinterpret_cast<StringElement*>(pointers + count);
+  auto* next = reinterpret_cast<char*>(elements + count);
+  for (int64_t i = 0; i < count; ++i) {
+    const std::string_view text = string_at(i);
+    elements[i] = {next, text.size()};
+    pointers[i] = text.empty() ? nullptr : &elements[i];
+    next = std::ranges::copy(text, next).out;
+  }
+  return Array::view(DType::String, std::move(shape), pointers, block);
+}
+
+std::string_view string_in(const void* pointers, int64_t index) {
+  const StringElement* element = static_cast<const StringElement* const*>(pointers)[index];
+  return element == nullptr ? std::string_view() : std::string_view(element->data, element->size);
 }
 
 }  // namespace
@@ -144,6 +183,9 @@ Array Array::view(DType dtype, std::vector<int64_t> shape, const void* data,
 }
 
 Array Array::copy(DType dtype, std::vector<int64_t> shape, const void* data) {
+  if (dtype == DType::String) {
+    return copy_strings(std::move(shape), [&](int64_t i) { return string_in(data, i); });
+  }
   Array array(dtype, std::move(shape));
   if (array.size() > 0) {
     std::memcpy(array.data(), data, array.byte_size());
@@ -158,6 +200,20 @@ Array Array::from_doubles(DType dtype, std::vector<int64_t> shape, std::span<con
 Array Array::from_integers(DType dtype, std::vector<int64_t> shape,
                            std::span<const int64_t> values) {
   return from_values(dtype, std::move(shape), values);
+}
+
+Array Array::from_strings(std::vector<int64_t> shape, std::span<const std::string_view> strings) {
+  if (element_count(shape) != std::ssize(strings)) {
+    fail("{} strings do not fill the shape {}", strings.size(), list_string(shape));
+  }
+  return copy_strings(std::move(shape), [&](int64_t i) { return strings[i]; });
+}
+
+std::string_view Array::string_at(int64_t index) const {
+  if (dtype_ != DType::String) {
+    fail("expected strings, but got {}", type_string());
+  }
+  return string_in(data(), index);
 }
 
 double Array::double_at(int64_t index) const {
@@ -198,9 +254,20 @@ std::string Array::type_string() const {
 }
 
 bool Array::operator==(const Array& other) const {
-  return dtype_ == other.dtype_ && shape_ == other.shape_ &&
-         (size_ == 0 || data() == other.data() ||
-          std::memcmp(data(), other.data(), byte_size()) == 0);
+  if (dtype_ != other.dtype_ || shape_ != other.shape_) {
+    return false;
+  }
+  if (size_ == 0 || data() == other.data()) {
+    return true;
+  }
+  if (dtype_ != DType::String) {
+    return std::memcmp(data(), other.data(), byte_size()) == 0;
+  }
+  int64_t equal = 0;
+  while (equal < size_ && string_at(equal) == other.string_at(equal)) {
+    ++equal;
+  }
+  return equal == size_;
 }
 
 }  // namespace kiln

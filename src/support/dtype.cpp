@@ -10,7 +10,7 @@ struct Facts {
   int size;
 };
 
-constexpr std::array<Facts, 14> kFacts = {{
+constexpr std::array<Facts, 15> kFacts = {{
     {"bool", 1},
     {"int8", 1},
     {"int16", 2},
@@ -25,6 +25,7 @@ constexpr std::array<Facts, 14> kFacts = {{
     {"float32", 4},
     {"float64", 8},
     {"complex64", 8},
+    {"string", 8},
 }};
 
 }  // namespace

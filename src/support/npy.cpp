@@ -10,6 +10,8 @@
 #include "support/function_ref.h"
 #include "support/integers.h"
 #include "support/limits.h"
+#include "support/numbers.h"
+#include "support/strings.h"
 
 namespace kiln {
 namespace {
@@ -25,6 +27,9 @@ struct Header {
   bool big_endian = false;
   bool fortran_order = false;
   std::vector<int64_t> shape;
+  /// For strings: the bytes of a character, and how many an element has room for.
+  int unit = 0;
+  int64_t length = 0;
 };
 
 std::string_view skip(std::string_view text, std::string_view characters) {
@@ -112,9 +117,21 @@ void parse_type(Literals& literals, Header& header) {
   }
   const std::string_view text = literals.string();
   header.big_endian = text.starts_with('>');
-  const auto* code = std::ranges::find(kTypeCodes, skip(text, "<>|="));
+  const std::string_view plain = skip(text, "<>|=");
+  if (plain.starts_with('S') || plain.starts_with('U')) {
+    header.dtype = DType::String;
+    header.unit = plain[0] == 'S' ? 1 : 4;
+    header.length = try_parse<int32_t>(plain.substr(1)).value_or(0);
+    if (header.length > 0) {
+      return;
+    }
+  }
+  const auto* code = std::ranges::find(kTypeCodes, plain);
   if (code == kTypeCodes.end()) {
-    fail("its elements have the type '{}'; expected bool, integers, floats or complex64", text);
+    fail(
+        "its elements have the type '{}'; expected bool, integers, floats, complex64, or strings "
+        "of the types S and U",
+        text);
   }
   header.dtype = static_cast<DType>(code - kTypeCodes.begin());
 }
@@ -164,23 +181,63 @@ Header take_header(std::string_view& bytes) {
   return parse_header(take(bytes, length));
 }
 
+/// Where the file has the element of this row-major index.
+int64_t stored_position(const Header& header, int64_t index) {
+  if (!header.fortran_order) {
+    return index;
+  }
+  int64_t position = 0;
+  for (size_t axis = header.shape.size(); axis-- > 0;) {
+    position = (position * header.shape[axis]) + (index % header.shape[axis]);
+    index /= header.shape[axis];
+  }
+  return position;
+}
+
 Array from_fortran_order(const Header& header, const char* data) {
   Array array(header.dtype, header.shape);
   const int width = size_of(header.dtype);
-  std::vector<int64_t> strides(array.rank(), 1);
-  for (int axis = 1; axis < array.rank(); ++axis) {
-    strides[axis] = strides[axis - 1] * header.shape[axis - 1];
-  }
   for (int64_t i = 0; i < array.size(); ++i) {
-    int64_t rest = i;
-    int64_t offset = 0;
-    for (int axis = array.rank() - 1; axis >= 0; --axis) {
-      offset += rest % header.shape[axis] * strides[axis];
-      rest /= header.shape[axis];
-    }
-    std::memcpy(array.data() + (i * width), data + (offset * width), width);
+    std::memcpy(array.data() + (i * width), data + (stored_position(header, i) * width), width);
   }
   return array;
+}
+
+/// As in NumPy, the NULs at the end of an element only fill it.
+Array decode_strings(const Header& header, std::string_view data) {
+  const int64_t width = header.unit * header.length;
+  std::vector<std::string> texts(element_count(header.shape));
+  for (int64_t i = 0; i < std::ssize(texts); ++i) {
+    const std::string_view stored = data.substr(stored_position(header, i) * width, width);
+    for (int64_t place = 0; header.unit > 1 && place < width; place += header.unit) {
+      uint32_t point = 0;
+      std::memcpy(&point, &stored[place], sizeof(point));
+      texts[i] += to_utf8(header.big_endian ? __builtin_bswap32(point) : point);
+    }
+    texts[i] += header.unit == 1 ? stored : "";
+    texts[i].resize(texts[i].find_last_not_of('\0') + 1);
+  }
+  return string_vector(texts).reshaped(header.shape);
+}
+
+/// The elements as NumPy's type S, each of `length` bytes.
+std::string encode_strings(const Array& array, size_t& length) {
+  const std::vector<std::string_view> texts = strings_of(array);
+  length = 1;
+  for (const std::string_view text : texts) {
+    length = std::max(length, text.size());
+    if (text.ends_with('\0')) {
+      fail("a string ends with a NUL, which NumPy's files would lose\nhint: save to a .json file");
+    }
+  }
+  if (array.size() > current_limits().tensor_bytes / length) {
+    fail_past(&Limits::tensor_bytes, "an array of strings that are padded to the longest");
+  }
+  std::string bytes(texts.size() * length, '\0');
+  for (size_t i = 0; i < texts.size(); ++i) {
+    texts[i].copy(&bytes[i * length], length);
+  }
+  return bytes;
 }
 
 void swap_bytes(Array& array) {
@@ -194,12 +251,17 @@ Array decode(const Bytes& bytes) {
   std::string_view data = bytes.view;
   const Header header = take_header(data);
   const int64_t count = element_count(header.shape);
-  if (count > static_cast<int64_t>(data.size() / size_of(header.dtype))) {
+  const bool has_strings = header.dtype == DType::String;
+  const int64_t width = has_strings ? header.unit * header.length : size_of(header.dtype);
+  if (count > std::ssize(data) / width) {
     fail("it is truncated: {} bytes are too few for {}{}", data.size(), name_of(header.dtype),
          list_string(header.shape));
   }
   if (count == 0) {
     return {header.dtype, header.shape};
+  }
+  if (has_strings) {
+    return decode_strings(header, data);
   }
   if (!header.fortran_order && !header.big_endian && header.dtype != DType::Bool) {
     return Array::view(header.dtype, header.shape, data.data(), bytes.owner);
@@ -232,8 +294,12 @@ Array decode_npy(const Bytes& bytes, std::string_view label) {
 }
 
 std::string encode_npy(const Array& array) {
-  std::string header = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': (",
-                                   kTypeCodes.at(static_cast<size_t>(array.dtype())));
+  size_t length = 0;
+  const std::string strings = array.dtype() == DType::String ? encode_strings(array, length) : "";
+  std::string header = fmt::format(
+      "{{'descr': '{}', 'fortran_order': False, 'shape': (",
+      length > 0 ? fmt::format("|S{}", length)
+                 : fmt::format("<{}", kTypeCodes.at(static_cast<size_t>(array.dtype()))));
   for (const int64_t extent : array.shape()) {
     header += fmt::format("{},", extent);
   }
@@ -246,7 +312,9 @@ std::string encode_npy(const Array& array) {
   std::string file(kMagic);
   file += {1, 0, static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};
   file += header;
-  file += std::string_view(reinterpret_cast<const char*>(array.data()), array.byte_size());
+  file += length > 0
+              ? strings
+              : std::string_view(reinterpret_cast<const char*>(array.data()), array.byte_size());
   return file;
 }
 

@@ -39,17 +39,23 @@ def random(*shape, dtype=np.float32, low=None, high=None):
     return np.asarray(values).astype(dtype)
 
 
+def strings(values):
+    """An array of bytes objects, which unlike NumPy's own strings may end with a NUL."""
+    encode = np.frompyfunc(lambda text: text.encode() if isinstance(text, str) else text, 1, 1)
+    return np.asarray(encode(np.asarray(values, object)), object)
+
+
 def assert_close(actual, expected, tolerance=None, label=""):
     """Types and shapes must be equal, and so must integers, NaNs and infinities.
 
     A float may be off by `tolerance` times its own size plus a typical size, since a sum that
     cancels keeps the error of its terms. For integers, `tolerance` is a number of steps.
     """
-    expected = np.asarray(expected)
+    expected = np.asarray(expected, object if isinstance(expected, bytes) else None)
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), (
         f"{label}: got {actual.dtype}{actual.shape}, expected {expected.dtype}{expected.shape}"
     )
-    if expected.dtype.kind in "biu":
+    if expected.dtype.kind in "biuO":
         if tolerance is None or tolerance < 1:
             np.testing.assert_array_equal(actual, expected, err_msg=label)
         else:

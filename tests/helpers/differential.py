@@ -10,7 +10,7 @@ import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 import tensorkiln
-from checks import BACKENDS, assert_model_matches, random
+from checks import BACKENDS, assert_model_matches, random, strings
 
 __all__ = [
     "OPS_RUN",
@@ -18,6 +18,7 @@ __all__ = [
     "assert_matches_tensorflow",
     "random",
     "record_ops",
+    "strings",
     "trace",
 ]
 
@@ -63,7 +64,7 @@ def assert_matches_tensorflow(function, *arrays, shapes=None, tolerance=None, **
     arrays = [np.asarray(array) for array in arrays]
     traced = trace(function, *arrays, shapes=shapes)
     results = tf.nest.flatten(traced.concrete(*map(tf.constant, arrays)), expand_composites=True)
-    results = [np.asarray(result) for result in results if result is not None]
+    results = [result.numpy() for result in results if result is not None]
     assert results, "the function returns no tensor"
     inputs = dict(zip(traced.inputs, arrays, strict=True))
     expected = dict(zip(traced.outputs, results, strict=True))

@@ -28,15 +28,18 @@ def test_other_outputs_go_by_the_alphabet(tmp_path):
     assert list(load(tmp_path).run({"x": X})) == keys
 
 
-def test_a_sparse_output_that_is_not_asked_for(tmp_path):
+def test_sparse_and_ragged_tensors_are_their_parts(tmp_path):
     with tf.Graph().as_default(), v1.Session() as session:
-        x = v1.placeholder(tf.float32, (2,))
-        outputs = {"dense": x * 2, "sparse": tf.sparse.from_dense(x)}
+        x = v1.sparse_placeholder(tf.float32, (None, 3))
+        outputs = {"sparse": x * 2, "ragged": tf.RaggedTensor.from_sparse(x)}
         path = save_session(session, tmp_path / "model", {"x": x}, outputs)
-    assert_close(load(path, outputs=["dense"])(X), X * 2)
-    for outputs in (None, ["sparse"]):
-        with pytest.raises(tensorkiln.Error, match=r"'sparse' .* is a sparse or composite"):
-            load(path, outputs=outputs)
+    parts = {"indices": np.int64([[0, 0], [2, 0]]), "values": X, "dense_shape": np.int64([3, 3])}
+    results = load(path).run({f"x/{name}": part for name, part in parts.items()})
+    expected = {f"sparse/{name}": part for name, part in (parts | {"values": X * 2}).items()}
+    expected |= {"ragged/0": X, "ragged/1": np.int64([0, 1, 1, 2])}
+    assert results.keys() == expected.keys()
+    for name, part in expected.items():
+        assert_close(results[name], part)
 
 
 def digits(user, item, age):

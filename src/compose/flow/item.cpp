@@ -29,7 +29,7 @@ const Kind& to_kind(const Item& item, std::string_view what, std::string_view ex
 }  // namespace
 
 Value to_tensor(const Item& item, std::string_view what) {
-  return to_kind<Value>(item, what, "a numeric tensor");
+  return to_kind<Value>(item, what, "a tensor");
 }
 
 const TensorList& to_list(const Item& item, std::string_view what) {

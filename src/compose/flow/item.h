@@ -10,14 +10,12 @@
 
 namespace kiln {
 
-/// Something that is not computed, such as a string or the result of an unsupported op. It spreads
+/// Something that is not computed, such as the result of an unsupported op. It spreads
 /// to whatever is made from it, and does no harm unless that is needed.
 struct Absent {
   /// Completes "this is ...", or says what could not be imported.
   std::string description;
   bool is_from_unsupported_op = false;
-  /// The content of a string constant.
-  std::string text;
 
   bool operator==(const Absent& other) const {
     return is_from_unsupported_op == other.is_from_unsupported_op;

@@ -37,6 +37,12 @@ Dim range_length(Builder& b, Value start, Value limit, Value delta) {
   return b.to_dim(b.cast(b.unary(UnaryKind::Ceil, steps), kIndex), {.lower = 0});
 }
 
+Value first_equal(Builder& b, Value vector) {
+  return vector.dtype() == DType::String
+             ? b.call({Routine::FirstEqual, {}, {{DType::Int32, vector.shape()}}}, {vector})[0]
+             : b.append(op::FirstEqual{}, {vector})[0];
+}
+
 /// For each slice of a tensor, the position of the first one that equals it.
 Value first_equal_slices(Builder& b, Value x) {
   const Value rows = b.reshape(x, {x.dim(0), product(std::span(x.shape()).subspan(1))});
@@ -131,8 +137,7 @@ Value unravel(Builder& b, Value positions, const Shape& shape) {
 
 Values unique(Builder& b, Value x, DType index_type) {
   const Value keys = b.cast(x, x.dtype() == DType::Bool ? DType::UInt8 : x.dtype());
-  const Value first =
-      x.rank() == 1 ? b.append(op::FirstEqual{}, {keys})[0] : first_equal_slices(b, keys);
+  const Value first = x.rank() == 1 ? first_equal(b, keys) : first_equal_slices(b, keys);
   const Value is_first = b.equal(first, b.iota(first.dtype(), x.dim(0)));
   const Value firsts_before = b.scan(Combiner::Sum, b.cast(is_first, index_type), 0, true);
   return {b.gather(x, b.non_zero(is_first)), b.gather(firsts_before, first)};

@@ -49,6 +49,7 @@ class TensorFlowSource final : public Source {
     if (checkpoint_ != nullptr) {
       files = checkpoint_->content();
     }
+    std::ranges::copy(file_.assets.content(), std::back_inserter(files));
     files.push_back(file_.content.view);
     return files;
   }

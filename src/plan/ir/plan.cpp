@@ -78,7 +78,7 @@ std::vector<View*> result_views(Kernel& kernel) {
 }
 
 bool checks_indices(const Kernel& kernel) {
-  return kernel.algorithm == Algorithm::Scatter ||
+  return kernel.algorithm == Algorithm::Scatter || kernel.algorithm == Algorithm::Routine ||
          (kernel.anchor != nullptr && kernel.anchor->is<op::Gather>()) ||
          std::ranges::count(kernel.prologue.terms, Expression::Term::Kind::Gathered,
                             &Expression::Term::kind) > 0;

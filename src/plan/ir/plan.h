@@ -102,6 +102,9 @@ enum class Algorithm : uint8_t {
   FirstEqual,
   /// Writes its scalar input all over each output.
   Fill,
+  /// Calls a routine. All are dense. The inputs start with its kiln_routine_call and the plan's
+  /// constant texts, and the outputs end with any table's state.
+  Routine,
 };
 
 /// How a kernel divides its work. Each algorithm reads only the fields that concern it.
@@ -153,6 +156,8 @@ struct Kernel {
   /// Has the shape of the first output. Empty for the algorithms from Scan on, and for Softmax.
   Expression epilogue;
   Tiling tiling;
+  /// For Algorithm::Routine.
+  Routine routine{};
   bool is_parallel = false;
   /// Over all its calls in a Sweep; zero where that is not known.
   int64_t multiply_adds = 0;
@@ -258,6 +263,8 @@ struct Plan {
   int64_t state_bytes = 0;
   int64_t weight_bytes = 0;
   int64_t slot_count = 0;
+  /// The first of the slots in which routines keep a run's strings, if it calls any.
+  std::optional<int64_t> text_slot;
 
   int add_buffer(Buffer buffer);
   /// A dense view of a new buffer.
@@ -275,7 +282,7 @@ std::vector<View*> views_of(Step& step);
 /// The first output and the loads of the epilogue, which all have one shape.
 std::vector<View*> result_views(Kernel& kernel);
 
-/// Whether the kernel fails for an index from the data that is out of range.
+/// Whether the kernel may fail on its data, as for an index that is out of range.
 bool checks_indices(const Kernel& kernel);
 
 /// Whether a Map without an anchor reads a tensor whose columns, not its rows, are dense.

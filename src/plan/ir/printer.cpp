@@ -116,6 +116,9 @@ std::string name_of(const Kernel& kernel) {
     return fmt::format("{}{}{}", op_name(kernel.anchor->op), is_rounded ? "_bfloat16" : "",
                        kernel.tiling.multiply.tile > 1 ? "_tiles" : "");
   }
+  if (kernel.algorithm == Algorithm::Routine) {
+    return std::string(name_of(kernel.routine));
+  }
   if (kernel.algorithm == Algorithm::Dots) {
     return "matmul_transposed";
   }

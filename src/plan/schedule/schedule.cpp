@@ -23,17 +23,27 @@ void Scheduler::run() {
   for (size_t i = 0; i < plan_.outputs.size(); ++i) {
     if (Port& output = plan_.outputs[i]; is_static(output.type.shape)) {
       output.view = add_buffer(Buffer::Kind::Output, i, output.type);
-      if (output.type.shape == body.results[i].shape()) {
+      if (output.type.shape == body.results[i].shape() && output.type.dtype != DType::String) {
         homes_.try_emplace(body.results[i], output.view);
       }
     }
   }
 
   plan_.steps = nested([&] {
+    for (const auto& input : body.parameters) {
+      if (input->types[0].dtype == DType::String) {
+        name_ = input->name;
+        views_[input->result()] = take_strings(view_of(input->result()));
+      }
+    }
     schedule_region(body);
     for (size_t i = 0; i < plan_.outputs.size(); ++i) {
       Port& output = plan_.outputs[i];
       name_ = output.name;
+      if (output.type.dtype == DType::String) {
+        give_strings(dense_view_of(body.results[i]), output);
+        continue;
+      }
       if (is_static(output.type.shape)) {
         add_copy(view_of(body.results[i]), output.view);
         continue;
@@ -46,6 +56,7 @@ void Scheduler::run() {
       }
     }
   });
+  finish_strings();
 }
 
 void Scheduler::add_copy(const View& from, const View& to) {
@@ -96,7 +107,10 @@ void Scheduler::schedule_region(const Region& region) {
 void Scheduler::schedule_node(const Node& node) {
   const Value result = node.result();
   if (const auto* constant = node.as<op::Constant>()) {
-    views_[result] = plan_.add_weights(constant->value);
+    views_[result] = result.dtype() == DType::String ? add_constant_strings(constant->value)
+                                                     : plan_.add_weights(constant->value);
+  } else if (node.is<op::RuntimeCall>()) {
+    schedule_call(node);
   } else if (const auto* values = node.as<op::DimValues>()) {
     add({WriteDims{destination(result, true), values->dims}});
   } else if (node.is<op::ReadDims>()) {

@@ -62,7 +62,8 @@ Expression Scheduler::make_expression(const std::vector<const Node*>& nodes, con
     if (value.node == anchor) {
       return add_term(value, {Kind::Anchor, value.dtype()});
     }
-    if (value.constant() != nullptr && value.constant()->size() == 1) {
+    if (value.constant() != nullptr && value.constant()->size() == 1 &&
+        value.dtype() != DType::String) {
       return add_term(value, {Kind::Scalar, value.dtype(), 0, value.node});
     }
     expression.loads.push_back(broadcast(view_of(value), result.shape()));

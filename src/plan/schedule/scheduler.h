@@ -8,7 +8,7 @@
 
 namespace kiln::plan {
 
-/// The state of `schedule`. Its methods are in schedule.cpp and its two siblings.
+/// The state of `schedule`. Its methods are in schedule.cpp and its siblings.
 class Scheduler {
  public:
   Scheduler(Plan& plan, const Options& options) : plan_(plan), options_(options) {}
@@ -46,6 +46,17 @@ class Scheduler {
   void add_product_inputs(Kernel& kernel);
   void schedule_unfused(const Node& node);
 
+  // schedule_strings.cpp
+  View add_constant_strings(const Array& strings);
+  /// Between the handles that kernels move and the caller's kiln_strings.
+  View take_strings(const View& given);
+  void give_strings(const View& handles, Port& output);
+  void add_call(const op::RuntimeCall& call, const Node* node, std::vector<View> inputs,
+                std::vector<View> outputs);
+  void schedule_call(const Node& node);
+  /// Gives the constant texts their content, and tables and strings their slots.
+  void finish_strings();
+
   // schedule_control_flow.cpp
   /// The steps that `build` adds.
   Steps nested(FunctionRef<void()> build);
@@ -63,6 +74,10 @@ class Scheduler {
   std::unordered_map<Value, View, ValueHash> views_;
   Homes homes_;
   std::vector<View> states_;
+  /// The bytes of the constant strings, each once, and their buffer if a routine has been called.
+  std::string texts_;
+  std::unordered_map<std::string_view, uint64_t> text_handles_;
+  std::optional<View> texts_view_;
   /// The source node that the steps come from.
   std::string name_;
 };

@@ -85,7 +85,20 @@ struct kiln_description {
   int64_t lent_names;
 };
 
-// The entry gives zero, this, or the number of a message.
-enum { KILN_ENTRY_OUT_OF_MEMORY = -1 };
+// Describes the call of a routine. Its settings follow, and then the label of its messages.
+struct kiln_routine_call {
+  int64_t first_slot;  // Of the KILN_TEXT_SLOTS in which routines keep a run's strings.
+  int64_t table_slot;  // Or -1. Mutable tables have the first slots, in the order of the state.
+  int64_t input_count;
+  int64_t output_count;
+  int64_t measures;
+  int64_t setting_count;
+};
+
+enum { KILN_TEXT_SLOTS = 32 };
+
+// The entry gives zero, the number of a message, or one of these. The second says that the
+// session's message is set.
+enum { KILN_ENTRY_OUT_OF_MEMORY = -1, KILN_ENTRY_DESCRIBED = -2 };
 
 #endif

@@ -106,7 +106,9 @@ static enum kiln_status kiln_call(struct kiln_session* session,
     return KILN_OUT_OF_MEMORY;
   }
   const int64_t* messages = (const int64_t*)(kiln_data + kiln_describe()->messages);
-  session->message = status == 0 ? "" : kiln_data + messages[status - 1];
+  if (status != KILN_ENTRY_DESCRIBED) {
+    session->message = status == 0 ? "" : kiln_data + messages[status - 1];
+  }
   return status == 0 ? KILN_OK : KILN_RUN_FAILED;
 }
 

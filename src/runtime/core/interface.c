@@ -37,7 +37,6 @@ void kiln_release(const struct kiln_options* options, void* memory) {
   }
 }
 
-// At least `bytes` for a slot, or null.
 void* kiln_reserve(void* owner, int64_t number, int64_t bytes, int64_t keeps_content) {
   struct kiln_session* session = (struct kiln_session*)owner;
   struct kiln_slot* slot = &session->slots[number];
@@ -47,18 +46,23 @@ void* kiln_reserve(void* owner, int64_t number, int64_t bytes, int64_t keeps_con
   }
   bytes += 16;  // The operands of a dot instruction may be read that far past the end.
   if (slot->memory == NULL || slot->bytes < bytes) {
-    struct kiln_slot old = *slot;
+    const int64_t grown = slot->bytes + (slot->bytes / 2);
+    bytes = bytes > grown ? bytes : grown;
     if (!keeps_content) {
-      kiln_release(&session->options, old.memory);
-      old.memory = NULL;
+      kiln_release(&session->options, slot->memory);
+      slot->memory = NULL;
+      slot->bytes = 0;
     }
-    slot->bytes = bytes > old.bytes + (old.bytes / 2) ? bytes : old.bytes + (old.bytes / 2);
-    slot->memory = kiln_allocate(&session->options, slot->bytes);
-    slot->bytes = slot->memory == NULL ? 0 : slot->bytes;
-    if (old.memory != NULL && slot->memory != NULL) {
-      memcpy(slot->memory, old.memory, (size_t)old.bytes);
+    void* memory = kiln_allocate(&session->options, bytes);
+    if (memory == NULL) {
+      return NULL;
     }
-    kiln_release(&session->options, old.memory);
+    if (slot->memory != NULL) {
+      memcpy(memory, slot->memory, (size_t)slot->bytes);
+    }
+    kiln_release(&session->options, slot->memory);
+    slot->memory = memory;
+    slot->bytes = bytes;
   }
   return slot->memory;
 }

@@ -17,6 +17,11 @@ enum kiln_status {
   KILN_RUN_FAILED = 4,
 };
 
+struct kiln_string {
+  const char* data;
+  size_t size;
+};
+
 struct kiln_tensor {
   void* data;
   int32_t rank;

@@ -52,6 +52,8 @@ int kiln_read_options(const struct kiln_options* given, struct kiln_options* opt
 // Through the caller's allocator if there is one, and otherwise the system's.
 void* kiln_allocate(const struct kiln_options* options, int64_t bytes);
 void kiln_release(const struct kiln_options* options, void* memory);
+// At least `bytes` for a slot of the session `owner`, or null. Content that it keeps outlasts that.
+void* kiln_reserve(void* owner, int64_t number, int64_t bytes, int64_t keeps_content);
 void kiln_release_slots(struct kiln_session* session);
 
 // From session.c and the operating system, or in generated C from os/none.inc.

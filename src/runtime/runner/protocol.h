@@ -3,8 +3,9 @@
 //
 //     start: the library's path, an int64_t count of threads      reply
 //     RESET                                                       no reply
-//     READ:  an int64_t place in the arena and a size             those bytes
-//     WRITE: the same, and that many bytes                        no reply
+//     READ:  the int64_t place of a variable in the arena, the    a text of its bytes
+//            slot of a table or else -1, and its size there
+//     WRITE: the same two, and a text of its bytes                no reply
 //     RUN:   a kiln_parcel for each input, with its data, and     reply, then on success a parcel
 //            one for each output                                  for each output, with its data
 
@@ -17,7 +18,7 @@
 enum { KILN_RUNNER_RUN = 1, KILN_RUNNER_RESET = 2, KILN_RUNNER_READ = 3, KILN_RUNNER_WRITE = 4 };
 
 struct kiln_parcel {
-  int64_t element_bytes;
+  int64_t element_bytes;  // 0 for strings, whose data is a text for each.
   int64_t rank;
   int64_t shape[KILN_MAX_RANK];  // -1 where an output is open.
 };

@@ -68,12 +68,43 @@ static void* zeros(int64_t bytes) {
   return memory;
 }
 
-static int64_t bytes_of(const struct kiln_parcel* parcel) {
-  int64_t bytes = parcel->element_bytes;
+static int64_t count_of(const struct kiln_parcel* parcel) {
+  int64_t count = 1;
   for (int axis = 0; axis < parcel->rank; ++axis) {
-    bytes *= parcel->shape[axis] < 0 ? 0 : parcel->shape[axis];
+    count *= parcel->shape[axis] < 0 ? 0 : parcel->shape[axis];
   }
-  return bytes;
+  return count;
+}
+
+static int64_t count_strings(const struct kiln_parcel* parcel) {
+  return parcel->element_bytes == 0 ? count_of(parcel) : 0;
+}
+
+static void transfer_elements(int is_sending, const struct kiln_parcel* parcel, void* data) {
+  transfer(is_sending, data, count_of(parcel) * parcel->element_bytes);
+  struct kiln_string* strings = data;
+  for (int64_t i = 0; i < count_strings(parcel); ++i) {
+    transfer(is_sending, &strings[i].size, sizeof(int64_t));
+    strings[i].data = is_sending ? strings[i].data : zeros((int64_t)strings[i].size);
+    transfer(is_sending, strings[i].data, (int64_t)strings[i].size);
+  }
+}
+
+static void transfer_variable(int is_sending, struct kiln_session* session) {
+  void* place = session->arena + receive_number();
+  const int64_t slot = receive_number();
+  int64_t size = receive_number();
+  if (slot >= 0 && !is_sending) {
+    free(session->slots[slot].memory);
+    session->slots[slot] = (struct kiln_slot){zeros(size), size};
+    *(int64_t*)place = size;
+  }
+  if (slot >= 0) {
+    size = *(int64_t*)place;
+    place = session->slots[slot].memory;
+  }
+  transfer(1, &size, is_sending ? sizeof(size) : 0);
+  transfer(is_sending, place, size);
 }
 
 static void run(const struct library* library, void* session) {
@@ -84,19 +115,27 @@ static void run(const struct library* library, void* session) {
   void** buffers = zeros(count * sizeof(void*));
   for (int64_t i = 0; i < count; ++i) {
     transfer(0, &parcels[i], sizeof(*parcels));
-    tensors[i].data = buffers[i] = zeros(bytes_of(&parcels[i]));
+    tensors[i].data = buffers[i] =
+        zeros(count_of(&parcels[i]) * (parcels[i].element_bytes > 0
+                                           ? parcels[i].element_bytes
+                                           : (int64_t)sizeof(struct kiln_string)));
     tensors[i].rank = (int32_t)parcels[i].rank;
     memcpy(tensors[i].shape, parcels[i].shape, sizeof(tensors->shape));
-    transfer(0, buffers[i], i < inputs ? bytes_of(&parcels[i]) : 0);
+    if (i < inputs) {
+      transfer_elements(0, &parcels[i], buffers[i]);
+    }
   }
   const int32_t status = library->run(session, tensors, tensors + inputs);
   reply(library->error_message(session));
   for (int64_t i = inputs; status == KILN_OK && i < count; ++i) {
     memcpy(parcels[i].shape, tensors[i].shape, sizeof(tensors->shape));
     transfer(1, &parcels[i], sizeof(*parcels));
-    transfer(1, tensors[i].data, bytes_of(&parcels[i]));
+    transfer_elements(1, &parcels[i], tensors[i].data);
   }
   for (int64_t i = 0; i < count; ++i) {
+    for (int64_t j = 0; i < inputs && j < count_strings(&parcels[i]); ++j) {
+      free((void*)((struct kiln_string*)buffers[i])[j].data);
+    }
     free(buffers[i]);
   }
   free(buffers);
@@ -129,8 +168,7 @@ ENTRY _Noreturn void serve(void) {
     } else if (request == KILN_RUNNER_RESET) {
       library.reset(session);
     } else {
-      const char* place = ((struct kiln_session*)session)->arena + receive_number();
-      transfer(request == KILN_RUNNER_READ, place, receive_number());
+      transfer_variable(request == KILN_RUNNER_READ, session);
     }
   }
 }

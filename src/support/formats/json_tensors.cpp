@@ -4,9 +4,11 @@
 #include <cmath>
 
 #include "support/error.h"
+#include "support/formats/base64.h"
 #include "support/function_ref.h"
 #include "support/integers.h"
 #include "support/limits.h"
+#include "support/strings.h"
 
 namespace kiln {
 namespace {
@@ -73,7 +75,26 @@ void store(Array& array, int64_t index, const Json& value) {
   }
 }
 
+std::string string_from_json(const Json& value) {
+  if (value.is_text()) {
+    return value.text();
+  }
+  if (!value["b64"].is_text() || value.entries().size() > 1) {
+    fail(R"(expected text or {{"b64": "..."}}, not {})", value.brief());
+  }
+  std::optional<std::string> bytes = decode_base64(value["b64"].text());
+  if (!bytes) {
+    fail("{} is not Base64", value["b64"].brief());
+  }
+  return std::move(*bytes);
+}
+
 std::string element_to_json(const Array& array, int64_t index) {
+  if (array.dtype() == DType::String) {
+    const std::string_view text = array.string_at(index);
+    return is_utf8(text) ? Json::from_text(std::string(text)).dump()
+                         : fmt::format(R"({{"b64": "{}"}})", encode_base64(text));
+  }
   if (array.dtype() == DType::Bool) {
     return array.integer_at(index) != 0 ? "true" : "false";
   }
@@ -117,6 +138,13 @@ Array array_from_json(const Json& value, DType dtype, std::span<const int64_t> d
   std::vector<int64_t> whole = shape;
   for (size_t axis = shape.size(); element_count(shape) == 0 && axis < declared.size(); ++axis) {
     whole.push_back(std::max<int64_t>(declared[axis], 0));
+  }
+  if (dtype == DType::String) {
+    std::vector<std::string> texts;
+    Walk(shape, [&](const Json& element) {
+      texts.push_back(string_from_json(element));
+    }).run(value);
+    return string_vector(texts).reshaped(whole);
   }
   Array array(dtype, whole);
   int64_t index = 0;

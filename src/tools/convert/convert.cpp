@@ -67,6 +67,19 @@ std::string note_on_asserts(const std::set<std::string>& names) {
       *names.begin(), others, names.size() > 1 ? "are" : "is");
 }
 
+void refuse_strings(const Graph& graph) {
+  for_each_node(graph.body, [](const Node& node) {
+    if (node.is<op::RuntimeCall>() ||
+        std::ranges::count(node.types, DType::String, &Type::dtype) > 0) {
+      fail(
+          "node '{}' works on strings or on a table that changes, which Tensorkiln does not write "
+          "to TFLite\n"
+          "hint: convert the numeric part, by naming its ends with --input and --output",
+          node.name);
+    }
+  });
+}
+
 std::string to_tflite(LoadedModel& model, bool keeps_every_key, ConvertReport& report) {
   const LimitScope limits(model.options().limits);
   TfliteContents contents{.keeps_every_key = keeps_every_key};
@@ -89,6 +102,7 @@ std::string to_tflite(LoadedModel& model, bool keeps_every_key, ConvertReport& r
     narrow_float64(graph);
     remove_float64_checks(graph);
     optimize(graph);
+    refuse_strings(graph);
     signature.graph = std::move(graph);
     contents.signatures.push_back(std::move(signature));
   }

@@ -7,8 +7,10 @@
 #include "media/sound.h"
 #include "support/error.h"
 #include "support/failed_download.h"
+#include "support/integers.h"
 #include "support/labels.h"
 #include "support/npy.h"
+#include "support/strings.h"
 #include "tools/inputs/image.h"
 #include "tools/inputs/sound.h"
 
@@ -19,6 +21,17 @@ Array read_input(const std::string& path, const TensorInfo& input, const Model& 
   const Bytes bytes = read_tensor_file(path);
   if (is_npy(bytes.view)) {
     return decode_npy(bytes, fmt::format("'{}'", path));
+  }
+  if (input.dtype == DType::String) {
+    std::vector<int64_t> shape = input.shape.value_or(std::vector<int64_t>());
+    std::ranges::replace(shape, -1, 1);
+    if (element_count(shape) != 1) {
+      fail(
+          "'{}' is one string, but the input '{}' is {}\nhint: give several with --inputs "
+          "FILE.json",
+          path, input.name, input.type_string());
+    }
+    return string_scalar(bytes.view).reshaped(shape);
   }
   const auto metadata = [&] { return metadata_of(input, model.metadata().inputs, model.info()); };
   if (media::is_image(bytes.view)) {

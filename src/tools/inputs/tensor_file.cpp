@@ -43,7 +43,8 @@ NamedArrays TensorFile::arrays(const std::vector<TensorInfo>& all,
   if (has_types()) {
     return archived_;
   }
-  if (!tensors_.is_object()) {
+  const bool is_lone_string = tensors_.has("b64") && find("b64") == nullptr;
+  if (!tensors_.is_object() || is_lone_string) {
     if (all.size() != 1) {
       fail("'{}' has a tensor without a name, but the model has {} that it could be", path_,
            all.size());

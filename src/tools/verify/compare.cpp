@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "support/strings.h"
+
 namespace kiln {
 namespace {
 
@@ -28,6 +30,16 @@ void compare_integers(const Array& actual, const Array& expected, Comparison& re
     }
   }
   result.detail = fmt::format("{} of {} values differ", wrong, expected.size());
+}
+
+void compare_strings(const Array& actual, const Array& expected, Comparison& result) {
+  int64_t first = 0;
+  while (actual.string_at(first) == expected.string_at(first)) {
+    ++first;
+  }
+  result.error = kInfinity;
+  result.detail = fmt::format("element {} is {}, expected {}", first,
+                              quoted(actual.string_at(first)), quoted(expected.string_at(first)));
 }
 
 /// `least` is allowed however small the values are.
@@ -60,6 +72,8 @@ Comparison compare(const std::string& name, const Array& actual, const Array& ex
     result.detail = "expected " + expected.type_string();
   } else if (actual == expected) {
     result.detail = "identical";
+  } else if (actual.dtype() == DType::String) {
+    compare_strings(actual, expected, result);
   } else if (!is_quantized && (is_integer(actual.dtype()) || actual.dtype() == DType::Bool)) {
     compare_integers(actual, expected, result);
   } else {

@@ -21,6 +21,9 @@ Array seeded_array(const TensorInfo& input, std::mt19937_64& generator) {
   std::vector<int64_t> shape = *input.shape;
   std::ranges::replace(shape, -1, 1);
   Array array(*input.dtype, shape);
+  if (array.dtype() == DType::String) {
+    return array;  // Of all strings, the empty one suits the most parsers.
+  }
   // Plain integers may be indices, so they stay small. Bytes are mostly pixels.
   const bool any_bits = input.quantization || array.dtype() == DType::UInt8;
   for (int64_t i = 0; i < array.size(); ++i) {

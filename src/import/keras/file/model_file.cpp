@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <set>
 #include <utility>
 
 #include "import/common/companion_files.h"
@@ -11,6 +12,7 @@
 #include "support/error.h"
 #include "support/failed_download.h"
 #include "support/formats/zip_reader.h"
+#include "support/function_ref.h"
 #include "support/limits.h"
 #include "support/system/paths.h"
 
@@ -20,6 +22,7 @@ namespace {
 constexpr std::string_view kArchitecture = "config.json";
 constexpr std::string_view kWeights = "model.weights.h5";
 constexpr std::string_view kMetadata = "metadata.json";
+constexpr size_t kFirstVocabulary = 3;
 
 Json root_text(const Hdf5File& file, const std::string& key) {
   const auto found = file.texts.find({"", key});
@@ -50,9 +53,23 @@ ModelFile read_apart(const std::vector<Bytes>& parts, const std::string& name) {
   const auto noted = [&](const std::string& key) {
     return notes.has(key) ? notes[key] : root_text(file, key);
   };
+  StoredWeights weights = weights_in(file, name);
+  for (size_t i = kFirstVocabulary; i + 1 < parts.size(); i += 2) {
+    add_vocabulary(weights, parts[i].view, parts[i + 1].view);
+  }
   return {.release = release_of(noted("keras_version"), noted("backend"), parts[0].view, name),
           .architecture = architecture,
-          .weights = weights_in(file, name)};
+          .weights = std::move(weights)};
+}
+
+/// Adds a file of the model to its parts, if it is a vocabulary.
+void add_if_vocabulary(std::vector<Bytes>& parts, const std::string& path,
+                       FunctionRef<Bytes()> read) {
+  if (path.starts_with("assets/") && path.ends_with("/vocabulary.txt")) {
+    // Without metadata, the architecture has the notes.
+    parts.resize(std::max(parts.size(), kFirstVocabulary), Bytes(parts[0]));
+    parts.insert(parts.end(), {Bytes::from_string(path), read()});
+  }
 }
 
 Bytes extract(const ZipReader& archive, const ZipReader::Entry& entry, size_t archive_bytes,
@@ -130,6 +147,18 @@ ModelFile read_archive(const Bytes& content, const std::string& name) {
       fail("'{}' holds a Keras model's weights, but lacks the {} with its layers", name, part);
     }
   }
+  uint64_t vocabulary_bytes = 0;
+  for (const ZipReader::Entry& entry : archive->entries()) {
+    if (entry.name.starts_with(folders[0])) {
+      add_if_vocabulary(parts, entry.name.substr(folders[0].size()), [&] {
+        if (std::cmp_greater(vocabulary_bytes += entry.size, current_limits().model_bytes)) {
+          fail_past(&Limits::model_bytes,
+                    fmt::format("the size of the vocabularies of '{}'", name));
+        }
+        return extract(*archive, entry, content.view.size(), name);
+      });
+    }
+  }
   return read_parts(std::move(parts), name);
 }
 
@@ -144,6 +173,16 @@ ModelFile read_architecture(Bytes content, const std::string& path) {
   refuse_failed_download(companions.paths().back(), parts.back().view);
   if (weights == kWeights && path_exists(std::filesystem::path(path).replace_filename(kMetadata))) {
     parts.push_back(companions.read(std::string(kMetadata)));
+  }
+  const std::filesystem::path assets = std::filesystem::path(path).replace_filename("assets");
+  std::set<std::string> names;
+  if (std::error_code missing; weights == kWeights) {
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(assets, missing)) {
+      names.insert("assets" / entry.path().lexically_relative(assets));
+    }
+  }
+  for (const std::string& name : names) {
+    add_if_vocabulary(parts, name, [&] { return companions.read(name); });
   }
   ModelFile file = read_parts(std::move(parts), path);
   file.paths = companions.paths();

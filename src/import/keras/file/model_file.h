@@ -32,7 +32,7 @@ Release release_of(const Json& version, const Json& backend, std::string_view ar
                    const std::string& name);
 
 /// A whole model in one HDF5 file; or an architecture in JSON, its weights in HDF5, and perhaps the
-/// metadata of a .keras file.
+/// metadata of a .keras file, and then the path and the text of each of its vocabularies.
 ModelFile read_parts(std::vector<Bytes> parts, const std::string& name);
 
 /// A .keras archive. Throws an Error that says what any other archive is.

@@ -4,6 +4,7 @@
 
 #include "support/error.h"
 #include "support/numbers.h"
+#include "support/strings.h"
 
 namespace kiln::keras {
 namespace {
@@ -36,7 +37,7 @@ WeightsByLayer by_layer(const Hdf5File& file, const std::string& root, const std
   for (const std::string& layer : names_in(file, root, "layer_names")) {
     NamedArrays weights;
     for (const std::string& weight : names_in(file, joined(root, layer), "weight_names")) {
-      // A table of strings has no array, and its layer is refused.
+      // A table of strings has no array.
       if (const auto found = file.arrays.find(joined(joined(root, layer), weight));
           found != file.arrays.end()) {
         weights.push_back({weight, found->second});
@@ -64,15 +65,17 @@ std::string standard_path(std::string path) {
 
 WeightsByPath by_path(const std::map<std::string, Array>& arrays) {
   std::map<std::pair<std::string, size_t>, Array> numbered;
+  WeightsByPath stored;
   for (const auto& [spelling, array] : arrays) {
     const std::string path = standard_path(spelling);
     const size_t at = path.rfind(kVariables);
-    if (at != std::string::npos) {
+    if (at != std::string::npos && path.ends_with("/idf_weights")) {
+      stored.named[path.substr(0, at)]["idf_weights"] = array;
+    } else if (at != std::string::npos) {
       const auto number = try_parse<size_t>(std::string_view(path).substr(at + kVariables.size()));
       numbered[{path.substr(0, at), number.value_or(SIZE_MAX)}] = array;
     }
   }
-  WeightsByPath stored;
   for (const auto& [place, array] : numbered) {
     if (std::vector<Array>& list = stored.lists[place.first]; list.size() == place.second) {
       list.push_back(array);
@@ -99,6 +102,13 @@ StoredWeights weights_in(const Hdf5File& file, const std::string& name) {
     }
   }
   return by_path(file.arrays);
+}
+
+void add_vocabulary(StoredWeights& weights, std::string_view path, std::string_view text) {
+  if (auto* stored = std::get_if<WeightsByPath>(&weights)) {
+    const std::string folder = standard_path(std::string(path.substr(0, path.rfind('/'))));
+    stored->named[folder.substr(folder.find('/') + 1)]["vocabulary"] = string_scalar(text);
+  }
 }
 
 StoredWeights weights_named(NamedArrays weights) {

@@ -21,6 +21,8 @@ struct WeightsByLayer {
 /// A .keras file: lists under paths such as "layers/dense_1", which count the layers of each class.
 struct WeightsByPath {
   std::map<std::string, std::vector<Array>> lists;
+  /// What a lookup layer has by name instead, under the same paths.
+  std::map<std::string, std::map<std::string, Array>> named;
 };
 
 /// TensorFlow.js: names such as "dense/kernel", in the order of an .h5 file within each layer.
@@ -31,6 +33,9 @@ struct WeightsByName {
 using StoredWeights = std::variant<WeightsByLayer, WeightsByPath, WeightsByName>;
 
 StoredWeights weights_in(const Hdf5File& file, const std::string& name);
+
+/// Adds a file such as "assets/layers/string_lookup/vocabulary.txt", as one string.
+void add_vocabulary(StoredWeights& weights, std::string_view path, std::string_view text);
 
 /// For arrays that have only names, which may be the paths of a .keras file.
 StoredWeights weights_named(NamedArrays weights);

@@ -117,6 +117,9 @@ Argument to_argument(const Json& value) {
 }
 
 std::optional<DType> find_dtype(std::string_view name) {
+  if (name == name_of(DType::String)) {
+    return DType::String;
+  }
   for (int number = 0; number < static_cast<int>(DType::Complex64); ++number) {
     if (name == name_of(static_cast<DType>(number))) {
       return static_cast<DType>(number);

@@ -213,7 +213,7 @@ std::string snake_case(std::string_view type) {
 class PathBinder {
  public:
   PathBinder(const WeightsByPath& stored, const Release& release)
-      : lists_(stored.lists), release_(release) {}
+      : lists_(stored.lists), named_(stored.named), release_(release) {}
 
   void bind(Layer& layer, const std::string& path) {
     if (!seen_.insert(&layer).second) {
@@ -254,7 +254,15 @@ class PathBinder {
     for (const Role& role : roles_of(layer)) {
       folders[role.folder].push_back(role.name);
     }
+    for (const std::string& folder : {path, path + "/_lookup_layer"}) {
+      if (const auto found = named_.find(folder); found != named_.end()) {
+        layer.weights.insert(found->second.begin(), found->second.end());
+      }
+    }
     const Layer*& namesake = by_name_[{layer.name, layer.type}];
+    if (folders.empty() && namesake != nullptr && namesake->config == layer.config) {
+      layer.weights.insert(namesake->weights.begin(), namesake->weights.end());
+    }
     for (const auto& [folder, roles] : folders) {
       const std::vector<Array>* list = find_list(path, folder);
       // A layer that two models share has its weights only where it comes first.
@@ -277,6 +285,7 @@ class PathBinder {
   }
 
   const std::map<std::string, std::vector<Array>>& lists_;
+  const std::map<std::string, std::map<std::string, Array>>& named_;
   const Release& release_;
   std::set<const Layer*> seen_;
   std::map<std::pair<std::string, std::string>, const Layer*> by_name_;

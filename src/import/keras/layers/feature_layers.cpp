@@ -5,6 +5,7 @@
 #include "compose/ops/indexing.h"
 #include "import/keras/functions/numerics.h"
 #include "import/keras/functions/operands.h"
+#include "import/keras/layers/categories.h"
 #include "import/keras/layers/layer_table.h"
 
 namespace kiln::keras {
@@ -53,29 +54,6 @@ Roles normalization_roles(const Json& config) {
                                   : Roles();
 }
 
-/// `weights` may be none.
-Value encode(Call& call, Value ids, int64_t depth, Value weights) {
-  Builder& b = call.b;
-  const DType dtype = call.policy.compute;
-  const std::string mode = call.config.choice("output_mode", "binary count multi_hot one_hot");
-  if (call.config.flag("sparse", false)) {
-    fail("Tensorkiln does not support a sparse result");
-  }
-  if (!call.release.is_keras3() || (mode != "one_hot" && ids.rank() <= 2)) {
-    assert_not_negative(b, ids, "a category is negative");
-  }
-  const bool drops_axis =
-      mode == "one_hot" && ids.rank() > (call.release.is_keras3() ? 1 : 0) && ids.dim(-1) == 1;
-  Value hot = one_hot(b, drops_axis ? b.squeeze(ids, {-1}) : ids, depth, b.scalar(dtype, 1),
-                      b.scalar(dtype, 0), -1);
-  if (mode == "one_hot") {
-    return hot;
-  }
-  hot = weights ? b.mul(hot, b.expand_dims(b.cast(weights, dtype), -1)) : hot;
-  return b.reduce(mode == "count" ? Combiner::Sum : Combiner::Max, hot, {ids.rank() > 1 ? 1 : 0},
-                  false);
-}
-
 Value category_encoding(Call& call) {
   Builder& b = call.b;
   const Value ids = b.cast(call.input(), DType::Int64);
@@ -85,7 +63,8 @@ Value category_encoding(Call& call) {
     b.assert_all(b.less(ids, b.integer(DType::Int64, depth)),
                  fmt::format("a category is not below {}", depth));
   }
-  return encode(call, ids, depth, call.mask_argument(1, "count_weights"));
+  return encode_categories(call, ids, depth, call.policy.compute,
+                           call.mask_argument(1, "count_weights"));
 }
 
 Value discretization(Call& call) {
@@ -102,7 +81,7 @@ Value discretization(Call& call) {
   }
   const Value ids = bucketize(b, call.input(), boundaries);
   if (call.config.text("output_mode", "int") != "int") {
-    return encode(call, ids, std::ssize(boundaries) + 1, {});
+    return encode_categories(call, ids, std::ssize(boundaries) + 1, call.policy.compute);
   }
   return call.release.is_keras3()
              ? ids

@@ -7,7 +7,7 @@ const std::map<std::string_view, LayerRow>& layer_rows() {
       {activation_layers(), attention_layers(), audio_layers(), cell_layers(), convolution_layers(),
        dense_layers(), feature_layers(), function_layers(), image_layers(), merging_layers(),
        normalization_layers(), passing_layers(), pooling_layers(), recurrent_layers(),
-       reshaping_layers()});
+       reshaping_layers(), text_layers()});
   return kRows;
 }
 

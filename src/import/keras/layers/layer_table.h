@@ -69,6 +69,7 @@ LayerRows passing_layers();
 LayerRows pooling_layers();
 LayerRows recurrent_layers();
 LayerRows reshaping_layers();
+LayerRows text_layers();
 
 /// The rows of all those families, by name.
 const std::map<std::string_view, LayerRow>& layer_rows();

@@ -1,7 +1,5 @@
 #include "import/tensorflow/file/checkpoint.h"
 
-#include <google/protobuf/io/coded_stream.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -186,7 +184,17 @@ void Checkpoint::verify(uint32_t crc, const proto::BundleEntry& entry,
 Array Checkpoint::read_piece(const proto::BundleEntry& entry, const std::string& key) const {
   const DType dtype = require_dtype(entry.dtype());
   std::vector<int64_t> shape = stored_extents(entry.shape(), dtype);
-  const std::string_view bytes = stored_bytes(entry, key);
+  std::string_view bytes = stored_bytes(entry, key);
+  if (dtype == DType::String) {
+    // A checksum lies between the lengths and the texts. The entry's own covers all three, but with
+    // each length as four bytes.
+    const std::vector<uint64_t> lengths = take_lengths(bytes, element_count(shape));
+    const std::vector<uint32_t> words(lengths.begin(), lengths.end());
+    const uint32_t crc =
+        extend_crc32c(0, {reinterpret_cast<const char*>(words.data()), 4 * words.size()});
+    verify(extend_crc32c(crc, bytes), entry, key);
+    return to_strings(bytes.substr(std::min(sizeof crc, bytes.size())), lengths, std::move(shape));
+  }
   if (entry.size() != element_count(shape) * size_of(dtype)) {
     fail("{}.index is damaged: the size of '{}' does not suit its shape", prefix_, key);
   }
@@ -205,6 +213,9 @@ Array Checkpoint::read(const std::string& key, const std::optional<TensorBlock>&
     return read_piece(entry, key);
   }
   const DType dtype = require_dtype(entry.dtype());
+  if (dtype == DType::String) {
+    fail("Tensorkiln does not support '{}', a variable of strings in several parts", key);
+  }
   const std::vector<int64_t> shape = stored_extents(entry.shape(), dtype);
   const TensorBlock whole{std::vector<int64_t>(shape.size()), shape};
   const TensorBlock wanted = within(block.value_or(whole), shape, key);
@@ -234,23 +245,6 @@ Array Checkpoint::read(const std::string& key, const std::optional<TensorBlock>&
     fail("the slices of '{}' in the checkpoint {} do not cover it", key, prefix_);
   }
   return result;
-}
-
-std::string_view Checkpoint::read_string(const std::string& key) const {
-  // The layout is: the length as a varint, a checksum of it, the text. The entry's own checksum
-  // covers the same, but with the length as four bytes.
-  const proto::BundleEntry entry = find(key);
-  std::string_view bytes = stored_bytes(entry, key);
-  constexpr int kLongestVarint = 10;
-  google::protobuf::io::CodedInputStream stream(
-      reinterpret_cast<const uint8_t*>(bytes.data()),
-      static_cast<int>(std::min<size_t>(bytes.size(), kLongestVarint)));
-  uint32_t length = 0;
-  stream.ReadVarint32(&length);
-  bytes.remove_prefix(stream.CurrentPosition());
-  const uint32_t crc = extend_crc32c(0, {reinterpret_cast<const char*>(&length), sizeof length});
-  verify(extend_crc32c(crc, bytes), entry, key);
-  return bytes.substr(std::min(sizeof crc, bytes.size()));
 }
 
 std::vector<std::string_view> Checkpoint::content() const {

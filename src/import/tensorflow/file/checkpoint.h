@@ -32,9 +32,6 @@ class Checkpoint {
   /// A tensor, or one block of it, with its checksum verified.
   Array read(const std::string& key, const std::optional<TensorBlock>& block = {}) const;
 
-  /// A scalar string, with its checksum verified.
-  std::string_view read_string(const std::string& key) const;
-
   /// The bytes of each file that there is.
   std::vector<std::string_view> content() const;
 

@@ -1,5 +1,7 @@
 #include "import/tensorflow/file/messages.h"
 
+#include <google/protobuf/io/coded_stream.h>
+
 #include <algorithm>
 #include <climits>
 #include <cstring>
@@ -42,6 +44,11 @@ auto visit_values(const proto::Tensor& tensor, const Visitor& visit) {
 
 /// A short list repeats its last value, and an empty one means zeros.
 Array from_value_list(const proto::Tensor& tensor, std::vector<int64_t> extents) {
+  if (require_dtype(tensor.dtype()) == DType::String) {
+    std::vector<std::string_view> texts(tensor.string_val().begin(), tensor.string_val().end());
+    texts.resize(element_count(extents), texts.empty() ? "" : texts.back());
+    return Array::from_strings(std::move(extents), texts);
+  }
   Array array(require_dtype(tensor.dtype()), std::move(extents));
   const int size = size_of(array.dtype());
   visit_values(tensor, [&](const auto& values, int count) {
@@ -96,6 +103,8 @@ std::optional<DType> to_dtype(proto::DataType type) {
       return DType::Float64;
     case proto::DT_COMPLEX64:
       return DType::Complex64;
+    case proto::DT_STRING:
+      return DType::String;
     default:
       return std::nullopt;
   }
@@ -145,6 +154,11 @@ Array to_array(const proto::Tensor& tensor, std::shared_ptr<const void> owner) {
   if (content.empty()) {
     return from_value_list(tensor, std::move(extents));
   }
+  if (dtype == DType::String) {
+    std::string_view rest = content;
+    const std::vector<uint64_t> lengths = take_lengths(rest, element_count(extents));
+    return to_strings(rest, lengths, std::move(extents));
+  }
   const int64_t expected = element_count(extents) * size_of(dtype);
   if (static_cast<int64_t>(content.size()) != expected) {
     fail("a tensor of type {}{} needs {} bytes, but has {}", name_of(dtype), list_string(extents),
@@ -160,7 +174,8 @@ Array to_array(const proto::Tensor& tensor, std::shared_ptr<const void> owner) {
 
 std::optional<Array> to_splat(const proto::Tensor& tensor) {
   const auto is_single = [](const auto& values, int count) { return values.size() <= count; };
-  if (tensor.tensor_content().empty() && visit_values(tensor, is_single)) {
+  if (tensor.tensor_content().empty() && tensor.string_val_size() <= 1 &&
+      visit_values(tensor, is_single)) {
     return from_value_list(tensor, {});
   }
   return std::nullopt;
@@ -172,6 +187,33 @@ const proto::Tensor& constant_tensor(const proto::NodeDef& node) {
     fail("expected a constant, but '{}' has no tensor as its attribute 'value'", node.name());
   }
   return value->tensor();
+}
+
+std::vector<uint64_t> take_lengths(std::string_view& bytes, int64_t count) {
+  google::protobuf::io::CodedInputStream stream(
+      reinterpret_cast<const uint8_t*>(bytes.data()),
+      static_cast<int>(std::min<size_t>(bytes.size(), INT_MAX)));
+  std::vector<uint64_t> lengths;
+  while (std::ssize(lengths) < count) {
+    if (!stream.ReadVarint64(&lengths.emplace_back())) {
+      fail("a tensor of {} strings is truncated", count);
+    }
+  }
+  bytes.remove_prefix(stream.CurrentPosition());
+  return lengths;
+}
+
+Array to_strings(std::string_view bytes, const std::vector<uint64_t>& lengths,
+                 std::vector<int64_t> shape) {
+  std::vector<std::string_view> texts;
+  for (const uint64_t length : lengths) {
+    if (length > bytes.size()) {
+      fail("a tensor of {} strings is truncated", lengths.size());
+    }
+    texts.push_back(bytes.substr(0, length));
+    bytes.remove_prefix(length);
+  }
+  return Array::from_strings(std::move(shape), texts);
 }
 
 void normalize_bools(Array& array) {

@@ -26,7 +26,7 @@ auto find_entry(const google::protobuf::RepeatedPtrField<Entry>& entries, std::s
 /// Parses a binary message, and says whether that worked.
 bool parse_binary(std::string_view bytes, google::protobuf::MessageLite& message);
 
-/// Nothing for a type that Tensorkiln lacks, such as a string.
+/// Nothing for a type that Tensorkiln lacks, such as a variant.
 std::optional<DType> to_dtype(proto::DataType type);
 /// Throws Error for such a type.
 DType require_dtype(proto::DataType type);
@@ -44,6 +44,12 @@ std::optional<Array> to_splat(const proto::Tensor& tensor);
 
 /// The tensor of a Const node. Throws Error if it has none.
 const proto::Tensor& constant_tensor(const proto::NodeDef& node);
+
+/// Stored strings are all their lengths, as varints, and then all their bytes. Both throw Error if
+/// there are too few bytes.
+std::vector<uint64_t> take_lengths(std::string_view& bytes, int64_t count);
+Array to_strings(std::string_view bytes, const std::vector<uint64_t>& lengths,
+                 std::vector<int64_t> shape);
 
 /// Makes every element of a Bool array 0 or 1, whatever byte a file held.
 void normalize_bools(Array& array);

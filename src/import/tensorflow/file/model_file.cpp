@@ -246,6 +246,7 @@ ModelFile read_model_file(const std::string& path) {
         companions.admit(part);
       }
     }
+    model.assets = Assets(*model.model, companions);
   }
   return model;
 }

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "import/tensorflow/file/assets.h"
 #include "support/system/file.h"
 
 namespace kiln::tf {
@@ -22,6 +23,7 @@ struct ModelFile {
   std::shared_ptr<const proto::SavedModel> model;
   /// What the names of the checkpoint's files start with. Empty if there can be none.
   std::string checkpoint_prefix;
+  Assets assets;
 };
 
 /// Many byte strings parse as a message, but few as one whose nodes all have a name and an op.

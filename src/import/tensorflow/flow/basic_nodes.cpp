@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "compose/text/calls.h"
 #include "import/tensorflow/file/messages.h"
 #include "import/tensorflow/flow/importer.h"
 #include "import/tensorflow/flow/structure_table.h"
@@ -11,19 +12,18 @@
 namespace kiln::tf {
 namespace {
 
-/// How much of a string constant is kept, for the messages of asserts.
+/// How much of a string constant goes into the message of an assert.
 constexpr size_t kLongestText = 200;
 
 Items constant(const Invocation& call) {
+  if (const std::string* path = call.importer.assets().path_for(call.node.definition())) {
+    return {text_constant(call.b, *path)};
+  }
   const proto::Tensor& tensor = constant_tensor(call.node.definition());
   const std::optional<DType> dtype = to_dtype(tensor.dtype());
   if (!dtype) {
-    Absent absent{fmt::format("of the unsupported type {}, from node '{}'",
-                              type_name(tensor.dtype()), call.node.name())};
-    if (tensor.string_val_size() == 1) {
-      absent.text = tensor.string_val(0).substr(0, kLongestText);
-    }
-    return {absent};
+    return {Absent{fmt::format("of the unsupported type {}, from node '{}'",
+                               type_name(tensor.dtype()), call.node.name())}};
   }
   if (const std::optional<Array> splat = to_splat(tensor)) {
     const Shape shape = to_shape(stored_extents(tensor.tensor_shape(), *dtype));
@@ -32,8 +32,11 @@ Items constant(const Invocation& call) {
   return {call.b.constant(to_array(tensor, call.importer.model))};
 }
 
-Items placeholder(const Invocation& /*call*/) {
-  fail("nothing feeds it");
+Items placeholder(const Invocation& call) {
+  if (call.importer.assets().path_for(call.node.definition()) == nullptr) {
+    fail("nothing feeds it");
+  }
+  return constant(call);
 }
 
 Items identity(const Invocation& call) {
@@ -81,9 +84,11 @@ Items assertion(const Invocation& call) {
   std::string message = fmt::format("assertion '{}' failed", call.node.name());
   std::string_view separator = ": ";
   for (const Item& item : call.inputs) {
-    if (const auto* absent = std::get_if<Absent>(&item);
-        absent != nullptr && !absent->text.empty()) {
-      message += fmt::format("{}{}", separator, absent->text);
+    const auto* part = std::get_if<Value>(&item);
+    const Array* text = part != nullptr ? part->constant() : nullptr;
+    if (text != nullptr && text->dtype() == DType::String && text->size() == 1 &&
+        !text->string_at(0).empty()) {
+      message += fmt::format("{}{}", separator, text->string_at(0).substr(0, kLongestText));
       separator = " ";
     }
   }
@@ -91,7 +96,7 @@ Items assertion(const Invocation& call) {
   return {};
 }
 
-/// Unlike the op on tensors, it lets lists and strings through.
+/// Unlike the op on tensors, it lets lists through.
 Items ensure_shape(const Invocation& call) {
   const Item item = call.dereferenced(0);
   const auto* x = std::get_if<Value>(&item);

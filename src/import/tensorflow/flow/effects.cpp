@@ -8,6 +8,7 @@
 
 #include "import/tensorflow/file/messages.h"
 #include "import/tensorflow/flow/structure_table.h"
+#include "import/tensorflow/flow/table_nodes.h"
 #include "import/tensorflow/ops/op_table.h"
 #include "support/limits.h"
 
@@ -29,30 +30,19 @@ bool is_variable_write(std::string_view op) {
                               "StatefulStandard", "StatefulTruncated", "StatefulUniform"});
 }
 
-bool fills_table(std::string_view op) {
-  return op == "InitializeTableV2" || op == "LookupTableImportV2";
-}
-
-/// Nothing that Tensorkiln computes can read strings, or a table that changes.
-bool works_on_unreadable_state(const proto::NodeDef& node) {
-  const std::string& op = node.op();
+/// Nothing that Tensorkiln computes can read a variable or a table of a type that it lacks.
+bool writes_unreadable_state(const proto::NodeDef& node) {
   const auto is_lacking = [&](std::string_view attribute) {
     const proto::AttrValue* type = find_entry(node.attr(), attribute);
     return type != nullptr && type->has_type() && !to_dtype(type->type());
   };
-  if (fills_table(op)) {
-    return std::ranges::any_of(std::array{"Tkey", "Tval", "Tin", "Tout"}, is_lacking);
-  }
-  if (op.find("HashTable") != std::string::npos ||
-      starts_with_any(op, {"LookupTable", "InitializeTable"})) {
-    return true;
-  }
-  return is_variable_write(op) && (is_lacking("dtype") || is_lacking("T"));
+  return (is_variable_write(node.op()) || writes_table(node.op())) &&
+         std::ranges::any_of(std::array{"dtype", "T", "Tkey", "Tval", "Tin", "Tout"}, is_lacking);
 }
 
 Effect own_effect(const proto::NodeDef& node) {
-  if (is_variable_write(node.op()) || fills_table(node.op())) {
-    return works_on_unreadable_state(node) ? Effect::None : Effect::WritesVariable;
+  if (is_variable_write(node.op()) || writes_table(node.op())) {
+    return writes_unreadable_state(node) ? Effect::None : Effect::WritesVariable;
   }
   return starts_with_any(node.op(), {"Assert", "CheckNumerics", "TensorArrayScatter",
                                      "TensorArraySplit", "TensorArrayWrite"})
@@ -67,12 +57,12 @@ bool Effects::is_known(std::string_view op) const {
 }
 
 bool Effects::only_orders(const proto::NodeDef& node) const {
-  return works_on_unreadable_state(node) ||
+  return writes_unreadable_state(node) || is_table(node) ||
          (is_known(node.op()) &&
           (!callees(node).empty() ||
-           starts_with_any(node.op(),
-                           {"Const", "Identity", "NoOp", "ReadVariableOp", "ResourceGather",
-                            "VarHandleOp", "VarIsInitializedOp", "VariableShape"})));
+           starts_with_any(node.op(), {"Const", "Identity", "LookupTable", "NoOp", "ReadVariableOp",
+                                       "ResourceGather", "VarHandleOp", "VarIsInitializedOp",
+                                       "VariableShape"})));
 }
 
 std::vector<std::string_view> Effects::callees(const proto::NodeDef& node) const {

@@ -222,7 +222,7 @@ class Importer::Activation {
           "node '{}' ({}) must run only once, but several conditionals or parts of a loop share it",
           node.name, node.op);
     }
-    Invocation call{importer_, b_, node, SourceNode(*node.definition)};
+    Invocation call{importer_, b_, node, SourceNode(*node.definition), {}, &flow_};
     for (int position = 0; position < std::ssize(node.inputs); ++position) {
       // The Switch of a loop runs apart from its predicate.
       if (position == 0 || (node.op != "Switch" && node.op != "RefSwitch")) {
@@ -374,6 +374,11 @@ Items Importer::call(const FlowNode& caller, std::string_view function, const It
   scope_ = outer;
   builder.set_name(name);
   return results;
+}
+
+const Assets& Importer::assets() const {
+  static const Assets kNone;
+  return assets_ != nullptr ? *assets_ : kNone;
 }
 
 Item Importer::dereference(const Item& item) {

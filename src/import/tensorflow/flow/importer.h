@@ -7,6 +7,7 @@
 
 #include "compose/flow/item.h"
 #include "import/common/trace.h"
+#include "import/tensorflow/file/assets.h"
 #include "import/tensorflow/flow/function_library.h"
 #include "import/tensorflow/flow/schedule.h"
 #include "import/tensorflow/flow/tensor_arrays.h"
@@ -42,6 +43,10 @@ class Importer {
   /// The calls that lead to the node that is being imported.
   Callers callers() const { return {callers_.begin(), callers_.begin() + call_depth_}; }
 
+  const Assets& assets() const;
+  /// They must outlive the importer.
+  void set_assets(const Assets& assets) { assets_ = &assets; }
+
   Builder& builder;
   FunctionLibrary& library;
   Variables& variables;
@@ -55,6 +60,7 @@ class Importer {
  private:
   class Activation;
 
+  const Assets* assets_ = nullptr;
   std::map<const Dataflow*, Block> schedules_;
   /// That of the dataflow that is being run.
   std::string scope_;

@@ -38,7 +38,7 @@ VariableHandle Invocation::variable(size_t index) const {
 const StructureRows& structure_rows() {
   static const StructureRows rows =
       sorted_rows<StructureRow>({basic_nodes(), function_nodes(), list_nodes(), table_nodes(),
-                                 variable_nodes(), xla_nodes()});
+                                 tensor_nodes(), variable_nodes(), xla_nodes()});
   return rows;
 }
 

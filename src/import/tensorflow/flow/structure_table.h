@@ -23,6 +23,8 @@ struct Invocation {
   /// For the attributes: it has no inputs.
   SourceNode node;
   Items inputs;
+  /// That which has the node. Null for a list op outside any graph.
+  const Dataflow* dataflow = nullptr;
 
   /// Each throws Error if there is no such input, or if it is of another kind.
   const Item& item(size_t index) const;
@@ -50,6 +52,7 @@ StructureRows basic_nodes();
 StructureRows function_nodes();
 StructureRows list_nodes();
 StructureRows table_nodes();
+StructureRows tensor_nodes();
 StructureRows variable_nodes();
 StructureRows xla_nodes();
 

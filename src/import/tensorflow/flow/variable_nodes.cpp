@@ -1,8 +1,10 @@
 // Ops on variables. Those on references return the reference; those on resources return nothing,
 // which the same functions serve, as nothing reads their result.
 
+#include "import/tensorflow/file/messages.h"
 #include "import/tensorflow/flow/importer.h"
 #include "import/tensorflow/flow/structure_table.h"
+#include "import/tensorflow/flow/table_nodes.h"
 #include "import/tensorflow/ops/op_table.h"
 
 namespace kiln::tf {
@@ -10,12 +12,20 @@ namespace {
 
 enum class Update : uint8_t { Replace, Add, Sub, Mul, Div, Min, Max };
 
+/// Routines trust the layout of a table, so nothing else may write it.
+VariableHandle variable_of(const Invocation& call) {
+  if (is_table(*node_of(call.variable(0)))) {
+    fail("'{}' is a table, not a variable", node_of(call.variable(0))->name());
+  }
+  return call.variable(0);
+}
+
 Value current(const Invocation& call) {
-  return call.importer.variables.read(call.b, call.variable(0));
+  return call.importer.variables.read(call.b, variable_of(call));
 }
 
 Items store(const Invocation& call, Value value) {
-  call.importer.variables.write(call.b, call.variable(0), value, call.importer.is_in_region());
+  call.importer.variables.write(call.b, variable_of(call), value, call.importer.is_in_region());
   return {call.variable(0)};
 }
 

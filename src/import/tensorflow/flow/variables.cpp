@@ -1,6 +1,13 @@
 #include "import/tensorflow/flow/variables.h"
 
 namespace kiln::tf {
+namespace {
+
+Value positions_in(Builder& b, const Array& array) {
+  return b.reshape(b.iota(DType::Int64, array.size()), to_shape(array.shape()));
+}
+
+}  // namespace
 
 Variables::Variable& Variables::find(VariableHandle variable) {
   if (const auto found = spoiled_.find(node_of(variable)); found != spoiled_.end()) {
@@ -35,6 +42,32 @@ int Variables::state_of(Builder& b, VariableHandle variable) {
   return *state;
 }
 
+Table Variables::strings_of(Builder& b, VariableHandle variable) {
+  const Array& initial = initial_value(variable);
+  std::optional<int>& state = find(variable).use.state;
+  if (!state) {
+    state = add_table_state(b, names_.name_of(*node_of(variable)));
+  }
+  const TableType type{DType::Int64, DType::String};
+  return {b, type, lay_out_table(b, type, positions_in(b, initial), b.constant(initial), false),
+          *state};
+}
+
+Variables::TableUse Variables::use_table(Builder& b, VariableHandle variable, bool writes) {
+  Variable& found = find(variable);
+  found.use.is_read = true;
+  is_stale_ = is_stale_ || (writes && found.use.is_constant);
+  found.is_written = found.is_written || writes;
+  found.is_state = found.is_state || writes;
+  found.use.is_constant = !found.is_state;
+  if (found.is_state && !found.use.state) {
+    found.use.state = add_table_state(b, names_.name_of(*node_of(variable)));
+  }
+  const Value first =
+      found.initial && !found.use.latest ? b.constant(*found.initial) : found.use.latest;
+  return {first, found.use.state.value_or(-1)};
+}
+
 int Variables::flag_of(Builder& b, VariableHandle variable) {
   std::optional<int>& flag = find(variable).use.flag;
   if (!flag) {
@@ -52,6 +85,9 @@ Value Variables::read(Builder& b, VariableHandle variable) {
       b.assert_all(is_initialized(b, variable),
                    fmt::format("the variable '{}' is read before it has a value",
                                names_.name_of(*node_of(variable))));
+    }
+    if (const Array& initial = initial_value(variable); initial.dtype() == DType::String) {
+      return strings_of(b, variable).find(positions_in(b, initial), b.scalar(DType::String, 0));
     }
     return b.read_state(state_of(b, variable));
   }
@@ -76,7 +112,13 @@ void Variables::write(Builder& b, VariableHandle variable, Value value, bool is_
   }
   found.is_state = true;
   is_stale_ = is_stale_ || found.use.is_constant;
-  b.write_state(state_of(b, variable), value);
+  if (const Array& initial = initial_value(variable); initial.dtype() == DType::String) {
+    const Value positions = positions_in(b, initial);
+    strings_of(b, variable)
+        .insert(positions, b.require_shape(value, positions.shape(), "the variable's new value"));
+  } else {
+    b.write_state(state_of(b, variable), value);
+  }
   if (found.needs_flag) {
     b.write_state(flag_of(b, variable), b.integer(DType::Bool, 1));
   }

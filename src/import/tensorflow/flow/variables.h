@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compose/flow/item.h"
+#include "compose/text/tables.h"
 #include "import/tensorflow/file/source_node.h"
 #include "import/tensorflow/flow/variable_names.h"
 
@@ -41,6 +42,15 @@ class Variables {
   void write(Builder& b, VariableHandle variable, Value value, bool is_conditional);
   /// A Bool scalar: whether the variable has been given a value.
   Value is_initialized(Builder& b, VariableHandle variable);
+  struct TableUse {
+    /// None if nothing has filled the table.
+    Value layout;
+    /// -1 unless it changes.
+    int state = -1;
+  };
+  /// For a variable that is a lookup table, which routines read and write where it lies.
+  TableUse use_table(Builder& b, VariableHandle variable, bool writes);
+
   /// Whether the graph is known to write the variable.
   bool changes(VariableHandle variable) { return find(variable).is_written; }
 
@@ -85,6 +95,8 @@ class Variables {
 
   Variable& find(VariableHandle variable);
   int state_of(Builder& b, VariableHandle variable);
+  /// A variable of strings that change is a table from the position of each.
+  Table strings_of(Builder& b, VariableHandle variable);
   int flag_of(Builder& b, VariableHandle variable);
   const Array& initial_value(VariableHandle variable);
 

@@ -5,6 +5,7 @@
 #include "compose/ops/activations.h"
 #include "compose/ops/complex.h"
 #include "compose/ops/indexing.h"
+#include "compose/text/strings.h"
 #include "import/tensorflow/ops/op_table.h"
 
 namespace kiln::tf {
@@ -17,6 +18,9 @@ Value unary(Builder& b, const SourceNode& node) {
 
 template <BinaryKind Kind>
 Value binary(Builder& b, const SourceNode& node) {
+  if (Kind == BinaryKind::Add && node.input(0).dtype() == DType::String) {
+    return concatenate_strings(b, node.inputs(0, 2), "");
+  }
   return arithmetic(b, Kind, node.input(0), node.input(1));
 }
 

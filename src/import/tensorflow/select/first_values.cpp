@@ -4,6 +4,8 @@
 
 #include "import/tensorflow/file/messages.h"
 #include "import/tensorflow/flow/importer.h"
+#include "import/tensorflow/flow/table_nodes.h"
+#include "import/tensorflow/select/restored_table.h"
 #include "reference/fold.h"
 #include "reference/interpreter.h"
 #include "support/integers.h"
@@ -25,7 +27,8 @@ std::string_view init_op_name(const proto::MetaGraphDef& meta_graph) {
       return collection->node_list().value(0);
     }
   }
-  return {};
+  // Whoever runs a bare graph with tables runs this first.
+  return meta_graph.signature_def().empty() ? "init_all_tables" : "";
 }
 
 /// The value in the variable's own shape, if that is known and has as many elements.
@@ -59,10 +62,12 @@ void run_leniently(Importer& importer, const Dataflow& flow) {
 }  // namespace
 
 FirstValues::FirstValues(const proto::MetaGraphDef& meta_graph, const NodeIndex& nodes,
-                         const Checkpoint* checkpoint, FunctionLibrary& library)
+                         const Checkpoint* checkpoint, const Assets& assets,
+                         FunctionLibrary& library)
     : meta_graph_(meta_graph),
       nodes_(nodes),
       checkpoint_(checkpoint),
+      assets_(assets),
       library_(library),
       names_(nodes, meta_graph.has_object_graph_def()) {
   const std::optional<SourceTensor> init_op = nodes.find_tensor(init_op_name(meta_graph));
@@ -98,6 +103,7 @@ void FirstValues::run_init_op(int node) {
     graph = {};
     Builder builder(graph, reference::fold);
     Importer importer(builder, library_, variables, nullptr);
+    importer.set_assets(assets_);
     run_leniently(importer, init_flow_);
     written.clear();
     for (const VariableHandle variable : variables.written()) {
@@ -144,8 +150,8 @@ std::optional<Array> FirstValues::of(const proto::NodeDef& variable) {
     fail("the model's init op cannot be run: {}", *failure_);
   }
   if (const auto obstacle = obstacles_.find(&variable); obstacle != obstacles_.end()) {
-    fail("the variable '{}' depends on a part of the model's init op that cannot be run: {}",
-         variable.name(), obstacle->second);
+    fail("the {} '{}' depends on a part of the model's init op that cannot be run: {}",
+         is_table(variable) ? "table" : "variable", variable.name(), obstacle->second);
   }
   const auto found = initialized_.find(&variable);
   return found != initialized_.end() ? found->second : restored(variable);
@@ -170,6 +176,9 @@ std::optional<Array> FirstValues::restored(const proto::NodeDef& variable) {
   }
   if (restored_bytes_ > current_limits().model_bytes) {
     fail_past(&Limits::model_bytes, "the size of the model's variables");
+  }
+  if (is_table(variable)) {
+    return restore_table(nodes_, variable, value, checkpoint_->read(origin.values_key));
   }
   if (origin.is_reshaped) {
     value = reshaped_for(SourceNode(variable), value);

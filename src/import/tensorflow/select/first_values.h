@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 
+#include "import/tensorflow/file/assets.h"
 #include "import/tensorflow/flow/function_library.h"
 #include "import/tensorflow/flow/variable_names.h"
 #include "import/tensorflow/select/variable_origins.h"
@@ -24,7 +25,7 @@ class FirstValues {
  public:
   /// The arguments must outlive it. `checkpoint` is null if the model can have none.
   FirstValues(const proto::MetaGraphDef& meta_graph, const NodeIndex& nodes,
-              const Checkpoint* checkpoint, FunctionLibrary& library);
+              const Checkpoint* checkpoint, const Assets& assets, FunctionLibrary& library);
 
   VariableNames& names() { return names_; }
 
@@ -41,6 +42,7 @@ class FirstValues {
   const proto::MetaGraphDef& meta_graph_;
   const NodeIndex& nodes_;
   const Checkpoint* checkpoint_;
+  const Assets& assets_;
   FunctionLibrary& library_;
   VariableNames names_;
 

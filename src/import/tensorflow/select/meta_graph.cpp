@@ -49,14 +49,15 @@ class MetaGraph::Import {
 
   Graph run() {
     selected_.require_one_signature();
-    const auto is_numeric = [](const DeclaredTensor& input) { return input.dtype.has_value(); };
+    const auto is_feedable = [](const DeclaredTensor& input) { return input.dtype.has_value(); };
     const bool needs_all =
-        !may_skip_ops(ops_) || !std::ranges::all_of(selected_.summary().inputs, is_numeric);
+        !may_skip_ops(ops_) || !std::ranges::all_of(selected_.summary().inputs, is_feedable);
     if (needs_all && !keeps_going(options_.trace)) {
       report_unsupported_ops();
     }
     library_.check_calls(selected_.dataflow());
-    FirstValues first(owner_.definition_, owner_.nodes_, owner_.checkpoint_, library_);
+    FirstValues first(owner_.definition_, owner_.nodes_, owner_.checkpoint_, owner_.file_.assets,
+                      library_);
     const auto load = [&](const proto::NodeDef& variable) { return first.of(variable); };
     Variables variables(first.names(), load, options_.variables);
     while (true) {
@@ -92,6 +93,7 @@ class MetaGraph::Import {
       }
     }
     Importer importer(builder, library_, variables, owner_.file_.model);
+    importer.set_assets(owner_.file_.assets);
     first.build_prologue(importer);
     importer.trace = options_.trace;
     if (importer.trace != nullptr) {

@@ -40,6 +40,33 @@ PartialShape annotated_shape(const SourceNode& node, int index) {
   return shape;
 }
 
+/// A sparse or composite tensor stands for the plain ones that it consists of.
+template <typename Entries>
+std::vector<std::pair<std::string, proto::TensorInfo>> plain_tensors(const Entries& entries) {
+  std::vector<std::pair<std::string, proto::TensorInfo>> tensors;
+  for (const proto::SignatureDef::Entry& entry : entries) {
+    const proto::TensorInfo& info = entry.value();
+    const auto add_part = [&](const std::string& role, const std::string& name,
+                              proto::DataType type) {
+      proto::TensorInfo& part =
+          tensors.emplace_back(entry.key() + "/" + role, proto::TensorInfo()).second;
+      part.set_name(name);
+      part.set_dtype(type);
+    };
+    if (info.has_coo_sparse()) {
+      add_part("indices", info.coo_sparse().indices_tensor_name(), proto::DT_INT64);
+      add_part("values", info.coo_sparse().values_tensor_name(), info.dtype());
+      add_part("dense_shape", info.coo_sparse().dense_shape_tensor_name(), proto::DT_INT64);
+    } else if (!info.has_composite_tensor()) {
+      tensors.emplace_back(entry.key(), info);
+    }
+    for (int number = 0; const proto::TensorInfo& part : info.composite_tensor().components()) {
+      tensors.emplace_back(fmt::format("{}/{}", entry.key(), number++), part);
+    }
+  }
+  return tensors;
+}
+
 }  // namespace
 
 SelectedGraph::SelectedGraph(const proto::MetaGraphDef& meta_graph, const NodeIndex& nodes,
@@ -168,11 +195,8 @@ std::vector<SelectedGraph::Endpoint> SelectedGraph::signature_endpoints(Side sid
     return {};
   }
   std::vector<Endpoint> endpoints;
-  for (const auto& entry : side == Side::Input ? signature_->inputs() : signature_->outputs()) {
-    const proto::TensorInfo& info = entry.value();
-    if (info.name().empty()) {
-      continue;
-    }
+  for (const auto& [key, info] :
+       plain_tensors(side == Side::Input ? signature_->inputs() : signature_->outputs())) {
     const std::optional<SourceTensor> tensor = nodes_.find_tensor(info.name());
     if (!tensor) {
       fail("the signature '{}' refers to '{}', which the model does not have", summary_.signature,
@@ -181,11 +205,11 @@ std::vector<SelectedGraph::Endpoint> SelectedGraph::signature_endpoints(Side sid
     Endpoint& endpoint = endpoints.emplace_back(graph_endpoint(*tensor, side));
     endpoint.is_in_signature = true;
     if (side == Side::Input) {
-      endpoint.declared.aliases = {entry.key(), endpoint.declared.name};
+      endpoint.declared.aliases = {key, endpoint.declared.name};
     } else {
       endpoint.declared.dtype = to_dtype(info.dtype());
     }
-    endpoint.declared.name = entry.key();
+    endpoint.declared.name = key;
     // TensorFlow checks a fed array against the placeholder alone.
     if (!endpoint.declared.shape && info.has_tensor_shape()) {
       endpoint.declared.shape = to_partial_shape(info.tensor_shape());
@@ -199,17 +223,6 @@ std::vector<SelectedGraph::Endpoint> SelectedGraph::signature_endpoints(Side sid
                    [](const auto& output) -> const std::string& { return output.declared.name; });
   }
   return endpoints;
-}
-
-void SelectedGraph::refuse_composites(Side side, std::optional<std::string_view> key) const {
-  for (const auto& entry : side == Side::Input ? signature_->inputs() : signature_->outputs()) {
-    if (entry.value().name().empty() && key.value_or(entry.key()) == entry.key()) {
-      fail(
-          "'{}' of the signature '{}' is a sparse or composite tensor, which Tensorkiln does not "
-          "support",
-          entry.key(), summary_.signature);
-    }
-  }
 }
 
 SelectedGraph::Endpoint SelectedGraph::named_endpoint(const std::string& name, Side side) const {
@@ -226,7 +239,6 @@ SelectedGraph::Endpoint SelectedGraph::named_endpoint(const std::string& name, S
     return endpoint;
   }
   if (signature_ != nullptr) {
-    refuse_composites(side, name);
     fail_unknown_name(side == Side::Input ? "input" : "output", name, known);
   }
   for (int node = 0; node < nodes_.size(); ++node) {
@@ -242,8 +254,6 @@ std::vector<SelectedGraph::Endpoint> SelectedGraph::find_outputs(const Selection
       outputs.push_back(named_endpoint(name, Side::Output));
     }
   } else if (signature_ != nullptr) {
-    refuse_composites(Side::Output);
-    refuse_composites(Side::Input);
     outputs = signature_endpoints(Side::Output);
   } else {
     for (const SourceTensor tensor : infer_outputs(nodes_)) {

@@ -51,8 +51,6 @@ class SelectedGraph {
   void choose_signature(const Selection& selection);
   /// Without the sparse and composite tensors.
   std::vector<Endpoint> signature_endpoints(Side side) const;
-  /// Throws Error if the signature has such a tensor, or with `key`, has one of that name.
-  void refuse_composites(Side side, std::optional<std::string_view> key = {}) const;
   Endpoint graph_endpoint(SourceTensor tensor, Side side) const;
   Endpoint named_endpoint(const std::string& name, Side side) const;
   std::vector<Endpoint> find_outputs(const Selection& selection) const;

@@ -20,7 +20,13 @@ struct TypeRule {
   std::string_view attribute;
 };
 
-constexpr std::array<TypeRule, 18> kTypeRules{{
+constexpr std::array<TypeRule, 21> kTypeRules{{
+    {"AsString DecodeBase64 EncodeBase64 ReduceJoin RegexReplace StaticRegexReplace StringJoin "
+     "StringLower StringStrip StringUpper Substr UnicodeEncode UnicodeTranscode "
+     "UnsortedSegmentJoin",
+     0, DType::String},
+    {"RegexFullMatch StaticRegexFullMatch", 0, DType::Bool},
+    {"StringLength", 0, DType::Int32},
     {"Equal NotEqual Less LessEqual Greater GreaterEqual ApproximateEqual LogicalAnd LogicalOr "
      "LogicalNot IsNan IsInf IsFinite All Any InTopK InTopKV2 LoopCond",
      0, DType::Bool},

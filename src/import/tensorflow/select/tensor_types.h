@@ -9,7 +9,7 @@
 namespace kiln::tf {
 
 struct TensorType {
-  /// Nothing for a type that Tensorkiln lacks, such as a string, a handle or a list.
+  /// Nothing for a type that Tensorkiln lacks, such as a handle or a list.
   std::optional<DType> dtype;
   bool is_known = true;
 };

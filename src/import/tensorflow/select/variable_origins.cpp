@@ -4,13 +4,15 @@
 
 #include "import/tensorflow/file/messages.h"
 #include "import/tensorflow/flow/dataflow.h"
+#include "import/tensorflow/flow/table_nodes.h"
 #include "support/numbers.h"
 
 namespace kiln::tf {
 namespace {
 
 bool is_assignment(const proto::NodeDef& node) {
-  return node.op() == "Assign" || node.op() == "AssignVariableOp";
+  return node.op() == "Assign" || node.op() == "AssignVariableOp" ||
+         node.op().starts_with("LookupTableImport");
 }
 
 /// Parses "10 4 0,5:-": the whole tensor's extents, then "start,length" or "-" for each axis.
@@ -66,7 +68,9 @@ class OriginFinder {
  private:
   /// The variable that `node` declares, or null if it is null or declares none.
   const proto::NodeDef* declared_by(const proto::NodeDef* node) const {
-    return node != nullptr && is_variable(*node) ? &names_.first_declaration(*node) : nullptr;
+    return node != nullptr && (is_variable(*node) || is_table(*node))
+               ? &names_.first_declaration(*node)
+               : nullptr;
   }
 
   void bind_by_name() {
@@ -138,6 +142,11 @@ class OriginFinder {
           string_input(nodes, value->node, 1, value->index),
           parse_block(string_input(nodes, value->node, 2, value->index)), is_reshaped};
     }
+    if (const std::optional<SourceTensor> second = nodes.origin_of_input(node, 2);
+        op == "RestoreV2" && writes_table(nodes[node].op()) && second) {
+      origins_[declared_by(variable)].values_key =
+          string_input(nodes, second->node, 1, second->index);
+    }
   }
 
   const std::string* callee(int node) const {
@@ -159,7 +168,8 @@ class OriginFinder {
   /// have the same numbers in the checkpoint's object graph, which gives their keys.
   void bind_captures(const Checkpoint& checkpoint) {
     proto::CheckpointObjectGraph objects;
-    if (!parse_binary(checkpoint.read_string("_CHECKPOINTABLE_OBJECT_GRAPH"), objects)) {
+    const Array stored = checkpoint.read("_CHECKPOINTABLE_OBJECT_GRAPH");
+    if (stored.size() != 1 || !parse_binary(stored.string_at(0), objects)) {
       fail("the checkpoint's object graph is damaged");
     }
     for (int node = 0; node < nodes_.size(); ++node) {
@@ -189,6 +199,9 @@ class OriginFinder {
     for (const auto& attribute : object.attributes()) {
       if (attribute.name() == "VARIABLE_VALUE" && !is_partition(variable)) {
         origins_[variable] = {attribute.checkpoint_key()};
+      } else if (attribute.name() == "table") {
+        origins_[variable] = {.key = attribute.checkpoint_key() + "-keys",
+                              .values_key = attribute.checkpoint_key() + "-values"};
       }
     }
   }

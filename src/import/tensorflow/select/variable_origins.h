@@ -21,6 +21,8 @@ struct VariableOrigin {
   std::optional<TensorBlock> block;
   /// Whether the restore op gives the entry the variable's shape.
   bool is_reshaped = false;
+  /// For a table, whose `key` has its keys.
+  std::string values_key;
 };
 
 /// By the first node that declares the variable.

@@ -134,6 +134,9 @@ void read_own_fields(const wire::VariableOptions& table, Options& options) {
   options.container = bytes_of(table.container());
   options.variable = bytes_of(table.name());
 }
+void read_own_fields(const wire::HashtableOptions& table, Options& options) {
+  options.table = table.number();
+}
 void read_own_fields(const wire::TwoSubgraphsOptions& table, Options& options) {
   options.subgraphs = {table.first(), table.second()};
 }
@@ -194,7 +197,7 @@ Options read_options(const wire::Operator& source) {
            source.options_as_SpaceToDepth(), source.options_as_DepthToSpace(),
            source.options_as_ResizeBilinear(), source.options_as_ResizeNearest());
   read_any(source.options_as_If(), source.options_as_While(), source.options_as_CallOnce(),
-           source.options_as_Variable(), source.options_as_Random(),
+           source.options_as_Variable(), source.options_as_Hashtable(), source.options_as_Random(),
            source.more_options_as_Composite());
   read_any(source.more_options_as_Scatter(), source.more_options_as_Spread(),
            source.more_options_as_WindowBody(), source.more_options_as_BlockGather(),

@@ -84,6 +84,7 @@ struct Options {
   // Variables and control flow.
   std::string_view container;
   std::string_view variable;
+  int32_t table = 0;
   /// Those that the op calls: the condition and the body, or the two branches, or just one.
   std::vector<int32_t> subgraphs;
 };

@@ -70,6 +70,27 @@ void check_parameters(const Tensor& tensor, const Quantization& quantization) {
   }
 }
 
+/// Their count, where each starts and where the last ends, all as Int32, and then their bytes.
+Array read_strings(const Tensor& tensor, std::vector<int64_t> shape) {
+  const std::string_view data(reinterpret_cast<const char*>(tensor.data.data()),
+                              tensor.data.size());
+  const auto word = [&](int64_t index) {
+    uint32_t value = 0;
+    std::memcpy(&value, &data[4 * index], sizeof(value));
+    return value;
+  };
+  const int64_t count = element_count(shape);
+  std::vector<std::string_view> texts;
+  for (int64_t i = 1; i <= count; ++i) {
+    if (count > (std::ssize(data) / 4) - 2 || word(0) != count || word(i) > word(i + 1) ||
+        word(i + 1) > data.size()) {
+      fail("the buffer of tensor '{}' does not hold {} strings", tensor.name, count);
+    }
+    texts.push_back(data.substr(word(i), word(i + 1) - word(i)));
+  }
+  return Array::from_strings(std::move(shape), texts);
+}
+
 }  // namespace
 
 std::optional<DType> find_dtype(const Tensor& tensor) {
@@ -105,6 +126,8 @@ std::optional<DType> find_dtype(const Tensor& tensor) {
       return DType::Float64;
     case ElementType::Complex64:
       return DType::Complex64;
+    case ElementType::String:
+      return DType::String;
     default:
       return std::nullopt;
   }
@@ -113,9 +136,6 @@ std::optional<DType> find_dtype(const Tensor& tensor) {
 DType dtype_of(const Tensor& tensor) {
   if (const std::optional<DType> dtype = find_dtype(tensor)) {
     return *dtype;
-  }
-  if (tensor.type == ElementType::String) {
-    fail("tensor '{}' holds strings, which Tensorkiln does not support", tensor.name);
   }
   fail("tensor '{}' has element type {}, which Tensorkiln does not support", tensor.name,
        static_cast<int>(tensor.type));
@@ -188,6 +208,9 @@ bool is_constant(const Tensor& tensor) {
 
 Array constant_value(const Model& model, const Tensor& tensor) {
   const std::vector<int64_t> shape = stored_shape(tensor);
+  if (tensor.type == ElementType::String) {
+    return read_strings(tensor, shape);
+  }
   if (tensor.sparsity.levels.empty()) {
     return read_elements(model, tensor, shape);
   }

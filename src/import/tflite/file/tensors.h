@@ -14,7 +14,7 @@
 
 namespace kiln::tflite {
 
-/// Nothing for strings and other types that the IR lacks. Integers of 2 and 4 bits take a byte.
+/// Nothing for types that the IR lacks. Integers of 2 and 4 bits take a byte.
 std::optional<DType> find_dtype(const Tensor& tensor);
 DType dtype_of(const Tensor& tensor);
 

@@ -119,6 +119,7 @@ void Importer::initialize(int32_t subgraph) {
   once.operator_count_ = operator_count_;
   once.call(subgraph, {});
   operator_count_ = once.operator_count_;
+  variables_.tables.merge(once.variables_.tables);
 
   const std::vector<std::string> names = once.variables_.output_assigned();
   if (!names.empty() && std::ranges::count(graph.states, StateKind::RandomSeed, &State::kind) > 0) {

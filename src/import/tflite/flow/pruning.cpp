@@ -10,6 +10,7 @@ namespace {
 
 bool may_assign(const Model& model, const Operator& candidate) {
   return candidate.op == "ASSIGN_VARIABLE" || candidate.op == "CALL_ONCE" ||
+         candidate.op == "HASHTABLE_IMPORT" ||
          (model.assigns_variables && !candidate.options.subgraphs.empty());
 }
 

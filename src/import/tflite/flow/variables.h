@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "compose/text/tables.h"
 #include "graph/builder.h"
 #include "import/tflite/file/model.h"
 
@@ -32,6 +33,9 @@ class Variables {
   void set_initial(const std::string& name, Array value);
   /// Makes the resource variables that have state the graph's outputs, and returns their names.
   std::vector<std::string> output_assigned();
+
+  /// The type and the layout of each hash table that has been filled, by its number.
+  std::map<int64_t, std::pair<TableType, Array>> tables;
 
  private:
   struct Resource {

@@ -22,10 +22,11 @@ OpTable make_table(std::initializer_list<OpRows> families) {
 
 const OpTable& builtin_table() {
   static const OpTable table =
-      make_table({activation_ops(), arithmetic_ops(), control_flow_ops(), conversion_ops(),
-                  convolution_ops(), dense_ops(), detection_ops(), indexing_ops(), lstm_ops(),
-                  math_ops(), normalization_ops(), pooling_ops(), random_ops(), reduction_ops(),
-                  resize_ops(), rnn_ops(), shape_ops(), signal_ops(), stablehlo_ops()});
+      make_table({activation_ops(),  arithmetic_ops(), control_flow_ops(),  conversion_ops(),
+                  convolution_ops(), dense_ops(),      detection_ops(),     indexing_ops(),
+                  lstm_ops(),        math_ops(),       normalization_ops(), pooling_ops(),
+                  random_ops(),      reduction_ops(),  resize_ops(),        rnn_ops(),
+                  shape_ops(),       signal_ops(),     stablehlo_ops(),     table_ops()});
   return table;
 }
 

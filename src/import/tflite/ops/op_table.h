@@ -45,6 +45,7 @@ OpRows rnn_ops();
 OpRows shape_ops();
 OpRows signal_ops();
 OpRows stablehlo_ops();
+OpRows table_ops();
 
 // Custom ops.
 OpRows custom_detection_ops();
