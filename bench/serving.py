@@ -6,6 +6,7 @@ import functools
 import io
 import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -23,6 +24,12 @@ from timing import milliseconds, print_row, print_titles, ratios, take_turns, wi
 KILN = Path(__file__).parent.parent / "build" / "bin" / "kiln"
 WORDS = [f"w{number:x}" for number in range(20_000)]
 GENERATOR = np.random.default_rng(0)
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(f"{time.perf_counter() - start:.2f}", resource.getrusage(resource.RUSAGE_CHILDREN)[2] >> 10)
+"""
 Maker = Callable[[], bytes]
 
 
@@ -86,11 +93,13 @@ def example_model(path: Path) -> Maker:
 
     save(function, [table, weights], path)
 
-    def words(count: int) -> dict[str, Any]:
-        return {"bytes_list": {"value": [w.encode() for w in GENERATOR.choice(WORDS[:999], count)]}}
+    feature = tf.train.Feature
+
+    def words(count: int) -> Any:
+        return feature(bytes_list={"value": map(str.encode, GENERATOR.choice(WORDS[:999], count))})
 
     def make() -> bytes:
-        values = {f"n{i}": {"float_list": {"value": [GENERATOR.random()]}} for i in range(13)}
+        values = {f"n{i}": feature(float_list={"value": [GENERATOR.random()]}) for i in range(13)}
         values |= {f"c{i}": words(1) for i in range(8)}
         values["tags"] = words(int(GENERATOR.integers(1, 8)))
         return bytes(tf.train.Example(features={"feature": values}).SerializeToString())
@@ -135,11 +144,11 @@ def load_tables(folder: Path) -> None:
         entries = tf.lookup.TextFileInitializer(str(file), tf.string, -2, tf.int64, -1, count)
         table = tf.lookup.StaticHashTable(entries, -1)
         save(table.lookup, table, folder / "table")
-        command = ["time", "-f", "%e %M", str(KILN), "run", "table", "--inputs", "in.json"]
+        # A small process starts it, since a child's peak counts from its parent's memory.
+        command = [sys.executable, "-c", MEASURE, str(KILN), "run", "table", "--inputs", "in.json"]
         cold = os.environ | {"KILN_CACHE_DIR": str(folder / f"cache{count}")}
-        done = subprocess.run(command, cwd=folder, env=cold, capture_output=True, check=True)
-        seconds, kilobytes = done.stderr.split()[-2:]
-        print_row([f"{count:,}", seconds.decode(), f"{int(kilobytes) / 1024:.0f}"])
+        output = subprocess.check_output(command, cwd=folder, env=cold, text=True)
+        print_row([f"{count:,}", *output.split()[-2:]])
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ foreach(source IN LISTS fuzzers)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE
-    kiln_import_open kiln_import_stablehlo kiln_import_tflite kiln_media kiln_mutations)
+    kiln_compose kiln_import_open kiln_import_stablehlo kiln_import_tflite kiln_media
+    kiln_mutations kiln_reference)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
 endforeach()

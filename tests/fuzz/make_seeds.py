@@ -8,8 +8,11 @@ import zipfile
 from pathlib import Path
 
 import h5py
+import numpy as np
+import tensorflow as tf
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
+from PIL import Image
 from tensorflow.core.framework.graph_pb2 import GraphDef
 
 LARGEST = 32 << 10
@@ -70,7 +73,35 @@ def seeds_of(path):
                 yield "stablehlo", node.attr["module"].s
 
 
+def routine_seeds():
+    """The first byte of each is as routines_fuzzer.cpp reads it."""
+    image = Image.fromarray(np.arange(360, dtype=np.uint8).reshape(12, 10, 3))
+    for kind, mode in [("JPEG", "RGB"), ("PNG", "RGBA"), ("PNG", "P"), ("GIF", "P"), ("BMP", "RGB")]:
+        file = io.BytesIO()
+        image.convert(mode).save(file, kind)
+        yield 0, file.getvalue()
+    yield 1, tf.audio.encode_wav(np.zeros((5, 2), np.float32), 8000).numpy()
+    for kind, values in [("bytes", [b"x", b"y"]), ("float", [1, 2]), ("int64", [-1, 300])]:
+        feature = tf.train.Feature(**{f"{kind}_list": {"value": values}})
+        steps = tf.train.FeatureList(feature=[feature, feature])
+        record = tf.train.SequenceExample(
+            context={"feature": {"a": feature}}, feature_lists={"feature_list": {"a": steps}}
+        )
+        yield 2, record.SerializeToString()
+    for values in ([[1.0, 2.0]], ["a", "bc"]):
+        yield 3, tf.io.serialize_tensor(values).numpy()
+        yield 3, tf.make_tensor_proto(values).SerializeToString()
+    yield from [(4, b'"a""b",1.5'), (5, b"-12"), (5, b"0x1.8p3"), (6, "AΣ é🙂".encode())]
+    yield from [(7, b"YQ==" + SEPARATOR + b"YQ"), (8, b"a b" + SEPARATOR + b"a")]
+    yield 9, rb"(?i)(a|\Q.\E)*?[^\d]{1,2}\b" + SEPARATOR + b"a.x"
+
+
 def main(source, corpora):
+    (corpora / "routines").mkdir(parents=True, exist_ok=True)
+    for number, (kind, content) in enumerate(routine_seeds()):
+        for choice in range(6):
+            first = bytes([kind + 16 * choice])
+            (corpora / "routines" / f"{number}-{choice}").write_bytes(first + content)
     for path in source.rglob("*"):
         if path.suffix in FUZZERS and path.is_file() and path.stat().st_size <= 16 * LARGEST:
             for fuzzer, content in seeds_of(path):

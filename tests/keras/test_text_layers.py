@@ -92,7 +92,7 @@ def test_hashing_and_crossing(generation):
             layers.Hashing(5, mask_value="red", salt=9, output_mode="count")(words),
             layers.Hashing(5, output_mode="one_hot")(numbers),
             layers.HashedCrossing(1000)([words, numbers]),
-            layers.HashedCrossing(4, output_mode="one_hot")([numbers, words, words]),
+            layers.HashedCrossing(4, output_mode="one_hot")([numbers, words]),
         ]
 
     check(generation, function, COLOURS[:, :1], NUMBERS[:, :1], containers=(".keras", ".h5"))

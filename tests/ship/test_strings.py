@@ -111,7 +111,7 @@ def test_signatures_of_one_library_share_a_table(kiln, shell, tmp_path):
         "fetch": tf.function(lambda: module.table.lookup(np.int64(1))).get_concrete_function(),
     }
     tf.saved_model.save(module, str(tmp_path / "saved"), signatures)
-    kiln("compile", "saved", "-o", "libm.a")
+    kiln("compile", "saved", *(f"--signature={key}" for key in signatures), "-o", "libm.a")
     (tmp_path / "main.c").write_text(r"""
         #include <stdio.h>
         #include "m.h"

@@ -208,7 +208,7 @@ def test_a_table_is_reset_and_pickled_with_its_session(tmp_path, backend):
 def test_a_dense_table_from_its_checkpoint(tmp_path):
     table = tf.lookup.experimental.DenseHashTable(tf.string, tf.float32, [0.0, -1.0], "<>", "<x>")
     table.insert(WORDS, random(5, 2))
-    table.remove(["blue"])
+    table.remove(tf.constant(["blue"]))
     path = save_function(lambda x: {"y": table.lookup(x), "n": table.size()}, tmp_path, table, x=TEXT)
     assert_saved_model_matches(path, QUERIES)
 
@@ -242,7 +242,6 @@ def test_the_oldest_ops(tmp_path):
         file = tf.constant(str(tmp_path / "words.txt"))
         entries = {"keys": WORDS, "values": np.arange(5)}
         tables = [ops.HashTable(**types), ops.HashTable(**types), ops.MutableHashTable(**types)]
-        tables.append(ops.MutableDenseHashTable(empty_key="<>", value_dtype=tf.int64))
         wide = ops.MutableHashTableOfTensors(**types, value_shape=(1,))
         fill = tf.group(
             ops.InitializeTable(table_handle=tables[0], **entries),
@@ -256,7 +255,7 @@ def test_the_oldest_ops(tmp_path):
             f"y{i}": ops.LookupTableFind(table_handle=table, keys=x, default_value=np.int64(-1))
             for i, table in enumerate(tables[:3])
         }
-        outputs["size"] = ops.LookupTableSize(table_handle=tables[3])
+        outputs["size"] = ops.LookupTableSize(table_handle=tables[1])
         values = ops.LookupTableExport(table_handle=wide, Tkeys=tf.string, Tvalues=tf.int64)[1]
         outputs["sum"] = tf.reduce_sum(values, (0, 1))
         save_session(

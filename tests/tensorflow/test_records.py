@@ -13,7 +13,7 @@ LISTS = {bytes: "bytes_list", float: "float_list", int: "int64_list"}
 
 
 def feature(values):
-    return {LISTS[type(values[0])]: {"value": values}} if values else {}
+    return tf.train.Feature(**{LISTS[type(values[0])]: {"value": values}} if values else {})
 
 
 def example(**features):
@@ -25,7 +25,7 @@ def sequence(context, **lists):
     return tf.train.SequenceExample(
         context={"feature": {key: feature(values) for key, values in context.items()}},
         feature_lists={
-            "feature_list": {key: {"feature": map(feature, steps)} for key, steps in lists.items()}
+            "feature_list": {key: tf.train.FeatureList(feature=map(feature, steps)) for key, steps in lists.items()}
         },
     ).SerializeToString()
 
@@ -105,7 +105,7 @@ def test_a_session_goes_on_after_a_bad_record(tmp_path, backend):
 
 SEQUENCES = strings(
     [
-        sequence({"id": [1], "tags": [b"x"]}, xy=[[1.0, 2.0], [3.0, 4.0]], words=[[b"a", b"b"], []]),
+        sequence({"id": [1], "r": [0.5], "tags": [b"x"]}, xy=[[1.0, 2.0], [3.0, 4.0]], words=[[b"a", b"b"], []]),
         sequence({}, xy=[], ids=[[1], [2, 3], [4]], names=[[b"n"]]),
     ]
 )
@@ -121,7 +121,7 @@ def test_sequence_examples():
     }
     assert_matches_tensorflow(
         lambda x: (
-            tf.io.parse_sequence_example(x, context | {"r": tf.io.RaggedFeature(tf.int64, "id")}, lists),
+            tf.io.parse_sequence_example(x, context | {"r": tf.io.RaggedFeature(tf.float32)}, lists),
             tf.io.parse_single_sequence_example(x[0], context, lists),
         ),
         SEQUENCES,
@@ -169,6 +169,13 @@ def test_serialised_tensors(dtype):
         ),
         strings([tf.io.serialize_tensor(array).numpy(), repeated]),
     )
+
+
+def test_the_rank_of_a_serialised_tensor_follows_from_its_use():
+    def function(x):
+        return tf.transpose(tf.io.parse_tensor(x, tf.float32), (2, 0, 1))
+
+    assert_matches_tensorflow(function, strings(tf.io.serialize_tensor(random(2, 1, 3)).numpy()))
 
 
 def test_a_serialised_tensor_of_another_type():

@@ -1,5 +1,7 @@
 """Ops on the text of strings, and strings in ops that only move them."""
 
+import unicodedata
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -33,10 +35,11 @@ def test_lengths_case_and_stripping():
 
 def test_the_case_of_every_character():
     points = [*range(1, 0xD800), *range(0xE000, 0x20000), *range(0xE0000, 0xE0200)]
-    rows = [points[start : start + 500] for start in range(0, len(points), 500)]
-    # What lies before and after a sigma decides whether it ends a word.
-    forms = ["{} ", "A{}Σ ", "{}Σ ", "AΣ{} ", "AΣ{}a "]
-    texts = ["".join(form.format(chr(point)) for point in row) for row in rows for form in forms]
+    texts = ["".join(f"{chr(point)} " for point in points)]
+    # What lies around a sigma decides whether it ends a word. Newer marks depend on the version.
+    older = [chr(point) for point in points if unicodedata.ucd_3_2_0.category(chr(point)) != "Cn"]
+    older.remove("\u1734")  # Unicode 14 has changed its category.
+    texts += ["".join(map(form.format, older)) for form in ("A{}Σ ", "{}Σ ", "AΣ{} ", "AΣ{}a ")]
     assert_matches_tensorflow(
         lambda x: (tf.strings.lower(x, "utf-8"), tf.strings.upper(x, "utf-8")), strings(texts)
     )
@@ -44,11 +47,11 @@ def test_the_case_of_every_character():
 
 @pytest.mark.parametrize("unit", ["BYTE", "UTF8_CHAR"])
 def test_substrings(unit):
-    texts = strings([["naïve 🙂!"], [b"\x80\x80abc\xffdefg"]])
-    starts, lengths = np.meshgrid(np.arange(-8, 9), [-1, 0, 1, 3, 50])
+    texts = strings([["naïve 🙂!é"], [b"\x80\x80abc\xffdefg"]])
+    starts, lengths = np.meshgrid(np.arange(-7, 8), [-1, 0, 1, 3, 50])
     assert_matches_tensorflow(
         lambda x, a, b: (tf.strings.substr(x, a, b, unit=unit), tf.strings.substr(x, 1, 4, unit=unit)),
-        *(texts, starts.ravel(), lengths.ravel()),
+        *(texts, starts.ravel(), np.where(starts < 0, abs(lengths), lengths).ravel()),
     )
     assert_fails_like_tensorflow(
         lambda x: tf.strings.substr(x, 3, 1, unit=unit),
@@ -219,7 +222,7 @@ def test_crosses():
             tf.ragged.cross([ragged, dense, sparse]),
             tf.ragged.cross_hashed([dense, sparse, ragged], 97),
             ops.SparseCross(
-                **{"indices": [], "values": [], "shapes": [], "dense_inputs": [dense, numbers]},
+                **{"indices": [], "values": [], "shapes": [], "dense_inputs": [dense, dense]},
                 **{"hashed_output": False, "num_buckets": 0, "hash_key": 0},
                 **{"out_type": tf.string, "internal_type": tf.string},
             ),

@@ -51,7 +51,7 @@ def test_the_interpreter(tables):
         interpreter = kind(model_path=str(tables[0]))
         interpreter.allocate_tensors()
         [given] = interpreter.get_input_details()
-        interpreter.set_tensor(given["index"], np.array(["grün", "other", "", "red"]))
+        interpreter.set_tensor(given["index"], QUERY.astype("S"))
         interpreter.invoke()
         outputs = interpreter.get_output_details()
         tensors = [interpreter.get_tensor(output["index"]).ravel().tolist() for output in outputs]
@@ -61,7 +61,7 @@ def test_the_interpreter(tables):
 
 def test_flex_ops(tmp_path, backend):
     def function(x):
-        return tf.strings.to_hash_bucket_fast(tf.strings.upper(x), 100)
+        return tf.strings.to_hash_bucket_fast(tf.strings.lower(x), 100)
 
     result = tensorkiln.load(convert(tmp_path, function, flex=True), backend=backend)(QUERY)
     assert_close(result, function(QUERY).numpy())

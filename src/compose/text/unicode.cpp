@@ -60,10 +60,17 @@ std::array<int32_t, 3> full_mapping(int32_t point, bool to_capitals) {
   return folded;
 }
 
+/// TensorFlow has Unicode 13, in which these have no other case.
+bool is_newer(int32_t point) {
+  return point == 0x2c2f || point == 0x2c5f || point == 0xa7c0 || point == 0xa7c1 ||
+         (point >= 0xa7d0 && point <= 0xa7d9) || (point >= 0x10570 && point <= 0x105bc);
+}
+
 Array make_mappings(bool to_capitals) {
   std::vector<int32_t> words(4, 0);
   for (int32_t point = 1; point < kEndOfScripts; ++point) {
-    if (const auto mapping = full_mapping(point, to_capitals); mapping != std::array{point, 0, 0}) {
+    if (const auto mapping = full_mapping(point, to_capitals);
+        mapping != std::array{point, 0, 0} && !is_newer(point)) {
       words.insert(words.end(), {point, mapping[0], mapping[1], mapping[2]});
     }
   }

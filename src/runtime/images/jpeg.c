@@ -104,9 +104,7 @@ static void read_image(struct reader* reader, struct kiln_image* image) {
   jpeg_start_decompress(state);
   JDIMENSION left = (JDIMENSION)part[1];
   if (part != whole) {
-    // A column more on each side lets colours be upscaled as they are in the whole image.
-    left -= left > 0;
-    JDIMENSION width = (JDIMENSION)(part[1] + part[3] + (part[1] + part[3] < whole[3])) - left;
+    JDIMENSION width = (JDIMENSION)part[3];
     jpeg_crop_scanline(state, &left, &width);
     jpeg_skip_scanlines(state, (JDIMENSION)part[0]);
   }

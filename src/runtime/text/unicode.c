@@ -107,8 +107,12 @@ KILN_DEFINE_ROUTINE(encode_unicode) {
       } else if (job->settings[1] == KILN_ERRORS_FAIL) {
         kiln_reject(job, "# is not the code point of a character", kiln_span("", 0), (int32_t)point,
                     0);
-      } else {
+      } else if (job->settings[1] == KILN_ERRORS_REPLACE) {
         kiln_append_point(job, (uint32_t)job->settings[2], job->settings[0]);
+      } else if (point <= 0x10ffff) {
+        // To ignore, TensorFlow lets through whatever the encoding can hold.
+        const int fits = !kiln_is_surrogate(point) || job->settings[0] != 1;
+        kiln_append_point(job, fits ? point : 0xfffd, job->settings[0]);
       }
     }
     KILN_OUT(uint64_t, 0)[job->element] = kiln_close_string(job);

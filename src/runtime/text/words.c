@@ -76,7 +76,8 @@ KILN_DEFINE_ROUTINE(split) {
 }
 
 // (words, a scalar separator[, Int64 splits]) -> a string for each row. Without splits, the rows
-// have one length. Splits ascend within the words.
+// have one length. Splits ascend within the words, and with them, as in TensorFlow, the empty
+// words that start a row get no separator.
 KILN_DEFINE_ROUTINE(join) {
   const struct kiln_string separator = kiln_string_at(job, 1, 0);
   const int64_t* splits = job->input_count > 2 ? KILN_IN(int64_t, 2) : NULL;
@@ -85,7 +86,8 @@ KILN_DEFINE_ROUTINE(join) {
     const int64_t first = splits != NULL ? splits[row] : row * length;
     const int64_t end = splits != NULL ? splits[row + 1] : first + length;
     for (int64_t i = first; i < end; ++i) {
-      kiln_append(job, kiln_span(separator.data, i > first ? separator.size : 0));
+      const int is_begun = splits != NULL ? job->next > job->open : i > first;
+      kiln_append(job, kiln_span(separator.data, is_begun ? separator.size : 0));
       kiln_append(job, kiln_string_at(job, 0, i));
     }
     KILN_OUT(uint64_t, 0)[row] = kiln_close_string(job);

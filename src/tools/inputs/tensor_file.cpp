@@ -8,6 +8,14 @@
 #include "support/system/file.h"
 
 namespace kiln {
+namespace {
+
+/// As in TensorFlow Serving, an object that is only Base64 is one string.
+bool has_names(const Json& tensors) {
+  return tensors.is_object() && !(tensors["b64"].is_text() && tensors.entries().size() == 1);
+}
+
+}  // namespace
 
 TensorFile::TensorFile(std::string path, std::string_view key) : path_(std::move(path)) {
   const Bytes bytes = read_file(path_);
@@ -30,7 +38,7 @@ std::vector<std::string> TensorFile::names() const {
   for (const NamedArray& array : archived_) {
     names.push_back(array.name);
   }
-  if (tensors_.is_object()) {
+  if (has_names(tensors_)) {
     for (const auto& [name, value] : tensors_.entries()) {
       names.push_back(name);
     }
@@ -43,8 +51,7 @@ NamedArrays TensorFile::arrays(const std::vector<TensorInfo>& all,
   if (has_types()) {
     return archived_;
   }
-  const bool is_lone_string = tensors_.has("b64") && find("b64") == nullptr;
-  if (!tensors_.is_object() || is_lone_string) {
+  if (!has_names(tensors_)) {
     if (all.size() != 1) {
       fail("'{}' has a tensor without a name, but the model has {} that it could be", path_,
            all.size());

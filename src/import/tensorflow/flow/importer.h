@@ -9,6 +9,7 @@
 #include "import/common/trace.h"
 #include "import/tensorflow/file/assets.h"
 #include "import/tensorflow/flow/function_library.h"
+#include "import/tensorflow/flow/rank_guesses.h"
 #include "import/tensorflow/flow/schedule.h"
 #include "import/tensorflow/flow/tensor_arrays.h"
 #include "import/tensorflow/flow/variables.h"
@@ -53,6 +54,8 @@ class Importer {
   std::shared_ptr<const void> model;
   /// May be null.
   Trace* trace = nullptr;
+  /// May be null, and then every guess is the first.
+  RankGuesses* ranks = nullptr;
   TensorArrays arrays;
   /// Whether to pass over what cannot be imported, and spoil the variables that it may write.
   bool is_lenient = false;

@@ -195,9 +195,9 @@ StructureRows table_nodes() {
   };
   for (const std::string_view op :
        {"AnonymousHashTable", "AnonymousMutableDenseHashTable", "AnonymousMutableHashTable",
-        "AnonymousMutableHashTableOfTensors", "HashTable", "HashTableV2", "MutableDenseHashTable",
-        "MutableDenseHashTableV2", "MutableHashTable", "MutableHashTableOfTensors",
-        "MutableHashTableOfTensorsV2", "MutableHashTableV2"}) {
+        "AnonymousMutableHashTableOfTensors", "HashTable", "HashTableV2", "MutableDenseHashTableV2",
+        "MutableHashTable", "MutableHashTableOfTensors", "MutableHashTableOfTensorsV2",
+        "MutableHashTableV2"}) {
     rows.push_back({.op = op, .import = declare_table, .inputs_read = 0});
   }
   return rows;

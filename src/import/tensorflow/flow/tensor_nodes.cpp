@@ -4,6 +4,7 @@
 
 #include "compose/text/calls.h"
 #include "import/tensorflow/file/messages.h"
+#include "import/tensorflow/flow/importer.h"
 #include "import/tensorflow/flow/structure_table.h"
 
 namespace kiln::tf {
@@ -43,7 +44,8 @@ std::vector<int64_t> tensor_settings(const SourceNode& node, DType dtype) {
   }
 }
 
-/// The shape that the node or an EnsureShape of it declares. Nothing if only Reshapes read it.
+/// The shape that the node or an EnsureShape of it declares, or else a guess. Nothing if only
+/// Reshapes read it.
 PartialShape declared_shape(const Invocation& call) {
   const std::vector<PartialShape> annotated = call.node.shapes("_output_shapes");
   if (!annotated.empty() && annotated[0]) {
@@ -62,12 +64,11 @@ PartialShape declared_shape(const Invocation& call) {
     }
     needs_shape = needs_shape || reader.op != "Reshape" || is_ours(reader.inputs.back());
   }
-  if (needs_shape) {
-    fail(
-        "the rank of the parsed tensor must be known when the model is compiled\n"
-        "hint: pass it through tf.ensure_shape or tf.reshape");
+  if (!needs_shape) {
+    return std::nullopt;
   }
-  return std::nullopt;
+  RankGuesses* ranks = call.importer.ranks;
+  return std::vector<int64_t>(ranks != nullptr ? ranks->for_node(call.node.definition()) : 1, -1);
 }
 
 Items parse_tensor(const Invocation& call) {
@@ -85,8 +86,11 @@ Items parse_tensor(const Invocation& call) {
   if (!declared) {
     return {elements};
   }
-  b.require_equal(sizes[1], std::ssize(*declared),
-                  "the ranks of the parsed tensor and of the model's");
+  b.assert_all(
+      b.equal(b.from_dim(sizes[1], DType::Int64), b.integer(DType::Int64, std::ssize(*declared))),
+      fmt::format("the parsed tensor does not have rank {}; a model states another with "
+                  "tf.ensure_shape",
+                  declared->size()));
   Shape shape;
   for (const int64_t extent : *declared) {
     const Dim& found = sizes.at(2 + shape.size());

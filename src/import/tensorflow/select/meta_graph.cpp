@@ -60,7 +60,7 @@ class MetaGraph::Import {
                       library_);
     const auto load = [&](const proto::NodeDef& variable) { return first.of(variable); };
     Variables variables(first.names(), load, options_.variables);
-    while (true) {
+    for (std::exception_ptr first_failure;;) {
       try {
         Graph graph = build(variables, first);
         if (!variables.is_stale()) {
@@ -69,6 +69,15 @@ class MetaGraph::Import {
       } catch (const UnsupportedOpNeeded& error) {
         report_unsupported_ops();
         fail("{}", error.what());
+      } catch (const InternalError&) {
+        throw;
+      } catch (const NeedsInputValues&) {
+        throw;
+      } catch (const Error&) {
+        first_failure = first_failure ? first_failure : std::current_exception();
+        if (!ranks_.try_another()) {
+          std::rethrow_exception(first_failure);
+        }
       }
       variables.restart();
     }
@@ -94,6 +103,7 @@ class MetaGraph::Import {
     }
     Importer importer(builder, library_, variables, owner_.file_.model);
     importer.set_assets(owner_.file_.assets);
+    importer.ranks = &ranks_;
     first.build_prologue(importer);
     importer.trace = options_.trace;
     if (importer.trace != nullptr) {
@@ -112,6 +122,7 @@ class MetaGraph::Import {
   FunctionLibrary library_;
   SelectedGraph selected_;
   std::vector<OpUse> ops_;
+  RankGuesses ranks_;
 };
 
 MetaGraph::MetaGraph(const ModelFile& file, const proto::MetaGraphDef& definition,

@@ -17,9 +17,6 @@ Array restore_table(const NodeIndex& nodes, const proto::NodeDef& table, const A
   const std::optional<int> node = nodes.find_node(table.name());
   for (int input = 0; table.op().find("Dense") != std::string::npos && input < 2; ++input) {
     const auto source = node ? nodes.origin_of_input(*node, input) : std::nullopt;
-    if (!source && node && input > 0) {
-      break;  // The oldest have no mark for deleted keys.
-    }
     const Array mark = source ? to_array(constant_tensor(nodes[source->node]), nullptr) : Array();
     if (mark.rank() > 0) {
       fail("Tensorkiln supports the dense table '{}' only with keys that are scalars",
