@@ -79,6 +79,29 @@ install_build_packages() {
   install_packages "${packages[@]}"
 }
 
+# arm_apt FOLDER ARGUMENT...: apt-get for arm64, with a state of its own in FOLDER, so that the
+# machine's does not change.
+arm_apt() {
+  mkdir -p "$1"/{lists,archives}/partial
+  touch "$1/status"
+  apt-get -qq -y --no-install-recommends -o APT::Architecture=arm64 -o APT::Architectures=arm64 \
+    -o "Dir::State=$1" -o "Dir::State::status=$1/status" -o "Dir::Cache=$1" \
+    -o "APT::Sandbox::User=$(id -un)" "${@:2}"
+}
+
+# unpack_arm_packages FOLDER SYSROOT PACKAGE...: unpacks them and all that they need.
+unpack_arm_packages() {
+  local archive link
+  arm_apt "$1" install --download-only "${@:3}"
+  mkdir -p "$2"
+  for archive in "$1"/archives/*.deb; do
+    dpkg-deb --extract "$archive" "$2"
+  done
+  find "$2" -type l -lname '/*' | while read -r link; do
+    ln -sfnr "$2$(readlink "$link")" "$link"
+  done
+}
+
 # Builds the named targets.
 build() {
   install_build_packages

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernels/lane_tile.h"
+
 namespace kiln::kernels {
 namespace {
 
@@ -88,15 +90,35 @@ Exprs add_pairs(const Exprs& vectors) {
 
 }  // namespace
 
+std::pair<Expr, Expr> TileProduct::begin_steps(const Exprs& index, int64_t count) const {
+  Expr left = a;
+  Expr right = b;
+  Expr step = a.builder->index(0);
+  for (size_t axis = 0; axis < index.size(); ++axis) {
+    const Expr place = places ? load_index(places, index[axis]) : index[axis];
+    left = offset(left, place * depth[axis].a_stride);
+    right = offset(right, index[axis] * depth[axis].b_stride);
+    step = (step * depth[axis].steps) + index[axis];
+  }
+  for (int64_t line = 0; ahead && line < most_ahead_stride * count; line += kCacheLine) {
+    a.builder->prefetch(offset(offset(ahead, step * ahead_stride), line), 2);
+  }
+  return {left, right};
+}
+
 Expr multiply_once(const Multiply& multiply, Expr sums, Expr left, Expr right) {
-  if (multiply.depth == 1) {
+  if (multiply.depth == 1 && !multiply.widens()) {
     return multiply_add(left, right, sums);
   }
-  return sums.builder->append(loops::Opcode::Dot, sums.type(),
-                              {sums, bitcast(left, storage_type(multiply.types.left)), right});
+  left = part(bitcast(left, storage_type(multiply.types.left)), 0, right.lanes());
+  return sums.builder->append(multiply.rows() > 1 ? loops::Opcode::BlockDot : loops::Opcode::Dot,
+                              sums.type(), {sums, left, right});
 }
 
 std::vector<Exprs> multiply_tile(Frame& frame, const TileProduct& product) {
+  if (frame.target.has_lane_operands) {
+    return multiply_by_lanes(frame, product);
+  }
   const loops::Type type{product.multiply.types.sums, product.multiply.lanes};
   loops::Builder& builder = frame.b;
   std::vector<std::vector<loops::Variable>> sums(product.rows.size());
@@ -114,19 +136,7 @@ std::vector<Exprs> multiply_tile(Frame& frame, const TileProduct& product) {
   const Expr whole_steps = extents.back() - (product.ends_alone ? 1 : 0);
   const int64_t unrolled = count_unrolled(frame.target, product, whole_steps);
   const auto run_steps = [&](const Exprs& index, int64_t count, bool is_pair) {
-    Expr a = product.a;
-    Expr b = product.b;
-    Expr step = builder.index(0);
-    for (size_t axis = 0; axis < index.size(); ++axis) {
-      const Expr place = product.places ? load_index(product.places, index[axis]) : index[axis];
-      a = offset(a, place * product.depth[axis].a_stride);
-      b = offset(b, index[axis] * product.depth[axis].b_stride);
-      step = (step * extents[axis]) + index[axis];
-    }
-    for (int64_t line = 0; product.ahead && line < product.most_ahead_stride * count;
-         line += kCacheLine) {
-      builder.prefetch(offset(offset(product.ahead, step * product.ahead_stride), line), 2);
-    }
+    const auto [a, b] = product.begin_steps(index, count);
     const TileProduct::Depth& inner = product.depth.back();
     for (int64_t i = 0; i < count; ++i) {
       multiply_step(frame, product, offset(a, inner.a_stride * i), offset(b, inner.b_stride * i),

@@ -40,9 +40,13 @@ struct TileProduct {
   Expr ahead;
   Expr ahead_stride;
   int64_t most_ahead_stride = 0;
+
+  /// Fetches ahead for `count` steps from `index` on, and gives where `a` and `b` then are.
+  std::pair<Expr, Expr> begin_steps(const Exprs& index, int64_t count) const;
 };
 
-/// One instruction. `left` is one step of a row in every lane, in the type of the sums.
+/// One instruction. `left` is one step of a row in every lane, in the type of the sums. On
+/// blocks, the operands are those of a BlockDot.
 Expr multiply_once(const Multiply& multiply, Expr sums, Expr left, Expr right);
 
 /// The inner loop of matrix products, convolutions and Winograd. Gives the sums by row and vector.

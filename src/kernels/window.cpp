@@ -9,6 +9,7 @@
 #include "kernels/arithmetic.h"
 #include "kernels/formula.h"
 #include "kernels/generators.h"
+#include "kernels/multiply_tile.h"
 #include "support/integers.h"
 
 namespace kiln::kernels {
@@ -98,7 +99,7 @@ class WindowKernel {
         });
       });
     };
-    const int width = frame_.lanes_of(dtype_);
+    const int width = frame_.lanes_of(dtype_) * kernel_.tiling.vectors;
     frame_.for_each_vector(b_.index(0), image.shape.back(), width, [&](Expr channel, Lanes lanes) {
       if (kernel_.tiling.is_packed && lanes.count < width) {
         lanes = {width, image.shape.back() - channel};
@@ -175,12 +176,14 @@ class WindowKernel {
 
   void add_products(const Sums& sums, const Tensor& line, const Exprs& weights, int64_t taps,
                     const Lanes& lanes) const {
+    const Multiply& multiply = kernel_.tiling.multiply;
+    const DType operand = multiply.widens() ? multiply.types.left : dtype_;
     for (const auto& [column, uses] : find_readers(std::ssize(sums), taps)) {
-      const Expr value = convert(load_column(line, column, lanes), dtype_);
+      const Expr value = convert(load_column(line, column, lanes), operand);
       for (const auto& [pixel, tap] : uses) {
         const Expr sum = sums[pixel].get();
         sums[pixel].set(pool_ != nullptr ? combine(pool_->combiner, sum, value)
-                                         : multiply_add(value, weights[tap], sum));
+                                         : multiply_once(multiply, sum, value, weights[tap]));
       }
     }
   }

@@ -44,7 +44,7 @@ enum class Opcode : uint8_t {
   Div,
   Rem,
   Min,  ///< a < b ? a : b, so b if either is NaN.
-  Max,  ///< a > b ? a : b.
+  Max,  ///< a > b ? a : b. Where a is a constant, both may take -0 to be less than 0.
   And,
   Or,
   Xor,
@@ -65,7 +65,9 @@ enum class Opcode : uint8_t {
   Fraction,    ///< x - floor(x), and zero for an infinity.
   Reciprocal,  ///< 1 / x to 14 bits.
 
-  MulHigh,  ///< (a, b): (a * b + 2^(bits-2)) >> (bits-1), computed wide and then wrapped.
+  /// (a, b): (a * b + 2^(bits-2)) >> (bits-1), computed wide. The lowest value squared, which alone
+  /// does not fit, wraps or saturates.
+  MulHigh,
   Equal,
   NotEqual,
   Less,
@@ -92,8 +94,11 @@ enum class Opcode : uint8_t {
   Pin,
   /// (sums, a, b): adds to each lane of the sums the products of the lanes of a and b that lie in
   /// it. The types are those of one of the target's multiply instructions, with UInt16 for
-  /// bfloat16.
+  /// bfloat16. If that instruction widens, there may be any number of lanes.
   Dot,
+  /// (sums, a, b): each half of a is a row, and each half of b a column. Adds their four dots to
+  /// the sums, which are in row-major order.
+  BlockDot,
 
   // The tile unit, whose registers are named by `immediate`. Each holds 16 rows of 64 bytes.
   TilesBegin,

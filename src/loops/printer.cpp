@@ -15,10 +15,10 @@ constexpr std::array kOpcodeNames = {
     "neg", "abs", "sqrt", "floor", "ceil", "trunc", "round_even", "count_leading_zeros",
     "count_ones", "multiply_add", "scale", "fraction", "reciprocal", "mul_high", "equal",
     "not_equal", "less", "less_equal", "select", "convert", "bitcast", "narrow", "to_bfloat16",
-    "from_float16",
-    "splat", "extract", "insert", "part", "join", "add_pairs", "zip", "weave", "pin", "dot", "tiles_begin",
-    "tiles_end", "tile_zero", "tile_load", "tile_store", "tile_multiply", "offset", "load", "store",
-    "lookup", "prefetch", "loop", "while", "if", "return", "call", "external", "parallel"};
+    "from_float16", "splat", "extract", "insert", "part", "join", "add_pairs", "zip", "weave",
+    "pin", "dot", "block_dot", "tiles_begin", "tiles_end", "tile_zero", "tile_load", "tile_store",
+    "tile_multiply", "offset", "load", "store", "lookup", "prefetch", "loop", "while", "if",
+    "return", "call", "external", "parallel"};
 // clang-format on
 static_assert(kOpcodeNames.size() == static_cast<size_t>(Opcode::Parallel) + 1);
 

@@ -39,6 +39,8 @@ constexpr auto kFeatureBits = std::to_array<FeatureBits>({
     {"amx-tile", &kiln_cpu_needs::granted_state, kTileState},
     {"amx-int8", &kiln_cpu_needs::leaf7_edx, 1U << 25},
     {"dotprod", &kiln_cpu_needs::arm_capabilities, 1U << 20},
+    {"i8mm", &kiln_cpu_needs::arm_capabilities2, 1U << 13},
+    {"bf16", &kiln_cpu_needs::arm_capabilities2, 1U << 14},
 });
 
 }  // namespace

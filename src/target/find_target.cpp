@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "support/error.h"
@@ -69,12 +70,17 @@ std::string tuning_for(const std::string& name) {
   return name.starts_with("x86-64") ? "generic" : name;
 }
 
-Target arm_target(const std::string& tuning, bool has_dot) {
+/// Each level has the features of those before it.
+constexpr std::array<std::string_view, 3> kArmLevels{"dotprod", "i8mm", "bf16"};
+
+/// `available` says which of those features the processor has.
+Target arm_target(const std::string& tuning, const std::array<bool, 3>& available) {
   Target target{&kLinuxOnArm, tuning, {"neon"}};
   target.vector_registers = 32;
   target.converts_halves = true;
-  if (has_dot) {
-    target.features.emplace_back("dotprod");
+  target.has_lane_operands = true;
+  for (size_t level = 0; level < kArmLevels.size() && available[level]; ++level) {
+    target.features.push_back(kArmLevels[level]);
   }
   return target;
 }
@@ -89,7 +95,9 @@ Target host_target() {
   Target target = x86_target(cpu, features);
 #else
   // LLVM reads /proc/cpuinfo, which is missing in a chroot and foreign under an emulator.
-  Target target = arm_target(cpu, (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0);
+  Target target = arm_target(cpu, {(getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0,
+                                   (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0,
+                                   (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0});
 #endif
   const int64_t level1 = sysconf(_SC_LEVEL1_DCACHE_SIZE);
   const int64_t level2 = sysconf(_SC_LEVEL2_CACHE_SIZE);
@@ -124,17 +132,26 @@ Target find_target(const std::string& name) {
     static const Target host = host_target();
     return host;
   }
-  if (name == "aarch64" || name == "aarch64+dotprod") {
-    return arm_target("generic", name != "aarch64");
+  std::array<bool, kArmLevels.size()> levels{};
+  if (name == "aarch64") {
+    return arm_target("generic", levels);
+  }
+  for (size_t level = 0; level < levels.size(); ++level) {
+    levels[level] = true;
+    if (name == fmt::format("aarch64+{}", kArmLevels[level])) {
+      return arm_target("generic", levels);
+    }
   }
   if (llvm::X86::parseArchX86(name, /*Only64Bit=*/true) == llvm::X86::CK_None) {
     if (const auto cpu = llvm::AArch64::parseCpu(name); cpu && name != "generic") {
-      return arm_target(cpu->Name.str(),
-                        cpu->getImpliedExtensions().test(llvm::AArch64::AEK_DOTPROD));
+      const auto implied = cpu->getImpliedExtensions();
+      return arm_target(cpu->Name.str(), {implied.test(llvm::AArch64::AEK_DOTPROD),
+                                          implied.test(llvm::AArch64::AEK_I8MM),
+                                          implied.test(llvm::AArch64::AEK_BF16)});
     }
     fail(
         "unknown target '{}': expected host, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, "
-        "aarch64+dotprod, or a CPU such as znver3 or cortex-a76",
+        "aarch64+dotprod, aarch64+i8mm, aarch64+bf16, or a CPU such as znver3 or cortex-a76",
         name);
   }
   llvm::SmallVector<llvm::StringRef> names;

@@ -20,6 +20,8 @@ constexpr Multiply::Types kBrainFloats{DType::BFloat16, DType::BFloat16, DType::
 constexpr Multiply::Cost kBrainDot{.cycles = 0.625, .latency = 8};
 /// 16 cycles at best. This fits whole products that were timed on an Emerald Rapids Xeon.
 constexpr Multiply::Cost kTileUnit{.cycles = 26, .latency = 52};
+/// Four times the products of an FMA. Taken to be twice as fast, for it has not been timed.
+constexpr Multiply::Cost kBrainBlocks{.cycles = 1, .latency = 6};
 
 /// The addition competes with the multiplication for ports. A Zen 3 does 1.6 pairs a cycle.
 constexpr Multiply::Cost kTwoInstructions{.cycles = 0.625, .registers = 1};
@@ -67,10 +69,14 @@ constexpr auto kRows = std::to_array<Multiply>({
 
     {"NEON FMA", Arm, "neon", "aarch64",
      kFloats, 4, 1, "fmla"},
+    {"NEON bfloat16 matrices", Arm, "bf16", "aarch64+bf16",
+     kBrainFloats, 4, 4, "bfmmla", Blocks, "llvm.aarch64.neon.bfmmla", kBrainBlocks},
+    {"NEON int8 matrices", Arm, "i8mm", "aarch64+i8mm",
+     kSignedBytes, 4, 8, "smmla", Blocks, "llvm.aarch64.neon.smmla.v4i32.v16i8"},
     {"NEON dot product", Arm, "dotprod", "aarch64+dotprod",
      kSignedBytes, 4, 4, "sdot", Accumulating, "llvm.aarch64.neon.sdot.v4i32.v16i8"},
     {"NEON 16-bit multiply-add", Arm, "neon", "aarch64",
-     kWords, 4, 2, "smull"},
+     kWords, 4, 1, "smlal", Products, "llvm.aarch64.neon.smull.v4i32"},
     {"NEON 8-bit multiply-add", Arm, "neon", "aarch64",
      kSignedNibbles, 8, 2, "smull"},
 

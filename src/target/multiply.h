@@ -13,7 +13,8 @@ namespace kiln {
 ///     for each lane, for each k below depth:  sums[lane] += left[k] * right[lane][k]
 ///
 /// So the weights, which are on the right, are packed as [steps][column][depth]. An instruction
-/// on tiles does `tile` such steps, for each of `tile` rows.
+/// on tiles does `tile` such steps, for each of `tile` rows. One on blocks does a step for two rows
+/// and two columns, so two of them do a vector of columns for both rows.
 struct Multiply {
   /// How LLVM is asked for it.
   enum class Form : uint8_t {
@@ -27,6 +28,8 @@ struct Multiply {
     Products,
     /// The mnemonic, on tile registers.
     Tiles,
+    /// intrinsic(sums, left, right), as the BlockDot of loops/ir.h.
+    Blocks,
   };
 
   struct Types {
@@ -61,6 +64,11 @@ struct Multiply {
 
   /// Whether its sums have 16 bits. Those hold 16 products of a byte and a weight of 4 bits.
   bool has_short_sums() const { return depth > 1 && types.sums == DType::Int16; }
+
+  /// Whether its products are wider than its operands, and each has a lane of its own.
+  bool widens() const { return depth == 1 && types.sums != types.right; }
+  /// The rows that one instruction on vectors serves.
+  int rows() const { return form == Form::Blocks ? 2 : 1; }
 
   /// What one step reads of a row on the left, and of the weights.
   int left_bytes() const { return depth * size_of(types.left); }

@@ -6,20 +6,22 @@ namespace kiln {
 
 namespace {
 
-const Multiply* find_row(const Target& target, DType weights, bool on_tiles,
-                         bool has_short_sums = false) {
+const Multiply* find_row(const Target& target, DType weights, bool (*suits)(const Multiply&)) {
   const bool is_modelled = target.is_modelled();
   const Architecture architecture = is_modelled ? Architecture::X86 : target.platform->architecture;
   const auto& features = is_modelled ? target.modelled_features : target.features;
   for (const Multiply& row : multiply_instructions()) {
-    if (row.architecture == architecture && row.types.right == weights &&
-        (row.tile > 1) == on_tiles && row.has_short_sums() == has_short_sums &&
+    if (row.architecture == architecture && row.types.right == weights && suits(row) &&
         row.sum_bytes() == target.vector_bytes &&
         (row.feature.empty() || std::ranges::count(features, row.feature) > 0)) {
       return &row;
     }
   }
   return nullptr;
+}
+
+bool is_on_vectors(const Multiply& row) {
+  return row.tile == 1 && !row.has_short_sums();
 }
 
 }  // namespace
@@ -29,22 +31,28 @@ bool Target::has(std::string_view feature) const {
 }
 
 const Multiply* Target::find_multiply(DType weights) const {
-  return find_row(*this, weights, false);
+  return find_row(*this, weights, is_on_vectors);
+}
+
+const Multiply* Target::find_dot(DType weights) const {
+  return find_row(*this, weights,
+                  [](const Multiply& row) { return is_on_vectors(row) && row.rows() == 1; });
 }
 
 const Multiply* Target::find_tile_multiply(DType weights) const {
-  return find_row(*this, weights, true);
+  return find_row(*this, weights, [](const Multiply& row) { return row.tile > 1; });
 }
 
 const Multiply& Target::narrow_multiply() const {
-  const Multiply* bytes = find_multiply(DType::Int8);
-  return *(bytes != nullptr ? bytes : find_row(*this, DType::Int8, false, true));
+  const Multiply* bytes = find_dot(DType::Int8);
+  const auto has_short_sums = [](const Multiply& row) { return row.has_short_sums(); };
+  return *(bytes != nullptr ? bytes : find_row(*this, DType::Int8, has_short_sums));
 }
 
 Target Target::plainer() const {
   Target target = *this;
   std::erase_if(target.features, [](std::string_view feature) {
-    return feature.starts_with("amx") || feature == "avx512bf16";
+    return feature.starts_with("amx") || feature.ends_with("bf16");
   });
   return target;
 }

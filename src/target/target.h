@@ -28,6 +28,8 @@ struct Target {
   bool has_masks = false;
   /// Whether arithmetic can read an operand straight from memory.
   bool has_memory_operands = false;
+  /// Whether a multiplication can take one lane of a register as the factor of all.
+  bool has_lane_operands = false;
   /// Whether the Weave of loops/ir.h is one instruction.
   bool weaves = false;
   /// Whether it has the Fraction and Reciprocal of loops/ir.h.
@@ -43,7 +45,9 @@ struct Target {
   bool is_modelled() const { return !modelled_features.empty(); }
   /// The best instruction on vectors for weights of this type, or null.
   const Multiply* find_multiply(DType weights) const;
-  /// The same, or else plain arithmetic in that type.
+  /// The same among those that serve one row, and so sum lane by lane.
+  const Multiply* find_dot(DType weights) const;
+  /// The best on vectors, or else plain arithmetic in that type.
   Multiply multiply_for(DType weights) const;
   /// The instruction on tiles for weights of this type, or null.
   const Multiply* find_tile_multiply(DType weights) const;

@@ -1,11 +1,183 @@
-// 64-bit Arm, where LLVM finds the instructions for plain operations by itself.
+// The instructions of 64-bit Arm that LLVM would not find by itself.
 
 #include <llvm-c/Target.h>
+#include <llvm/IR/PatternMatch.h>
 
 #include "emit/llvm/back_end.h"
+#include "emit/llvm/operations.h"
+#include "support/function_ref.h"
 
 namespace kiln::emit {
 namespace {
+
+using llvm::Value;
+using loops::Opcode;
+
+class ArmOperation : Operation {
+ public:
+  explicit ArmOperation(const Operation& operation) : Operation(operation) {}
+
+  Value* select() {
+    switch (instruction_.opcode) {
+      case Opcode::Min:
+        return bound(llvm::Intrinsic::minimum);
+      case Opcode::Max:
+        return bound(llvm::Intrinsic::maximum);
+      case Opcode::MulHigh:
+        return multiply_high();
+      case Opcode::Convert:
+        return round_and_convert();
+      case Opcode::Narrow:
+        return narrow();
+      case Opcode::ToBFloat16:
+        return to_bfloat16();
+      case Opcode::Pin:
+        return pin();
+      case Opcode::Dot:
+        return operands_[2].type.lanes == lanes() ? multiply_widening() : nullptr;
+      case Opcode::BlockDot:
+        return multiply_blocks();
+      case Opcode::Lookup:
+        return lookup_bytes();
+      default:
+        return nullptr;
+    }
+  }
+
+ private:
+  /// Joins what `make` gives for each `width` lanes of the result. Null if they do not divide it.
+  Value* in_parts(int width, FunctionRef<Value*(int first)> make) {
+    if (lanes() % width != 0) {
+      return nullptr;
+    }
+    llvm::SmallVector<Value*> parts;
+    for (int first = 0; first < lanes(); first += width) {
+      parts.push_back(make(first));
+    }
+    return join(parts);
+  }
+
+  /// Beside a constant, one instruction keeps a NaN as a comparison and a selection would.
+  Value* bound(llvm::Intrinsic::ID intrinsic) {
+    namespace pattern = llvm::PatternMatch;
+    return is_float(instruction_.type.dtype) && pattern::match(in(0), pattern::m_NonNaN())
+               ? b_.CreateBinaryIntrinsic(intrinsic, in(1), in(0))
+               : nullptr;
+  }
+
+  Value* multiply_high() {
+    const int bytes = size_of(instruction_.type.dtype);
+    if (bytes != 2 && bytes != 4) {
+      return nullptr;
+    }
+    const int width = 16 / bytes;
+    return in_parts(width, [&](int first) {
+      Value* x = pick(in(0), first, width);
+      return call(fmt::format("llvm.aarch64.neon.sqrdmulh.v{}i{}", width, 8 * bytes),
+                  {x, pick(in(1), first, width)}, x->getType());
+    });
+  }
+
+  Value* round_and_convert() {
+    Value* real = before_rounding();
+    if (real == nullptr) {
+      return nullptr;
+    }
+    return in_parts(4, [&](int first) {
+      return call("llvm.aarch64.neon.fcvtns.v4i32.v4f32", {pick(real, first, 4)},
+                  type_of({DType::Int32, 4}));
+    });
+  }
+
+  Value* narrow() {
+    const auto words = [&](int first) {
+      return call("llvm.aarch64.neon.sqxtn.v4i16", {pick(in(0), first, 4)},
+                  type_of({DType::Int16, 4}));
+    };
+    const auto bytes = [&](Value* low, Value* high) {
+      Value* x = join({low, high});
+      Value* addend = llvm::ConstantInt::getSigned(x->getType(), instruction_.immediate);
+      return call(is_signed_integer(instruction_.type.dtype) ? "llvm.aarch64.neon.sqxtn.v8i8"
+                                                             : "llvm.aarch64.neon.sqxtun.v8i8",
+                  {b_.CreateBinaryIntrinsic(llvm::Intrinsic::sadd_sat, x, addend)},
+                  type_of({DType::Int8, 8}));
+    };
+    if (lanes() == 4) {
+      Value* x = words(0);
+      return pick(bytes(x, x), 0, 4);
+    }
+    return in_parts(8, [&](int first) {
+      Value* low = words(first);
+      return bytes(low, words(first + 4));
+    });
+  }
+
+  Value* to_bfloat16() {
+    return in_parts(4, [&](int first) {
+      Value* rounded = call("llvm.aarch64.neon.bfcvtn", {pick(in(0), first, 4)},
+                            llvm::FixedVectorType::get(b_.getBFloatTy(), 8));
+      return pick(b_.CreateBitCast(rounded, type_of({DType::UInt16, 8})), 0, 4);
+    });
+  }
+
+  /// A scalar is pinned to a vector register too, where it can be a lane operand.
+  Value* pin() {
+    const int bytes = lanes() * size_of(instruction_.type.dtype);
+    if (lanes() == 1 && bytes >= 2) {
+      llvm::Type* vector = llvm::FixedVectorType::get(result_type(), 16 / bytes);
+      Value* held = b_.CreateInsertElement(vector, in(0), uint64_t{0});
+      return b_.CreateExtractElement(opaque(held, "=w,0"), uint64_t{0});
+    }
+    return bytes == 8 || bytes == 16 ? opaque(in(0), "=w,0") : nullptr;
+  }
+
+  Value* multiply_widening() {
+    const Multiply* row = target_.find_dot(operands_[2].type.dtype);
+    Value* sums = in_parts(row->lanes, [&](int first) {
+      const auto part = [&](size_t operand) { return pick(in(operand), first, row->lanes); };
+      Value* sum = part(0);
+      return b_.CreateAdd(sum, call(row->intrinsic, {part(2), part(1)}, sum->getType()));
+    });
+    if (sums != nullptr) {
+      return sums;
+    }
+    Value* left = b_.CreateSExt(in(1), result_type());
+    return b_.CreateAdd(in(0), b_.CreateMul(left, b_.CreateSExt(in(2), result_type())));
+  }
+
+  Value* multiply_blocks() {
+    const Multiply* row = target_.find_multiply(weights_of(operands_[2].type.dtype));
+    expect(row != nullptr && row->rows() > 1, "the target multiplies such blocks");
+    llvm::Type* operand = is_float(row->types.sums)
+                              ? llvm::FixedVectorType::get(b_.getBFloatTy(), 2 * row->depth)
+                              : in(2)->getType();
+    return call(row->intrinsic,
+                {in(0), b_.CreateBitCast(in(1), operand), b_.CreateBitCast(in(2), operand)});
+  }
+
+  /// An instruction looks in four registers, and keeps the lanes whose index is beyond them.
+  Value* lookup_bytes() {
+    if (size_of(instruction_.type.dtype) != 1 || instruction_.type.dtype == DType::Bool) {
+      return nullptr;
+    }
+    llvm::Type* type = type_of({DType::UInt8, 16});
+    return in_parts(16, [&](int first) {
+      Value* indices = pick(in(1), first, 16);
+      Value* found = nullptr;
+      for (int start = 0; start < 256; start += 64) {
+        llvm::SmallVector<Value*> arguments(start == 0 ? 0 : 1, found);
+        for (int at = start; at < start + 64; at += 16) {
+          Value* place = b_.CreateConstGEP1_32(b_.getInt8Ty(), in(0), at);
+          arguments.push_back(b_.CreateAlignedLoad(type, place, llvm::Align(1)));
+        }
+        arguments.push_back(b_.CreateXor(indices, start));
+        found = call(start == 0 ? "llvm.aarch64.neon.tbl4.v16i8" : "llvm.aarch64.neon.tbx4.v16i8",
+                     arguments, type);
+      }
+      return found;
+    });
+  }
+};
 
 void initialize() {
   LLVMInitializeAArch64TargetInfo();
@@ -15,8 +187,12 @@ void initialize() {
   LLVMInitializeAArch64AsmParser();
 }
 
+Value* select(const Operation& operation) {
+  return ArmOperation(operation).select();
+}
+
 }  // namespace
 
-const BackEnd kArm{initialize};
+const BackEnd kArm{initialize, select};
 
 }  // namespace kiln::emit

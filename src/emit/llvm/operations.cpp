@@ -2,6 +2,7 @@
 
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 
 #include <bit>
@@ -277,7 +278,7 @@ class CommonOperation : Operation {
   Value* dot() {
     const Multiply* row = instruction_.type.dtype == DType::Int16
                               ? &target_.narrow_multiply()
-                              : target_.find_multiply(weights_of(operands_[2].type.dtype));
+                              : target_.find_dot(weights_of(operands_[2].type.dtype));
     expect(row != nullptr && row->lanes == lanes(), "a dot is an instruction of the target");
     const bool is_real = is_float(row->types.sums);
     llvm::Type* operand = is_real
@@ -419,6 +420,19 @@ Value* Operation::call(std::string_view intrinsic, llvm::ArrayRef<Value*> argume
   auto* type = llvm::FunctionType::get(result != nullptr ? result : result_type(), types, false);
   return b_.CreateCall(b_.GetInsertBlock()->getModule()->getOrInsertFunction(intrinsic, type),
                        arguments);
+}
+
+Value* Operation::opaque(Value* x, const char* constraints) const {
+  auto* type = llvm::FunctionType::get(x->getType(), {x->getType()}, false);
+  return b_.CreateCall(llvm::InlineAsm::get(type, "", constraints, /*hasSideEffects=*/true), {x});
+}
+
+Value* Operation::before_rounding() const {
+  const auto* rounded = llvm::dyn_cast<llvm::IntrinsicInst>(in(0));
+  const bool matches = rounded != nullptr && rounded->getIntrinsicID() == intrinsic::rint &&
+                       operands_[0].type.dtype == DType::Float32 &&
+                       instruction_.type.dtype == DType::Int32;
+  return matches ? rounded->getArgOperand(0) : nullptr;
 }
 
 llvm::Type* llvm_type(llvm::LLVMContext& context, loops::Type type) {

@@ -47,6 +47,10 @@ class Operation {
   /// Calls an intrinsic by its full name. By default it has the instruction's type.
   llvm::Value* call(std::string_view intrinsic, llvm::ArrayRef<llvm::Value*> arguments,
                     llvm::Type* result = nullptr) const;
+  /// The same value, by way of assembly that is empty but that LLVM cannot see through or move.
+  llvm::Value* opaque(llvm::Value* x, const char* constraints) const;
+  /// For a Convert to Int32 of a Float32 that was just rounded to even, that float. Else null.
+  llvm::Value* before_rounding() const;
 
   llvm::IRBuilder<>& b_;
   const Target& target_;

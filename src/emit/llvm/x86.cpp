@@ -1,8 +1,6 @@
 // The x86 instructions that LLVM would not find by itself.
 
 #include <llvm-c/Target.h>
-#include <llvm/IR/InlineAsm.h>
-#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/PatternMatch.h>
 
 #include "emit/llvm/back_end.h"
@@ -76,12 +74,6 @@ class X86Operation : Operation {
     return join(parts);
   }
 
-  /// The same value, by way of assembly that is empty but that LLVM cannot see through or move.
-  Value* opaque(Value* x, const char* constraints) {
-    auto* type = llvm::FunctionType::get(x->getType(), {x->getType()}, false);
-    return b_.CreateCall(llvm::InlineAsm::get(type, "", constraints, /*hasSideEffects=*/true), {x});
-  }
-
   /// A constant that LLVM cannot see through, made once at the start of the function.
   Value* hidden(llvm::Constant* x, const char* constraints) {
     llvm::BasicBlock& entry = b_.GetInsertBlock()->getParent()->getEntryBlock();
@@ -146,17 +138,15 @@ class X86Operation : Operation {
 
   /// One instruction both rounds to even and converts. Null where it does not apply.
   Value* round_and_convert() {
-    const auto* rounded = llvm::dyn_cast<llvm::IntrinsicInst>(in(0));
-    if (rounded == nullptr || rounded->getIntrinsicID() != llvm::Intrinsic::rint ||
-        operands_[0].type.dtype != DType::Float32 || instruction_.type.dtype != DType::Int32 ||
-        lanes() < 4) {
+    Value* real = before_rounding();
+    if (real == nullptr || lanes() < 4) {
       return nullptr;
     }
     const int width = std::min(lanes(), target_.vector_bytes / 4);
     llvm::Type* type = type_of({DType::Int32, width});
     llvm::SmallVector<Value*> parts;
     for (int first = 0; first < lanes(); first += width) {
-      Value* x = pick(rounded->getArgOperand(0), first, width);
+      Value* x = pick(real, first, width);
       parts.push_back(
           width == 16
               ? call("llvm.x86.avx512.mask.cvtps2dq.512",

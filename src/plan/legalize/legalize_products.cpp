@@ -107,6 +107,10 @@ Value legalize_quantized(const Legalizing& context, const Node& node, Value a, V
     return corrected(product_of(context, node, a, b, result, a_zero));
   }
   const bool is_window = has_lone_channels(node);
+  if (is_usual && is_window && context.options.target.multiply_for(DType::Int16).widens()) {
+    const Value filter = centered(builder, b, b_zero, DType::Int16);
+    return corrected(product_of(context, node, a, filter, result, a_zero));
+  }
   // Up to this many products of bytes sum exactly in float32, whose FMA is the next best multiply.
   constexpr int64_t kExactTaps = (1 << 24) / (255 * 255);
   if (is_usual && is_window && weights->size() <= kExactTaps * b.dim(-1).value()) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "support/integers.h"
+
 namespace kiln::plan {
 namespace {
 
@@ -19,9 +21,14 @@ double tile_cycles(const Product& product, const Multiply& multiply, const Targe
   if (rows == 0 || vectors == 0) {
     return 0;
   }
+  rows = round_up(rows, multiply.rows());
   const auto sums = static_cast<double>(rows * vectors);
-  const auto loads = static_cast<double>(rows + vectors + (product.is_indexed ? 2 : 0));
   const auto bytes = static_cast<double>(vectors * multiply.right_bytes());
+  auto loads = static_cast<double>(rows + vectors + (product.is_indexed ? 2 : 0));
+  if (target.has_lane_operands && !product.is_indexed) {
+    // A row is loaded a register at a time, and for blocks it is then shuffled.
+    loads = (bytes + (rows * multiply.left_bytes() * multiply.rows())) / target.vector_bytes;
+  }
   const bool is_panel_near =
       product.lines * product.line > rows && bytes * product.steps <= 0.6 * target.level1_bytes;
   const double fetch = is_panel_near ? 0 : bytes / kLevel2BytesPerCycle;
@@ -48,6 +55,17 @@ double product_cycles(const Product& product, const Multiply& multiply, const Ta
          ((line_cycles(vectors) * whole_panels) + line_cycles(product.column_vectors % vectors));
 }
 
+bool fits_registers(int rows, int vectors, const Multiply& multiply, const Target& target) {
+  if (target.has_lane_operands) {
+    // The sums, a register for each row, and a pair of weights. Cores that run in order need the
+    // next pair on its way, but hardly any of those multiplies blocks.
+    const int weights = multiply.rows() > 1 ? 2 : 4;
+    return (round_up(rows, multiply.rows()) * (vectors + 1)) + weights <= target.vector_registers;
+  }
+  // The sums, a row of weights, and one element of the other operand.
+  return ((rows + 1) * vectors) + 1 <= target.vector_registers;
+}
+
 }  // namespace
 
 RegisterTile choose_register_tile(const Product& product, const Multiply& multiply,
@@ -66,8 +84,7 @@ RegisterTile choose_register_tile(const Product& product, const Multiply& multip
       continue;
     }
     for (int rows = 1; rows <= most_rows; ++rows) {
-      // The sums, a row of weights, and one element of the other operand.
-      if (rows > 1 ? ((rows + 1) * width) + 1 > target.vector_registers
+      if (rows > 1 ? !fits_registers(rows, width, multiply, target)
                    : vectors + 2 > target.vector_registers) {
         break;
       }

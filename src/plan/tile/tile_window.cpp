@@ -38,7 +38,8 @@ int64_t tile_window(Kernel& kernel, Plan& plan, const Options& options) {
   }
   // As many pixels as the registers hold beside a line of the filter, in tiles of even width.
   const Dim& width = kernel.outputs[0].shape.end()[-2];
-  const int64_t most = options.target.vector_registers >= 32 ? 14 : 8;
+  const bool widens = conv != nullptr && kernel.inputs[1].dtype == DType::Int16;
+  const int64_t most = options.target.vector_registers >= 32 && !widens ? 14 : 8;
   const int64_t even = width.is_constant() && width != 0
                            ? ceil_div(width.value(), ceil_div(width.value(), most))
                            : most / 2;
@@ -49,8 +50,12 @@ int64_t tile_window(Kernel& kernel, Plan& plan, const Options& options) {
   int64_t lines = options.target.vector_bytes >= kCacheLine ? 2 : 1;
   lines = options.favours_size ? ceil_div(height, 2 * ceil_div(height, 16)) : lines;
   kernel.tiling.block = options.choices.block.value_or(window.size() > 1 ? lines : 1);
+  if (widens) {
+    kernel.tiling.multiply = options.target.multiply_for(DType::Int16);
+    kernel.tiling.vectors = 2;
+  }
   if (conv != nullptr && kernel.inputs[1].dtype == DType::Int8) {
-    kernel.tiling.multiply = options.target.multiply_for(DType::Int8);
+    kernel.tiling.multiply = *options.target.find_dot(DType::Int8);
     pack_filter(kernel, plan, taps, window.back().size);
     // Each pixel of a line waits for the one before it. Registers hold every turn of three dots.
     if (!options.favours_size && window.size() == 2 && window[0].size <= 3 &&

@@ -4,7 +4,8 @@
 #ifdef __aarch64__
 
 int kiln_cpu_meets(const struct kiln_cpu_needs* needs) {
-  return (kiln_os_capabilities() & needs->arm_capabilities) == needs->arm_capabilities;
+  const uint64_t wanted = needs->arm_capabilities | (uint64_t)needs->arm_capabilities2 << 32;
+  return (kiln_os_capabilities() & wanted) == wanted;
 }
 
 uint64_t kiln_enter_float_mode(void) {

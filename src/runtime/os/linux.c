@@ -25,6 +25,7 @@ enum {
   MONOTONIC_CLOCK = 1,
   ADVISE_HUGE_PAGES = 14,
   HARDWARE_CAPABILITIES = 16,
+  MORE_HARDWARE_CAPABILITIES = 26,
   BLOCK_SIGNALS = 0,
   SET_SIGNAL_MASK = 2,
   FUTEX_WAIT = 128,
@@ -71,7 +72,7 @@ uint64_t kiln_os_random(void) {
 }
 
 uint64_t kiln_os_capabilities(void) {
-  return getauxval(HARDWARE_CAPABILITIES);
+  return (uint32_t)getauxval(HARDWARE_CAPABILITIES) | getauxval(MORE_HARDWARE_CAPABILITIES) << 32;
 }
 
 #ifdef __x86_64__

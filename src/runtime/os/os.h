@@ -23,7 +23,7 @@ int64_t kiln_os_nanoseconds(void);
 // Differs in the child of a fork, and is never zero.
 int32_t kiln_os_process(void);
 uint64_t kiln_os_random(void);
-// The processor's features, where only the system can tell them.
+// The processor's features, where only the system can tell them: AT_HWCAP, and AT_HWCAP2 above it.
 uint64_t kiln_os_capabilities(void);
 // Asks that every thread may use a set of registers, by its number. Gives 0 if that is refused.
 int kiln_os_request_state(uint32_t number);

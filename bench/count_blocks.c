@@ -1,0 +1,78 @@
+// A QEMU plugin that counts how often each block of 64-bit Arm code runs:
+//
+//     qemu-aarch64 -plugin count_blocks.so,to=FILE PROGRAM
+//
+// Each line of the file has a block's address, its count and its instructions, in hexadecimal.
+// Counts are exact for a program with one busy thread.
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Version 1 of QEMU's interface, for which Debian has no header.
+struct translation;
+struct instruction;
+void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, void (*)(uint64_t, struct translation*));
+void qemu_plugin_register_vcpu_tb_exec_inline(struct translation*, int op, void* to, uint64_t add);
+void qemu_plugin_register_atexit_cb(uint64_t id, void (*)(uint64_t, void*), void* data);
+size_t qemu_plugin_tb_n_insns(const struct translation*);
+uint64_t qemu_plugin_tb_vaddr(const struct translation*);
+struct instruction* qemu_plugin_tb_get_insn(const struct translation*, size_t index);
+const void* qemu_plugin_insn_data(const struct instruction*);
+
+const int qemu_plugin_version = 1;
+
+enum { ADD_64_BITS = 0 };
+
+struct block {
+  struct block* next;
+  uint64_t address;
+  uint64_t count;
+  size_t length;
+  uint32_t words[];
+};
+
+// QEMU translates under a lock.
+static struct block* blocks;
+
+static void add_block(uint64_t id, struct translation* translation) {
+  (void)id;
+  const size_t length = qemu_plugin_tb_n_insns(translation);
+  struct block* block = malloc(sizeof(*block) + (length * sizeof(uint32_t)));
+  if (block == NULL) {
+    abort();
+  }
+  *block = (struct block){blocks, qemu_plugin_tb_vaddr(translation), 0, length};
+  for (size_t i = 0; i < length; ++i) {
+    memcpy(&block->words[i], qemu_plugin_insn_data(qemu_plugin_tb_get_insn(translation, i)),
+           sizeof(uint32_t));
+  }
+  blocks = block;
+  qemu_plugin_register_vcpu_tb_exec_inline(translation, ADD_64_BITS, &block->count, 1);
+}
+
+static void write_blocks(uint64_t id, void* file) {
+  (void)id;
+  for (const struct block* block = blocks; block != NULL; block = block->next) {
+    fprintf(file, "%" PRIx64 " %" PRIx64, block->address, block->count);
+    for (size_t i = 0; i < block->length; ++i) {
+      fprintf(file, " %" PRIx32, block->words[i]);
+    }
+    fputc('\n', file);
+  }
+  fclose(file);
+}
+
+int qemu_plugin_install(uint64_t id, const void* information, int count, char** arguments) {
+  (void)information;
+  FILE* file =
+      count == 1 && strncmp(arguments[0], "to=", 3) == 0 ? fopen(arguments[0] + 3, "w") : NULL;
+  if (file == NULL) {
+    fputs("count_blocks needs to=FILE, with a file that it can write\n", stderr);
+    return 1;
+  }
+  qemu_plugin_register_vcpu_tb_trans_cb(id, add_block);
+  qemu_plugin_register_atexit_cb(id, write_blocks, file);
+  return 0;
+}
