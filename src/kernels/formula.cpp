@@ -72,11 +72,16 @@ void Formula::leave_out_addend() {
   if (other.kind != Kind::Load) {
     return;
   }
-  const std::vector<Dim>& strides = expression_->loads[other.source].strides;
-  if (std::all_of(strides.begin(), strides.end() - 1, [](const Dim& step) { return step == 0; })) {
-    skipped_term_ = static_cast<int>(sum - terms.begin());
-    addend_ = other.source;
+  const plan::View& addend = expression_->loads[other.source];
+  for (int axis = 0; axis + 1 < addend.rank(); ++axis) {
+    // An addition from memory costs about what loading the start does, so it is not sought out.
+    const bool is_lone = frame_->target.has_lane_operands && addend.shape[axis] == 1;
+    if (addend.strides[axis] != 0 && !is_lone) {
+      return;
+    }
   }
+  skipped_term_ = static_cast<int>(sum - terms.begin());
+  addend_ = other.source;
 }
 
 Formula Formula::from(const Exprs& index) const {
@@ -211,7 +216,7 @@ size_t Sink::group_size() const {
   return can_group && (formula_.narrows() || has_latency) ? kGroup : 1;
 }
 
-void Sink::store_group(std::span<const Store> group) const {
+Expr Sink::evaluate_group(std::span<const Store> group) const {
   const int lanes = group[0].lanes.count;
   const auto joined_over_group = [&](FunctionRef<Expr(const Store&)> get) {
     Exprs vectors;
@@ -224,11 +229,14 @@ void Sink::store_group(std::span<const Store> group) const {
       group[0].anchor
           ? joined_over_group([&](const Store& each) { return splat(each.anchor, lanes); })
           : Expr{};
-  const Expr values =
-      formula_.evaluate(lanes * static_cast<int>(group.size()), anchor, [&](const auto& term) {
-        return joined_over_group(
-            [&](const Store& each) { return each.sink.formula_.load(term, {}, each.lanes); });
-      });
+  return formula_.evaluate(lanes * static_cast<int>(group.size()), anchor, [&](const auto& term) {
+    return joined_over_group(
+        [&](const Store& each) { return each.sink.formula_.load(term, {}, each.lanes); });
+  });
+}
+
+void Sink::store_group(std::span<const Store> group, Expr values) {
+  const int lanes = group[0].lanes.count;
   for (size_t i = 0; i < group.size(); ++i) {
     group[i].sink.output_.store({}, part(values, static_cast<int>(i) * lanes, lanes),
                                 group[i].lanes);
@@ -237,6 +245,9 @@ void Sink::store_group(std::span<const Store> group) const {
 
 void Sink::store(const Stores& stores) const {
   const size_t most = group_size();
+  // A store would make the next group load its constants again, which is free only from memory.
+  const bool stores_last = formula_.frame_->target.has_lane_operands;
+  std::vector<std::pair<std::span<const Store>, Expr>> waiting;
   for (std::span rest(stores); !rest.empty();) {
     const int lanes = rest[0].lanes.count;
     size_t count = 1;
@@ -244,8 +255,16 @@ void Sink::store(const Stores& stores) const {
       ++count;
     }
     count = std::bit_floor(count);
-    store_group(rest.first(count));
+    const std::span group = rest.first(count);
+    if (const Expr values = evaluate_group(group); stores_last) {
+      waiting.emplace_back(group, values);
+    } else {
+      store_group(group, values);
+    }
     rest = rest.subspan(count);
+  }
+  for (const auto& [group, values] : waiting) {
+    store_group(group, values);
   }
 }
 

@@ -81,7 +81,8 @@ class Sink {
                    FunctionRef<Stores(Expr row, const Exprs& values)> place_row) const;
 
  private:
-  void store_group(std::span<const Store> group) const;
+  Expr evaluate_group(std::span<const Store> group) const;
+  static void store_group(std::span<const Store> group, Expr values);
 
   Formula formula_;
   Tensor output_;

@@ -47,7 +47,8 @@ class LaneTile {
       Expr done = quotient(inner_.steps, group) * group;
       b_.loop(0, done, group, [&](Expr step) { multiply_group(joined(outer, {step}), group); });
       if (!done.constant() && group > 1) {
-        b_.loop(done, inner_.steps, 1, [&](Expr step) { multiply_group(joined(outer, {step}), 1); });
+        b_.loop(done, inner_.steps, 1,
+                [&](Expr step) { multiply_group(joined(outer, {step}), 1); });
       }
       for (int count = group / 2; count > 0; count /= 2) {
         if ((inner_.steps - done).constant() >= count) {
@@ -70,8 +71,8 @@ class LaneTile {
   void start_sums() {
     for (int64_t vector = 0; vector < vectors_; ++vector) {
       const bool has_start = vector < std::ssize(product_.starts) && product_.starts[vector];
-      const Expr start = has_start ? product_.starts[vector]
-                                   : b_.make({multiply_.types.sums, multiply_.lanes}, 0);
+      const Expr start =
+          has_start ? product_.starts[vector] : b_.make({multiply_.types.sums, multiply_.lanes}, 0);
       for (int half = 0; half < multiply_.rows(); ++half) {
         const Expr value = is_on_blocks_ ? halves(start, start, half) : start;
         for (auto& row : sums_) {
@@ -127,7 +128,8 @@ class LaneTile {
     Exprs operands;
     for (int64_t vector = batch.first; vector < end;) {
       // An instruction that widens reads either half of a register.
-      const bool takes_two = multiply_.widens() && vector + 1 < end && !product_.readable[vector + 1];
+      const bool takes_two =
+          multiply_.widens() && vector + 1 < end && !product_.readable[vector + 1];
       const int count = takes_two ? 2 : 1;
       const Expr place = offset(b, (inner_.b_stride * batch.step) + (vector * vector_bytes));
       const Expr loaded = load_decoded({dtype, count * size}, product_.b_encoding, place,

@@ -181,8 +181,7 @@ class NarrowProduct {
   Expr add_short_sums(Expr sums, Expr pairs) const {
     const Multiply words = frame_.target.multiply_for(DType::Int16);
     if (words.widens()) {
-      return sums +
-             b_.append(loops::Opcode::AddPairs, sums.type(), {convert(pairs, sums.dtype())});
+      return sums + b_.append(loops::Opcode::AddPairs, sums.type(), {convert(pairs, sums.dtype())});
     }
     return multiply_once(words, sums, pairs, b_.make(pairs.type(), 1));
   }

@@ -95,9 +95,9 @@ Target host_target() {
   Target target = x86_target(cpu, features);
 #else
   // LLVM reads /proc/cpuinfo, which is missing in a chroot and foreign under an emulator.
-  Target target = arm_target(cpu, {(getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0,
-                                   (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0,
-                                   (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0});
+  Target target = arm_target(
+      cpu, {(getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0, (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0,
+            (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0});
 #endif
   const int64_t level1 = sysconf(_SC_LEVEL1_DCACHE_SIZE);
   const int64_t level2 = sysconf(_SC_LEVEL2_CACHE_SIZE);

@@ -34,9 +34,11 @@ class ArmOperation : Operation {
       case Opcode::Pin:
         return pin();
       case Opcode::Dot:
-        return operands_[2].type.lanes == lanes() ? multiply_widening() : nullptr;
+        return operands_[2].type.lanes == lanes() ? multiply_widening() : dot();
       case Opcode::BlockDot:
         return multiply_blocks();
+      case Opcode::Store:
+        return store_four_bytes();
       case Opcode::Lookup:
         return lookup_bytes();
       default:
@@ -90,15 +92,23 @@ class ArmOperation : Operation {
   }
 
   Value* narrow() {
+    // The commonest zero point is cheaper to add at the end, by flipping the top bit.
+    const bool flips = instruction_.type.dtype == DType::Int8 && instruction_.immediate == INT8_MIN;
+    Value* bytes = saturate(is_signed_integer(instruction_.type.dtype) && !flips,
+                            flips ? 0 : instruction_.immediate);
+    return flips && bytes != nullptr ? b_.CreateXor(bytes, 0x80) : bytes;
+  }
+
+  /// The operand plus `offset`, as bytes.
+  Value* saturate(bool is_signed, int64_t offset) {
     const auto words = [&](int first) {
       return call("llvm.aarch64.neon.sqxtn.v4i16", {pick(in(0), first, 4)},
                   type_of({DType::Int16, 4}));
     };
     const auto bytes = [&](Value* low, Value* high) {
       Value* x = join({low, high});
-      Value* addend = llvm::ConstantInt::getSigned(x->getType(), instruction_.immediate);
-      return call(is_signed_integer(instruction_.type.dtype) ? "llvm.aarch64.neon.sqxtn.v8i8"
-                                                             : "llvm.aarch64.neon.sqxtun.v8i8",
+      Value* addend = llvm::ConstantInt::getSigned(x->getType(), offset);
+      return call(is_signed ? "llvm.aarch64.neon.sqxtn.v8i8" : "llvm.aarch64.neon.sqxtun.v8i8",
                   {b_.CreateBinaryIntrinsic(llvm::Intrinsic::sadd_sat, x, addend)},
                   type_of({DType::Int8, 8}));
     };
@@ -145,6 +155,13 @@ class ArmOperation : Operation {
     return b_.CreateAdd(in(0), b_.CreateMul(left, b_.CreateSExt(in(2), result_type())));
   }
 
+  /// Only the instruction's last operand can be a lane.
+  Value* dot() {
+    return instruction_.type.dtype == DType::Int32
+               ? call(target_.find_dot(DType::Int8)->intrinsic, {in(0), in(2), in(1)})
+               : nullptr;
+  }
+
   Value* multiply_blocks() {
     const Multiply* row = target_.find_multiply(weights_of(operands_[2].type.dtype));
     expect(row != nullptr && row->rows() > 1, "the target multiplies such blocks");
@@ -153,6 +170,23 @@ class ArmOperation : Operation {
                               : in(2)->getType();
     return call(row->intrinsic,
                 {in(0), b_.CreateBitCast(in(1), operand), b_.CreateBitCast(in(2), operand)});
+  }
+
+  /// LLVM would give each of four bytes a lane of 16 bits, and narrow them again to store them.
+  Value* store_four_bytes() {
+    const auto* part = llvm::dyn_cast<llvm::ShuffleVectorInst>(in(1));
+    int first = 0;
+    if (operands_.size() != 2 || in(1)->getType() != type_of({DType::Int8, 4}) || part == nullptr ||
+        !part->isExtractSubvectorMask(first) || first % 4 != 0) {
+      return nullptr;
+    }
+    Value* whole = part->getOperand(0);
+    const int bytes = llvm::cast<llvm::FixedVectorType>(whole->getType())->getNumElements();
+    if (bytes % 8 != 0) {
+      return nullptr;
+    }
+    Value* words = b_.CreateBitCast(whole, type_of({DType::Int32, bytes / 4}));
+    return b_.CreateAlignedStore(b_.CreateExtractElement(words, first / 4), in(0), llvm::Align(1));
   }
 
   /// An instruction looks in four registers, and keeps the lanes whose index is beyond them.

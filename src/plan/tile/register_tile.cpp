@@ -1,6 +1,7 @@
 #include "plan/tile/register_tile.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "support/integers.h"
@@ -27,7 +28,9 @@ double tile_cycles(const Product& product, const Multiply& multiply, const Targe
   auto loads = static_cast<double>(rows + vectors + (product.is_indexed ? 2 : 0));
   if (target.has_lane_operands && !product.is_indexed) {
     // A row is loaded a register at a time, and for blocks it is then shuffled.
-    loads = (bytes + (rows * multiply.left_bytes() * multiply.rows())) / target.vector_bytes;
+    const int64_t weight_loads = ceil_div(vectors * multiply.right_bytes(), target.vector_bytes);
+    const double row_loads = 1.0 * multiply.left_bytes() * multiply.rows() / target.vector_bytes;
+    loads = weight_loads + (rows * row_loads);
   }
   const bool is_panel_near =
       product.lines * product.line > rows && bytes * product.steps <= 0.6 * target.level1_bytes;
@@ -37,8 +40,12 @@ double tile_cycles(const Product& product, const Multiply& multiply, const Targe
   const double step =
       std::max({sums * multiply.cost.cycles, loading, multiply.cost.latency, fetch}) +
       (0.12 * ((2 * loading) + fetch + 2));
+  // Bytes that fill only part of a register take more instructions to narrow and to store.
+  constexpr std::array kCyclesForRest{0, 2, 1, 3};
+  const bool is_narrowed = target.has_lane_operands && !is_float(multiply.types.sums);
+  const double per_row = product.cycles_per_row + (is_narrowed ? kCyclesForRest[vectors % 4] : 0);
   return (step * product.steps) + kCyclesPerTile + (sums * (product.is_paired ? 1.25 : 1)) +
-         (product.cycles_per_row * rows);
+         (per_row * rows);
 }
 
 double product_cycles(const Product& product, const Multiply& multiply, const Target& target,

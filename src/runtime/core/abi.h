@@ -51,9 +51,9 @@ struct kiln_cpu_needs {
   uint32_t leaf7_ecx;
   uint32_t leaf7_edx;
   uint32_t leaf7_1_eax;
-  uint32_t saved_registers;   // XCR0
-  uint32_t granted_state;     // The number of a part of that which must be asked for, or zero.
-  uint32_t arm_capabilities;  // AT_HWCAP
+  uint32_t saved_registers;    // XCR0
+  uint32_t granted_state;      // The number of a part of that which must be asked for, or zero.
+  uint32_t arm_capabilities;   // AT_HWCAP
   uint32_t arm_capabilities2;  // AT_HWCAP2
   uint32_t unused;
 };
