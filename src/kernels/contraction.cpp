@@ -219,7 +219,7 @@ class Contraction {
         const Lanes& lanes = panel.vectors[vector];
         at.back() = b_.index(vector * lanes_);
         if (!lanes.active || lanes.active.constant()) {
-          stores.push_back({sink.from(at), lanes, values[vector]});
+          stores.push_back({sink.from(at), lanes, values[vector], vector > 0});
         } else {
           b_.when(lanes.active > 0, [&] { sink.store(at, lanes, values[vector]); });
         }

@@ -243,15 +243,45 @@ void Sink::store_group(std::span<const Store> group, Expr values) {
   }
 }
 
+Sink::Stores Sink::join_neighbours(const Stores& stores) {
+  constexpr size_t kMost = 4;
+  Stores joined;
+  for (std::span rest(stores); !rest.empty();) {
+    Store whole = rest[0];
+    size_t count = 1;
+    while (count < std::min(kMost, rest.size()) && rest[count].follows &&
+           !rest[count].lanes.active && rest[count].lanes.count == whole.lanes.count) {
+      ++count;
+    }
+    count = std::bit_floor(count);
+    if (whole.anchor) {
+      Exprs anchors;
+      for (const Store& each : rest.first(count)) {
+        anchors.push_back(splat(each.anchor, each.lanes.count));
+      }
+      whole.anchor = join(anchors);
+    }
+    whole.lanes.count *= static_cast<int>(count);
+    joined.push_back(std::move(whole));
+    rest = rest.subspan(count);
+  }
+  return joined;
+}
+
 void Sink::store(const Stores& stores) const {
+  const Target& target = formula_.frame_->target;
+  const bool joins = target.has_lane_operands && formula_.narrows() && group_size() > 1;
+  const Stores& whole = joins ? join_neighbours(stores) : stores;
   const size_t most = group_size();
   // A store would make the next group load its constants again, which is free only from memory.
-  const bool stores_last = formula_.frame_->target.has_lane_operands;
+  const bool stores_last = target.has_lane_operands;
   std::vector<std::pair<std::span<const Store>, Expr>> waiting;
-  for (std::span rest(stores); !rest.empty();) {
+  for (std::span rest(whole); !rest.empty();) {
     const int lanes = rest[0].lanes.count;
     size_t count = 1;
-    while (lanes >= 4 && count < std::min(most, rest.size()) && rest[count].lanes.count == lanes) {
+    // A group fills at most a register with bytes.
+    const size_t room = joins ? std::max(target.vector_bytes / lanes, 1) : most;
+    while (lanes >= 4 && count < std::min(room, rest.size()) && rest[count].lanes.count == lanes) {
       ++count;
     }
     count = std::bit_floor(count);

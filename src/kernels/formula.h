@@ -81,6 +81,8 @@ class Sink {
                    FunctionRef<Stores(Expr row, const Exprs& values)> place_row) const;
 
  private:
+  /// Makes one of each two or four neighbours, so that bytes are loaded and stored by the register.
+  static Stores join_neighbours(const Stores& stores);
   Expr evaluate_group(std::span<const Store> group) const;
   static void store_group(std::span<const Store> group, Expr values);
 
@@ -92,6 +94,8 @@ struct Sink::Store {
   Sink sink;
   Lanes lanes;
   Expr anchor;
+  /// Whether it continues the one before it, along the last axis.
+  bool follows = false;
 };
 
 }  // namespace kiln::kernels

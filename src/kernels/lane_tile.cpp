@@ -17,9 +17,7 @@ namespace {
 
 /// The first or the second halves of two registers, as one.
 Expr halves(Expr first, Expr second, int half) {
-  const Expr zipped = first.builder->append(
-      loops::Opcode::Zip, {DType::Int64, 2 * bitcast(first, DType::Int64).lanes()},
-      {bitcast(first, DType::Int64), bitcast(second, DType::Int64)});
+  const Expr zipped = zip(bitcast(first, DType::Int64), bitcast(second, DType::Int64));
   return bitcast(part(zipped, 2 * half, 2), first.dtype());
 }
 

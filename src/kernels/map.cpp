@@ -196,7 +196,7 @@ void generate_map(Frame& frame, const plan::Kernel& kernel) {
       b.loop(begin, whole_end, step, [&](Expr column) {
         Sink::Stores stores;
         for (int64_t i = 0; i < step; i += lanes) {
-          stores.push_back({line.from(at(column + i)), {lanes}});
+          stores.push_back({line.from(at(column + i)), {lanes}, {}, i > 0});
         }
         line.store(stores);
       });

@@ -2,9 +2,11 @@
 // vector of channels. Each input pixel is loaded once, for all the outputs that it reaches.
 //
 // Bytes are multiplied by dots along the line. A register holds the latest few pixels of each
-// channel as a ring, so a new pixel takes one instruction, and the filter turns to match.
+// channel as a ring, so a new pixel takes one instruction, and the filter turns to match. A target
+// that zips runs its dots down the columns instead, through four lines at a time.
 
 #include <map>
+#include <utility>
 
 #include "kernels/arithmetic.h"
 #include "kernels/formula.h"
@@ -108,16 +110,25 @@ class WindowKernel {
     });
   }
 
+  /// A line of the window is unrolled, unless its weights would not fit in registers.
+  int64_t count_unrolled_taps(bool is_zipped) const {
+    const int64_t taps = window_.back().size;
+    if (kernel_.tiling.vectors == 1) {
+      return taps <= frame_.target.vector_registers / 2 ? taps : kernel_.tiling.multiply.depth;
+    }
+    return ceil_div(taps, ceil_div(taps, is_zipped ? 5 : 10));
+  }
+
   std::vector<Exprs> tile(const Tensor& image, Expr channel, const Lanes& lanes, int pixels,
                           Expr start) {
-    // A line of the window is unrolled, unless its weights would not fit in registers.
     const WindowAxis& last = window_.back();
-    const bool is_unrolled = last.size <= frame_.target.vector_registers / 2;
-    const int64_t unrolled = is_unrolled ? last.size : kernel_.tiling.multiply.depth;
+    const plan::Tiling& tiling = kernel_.tiling;
+    const bool is_zipped = tiling.is_packed && frame_.target.zips;
+    const int64_t unrolled = count_unrolled_taps(is_zipped);
+    const int64_t lines = is_zipped ? tiling.multiply.depth : tiling.lines_at_once;
     Exprs looped;
     for (const WindowAxis& axis : window_) {
-      looped.push_back(b_.index(&axis == &last ? last.size / unrolled
-                                               : axis.size / kernel_.tiling.lines_at_once));
+      looped.push_back(b_.index(axis.size / (&axis == &last ? unrolled : lines)));
     }
 
     const Array identity = identity_of(pool_ != nullptr ? pool_->combiner : Combiner::Sum, dtype_);
@@ -125,20 +136,28 @@ class WindowKernel {
     for (loops::Variable& sum : sums) {
       sum = b_.variable(start ? start : make_constant(b_, identity, lanes.count));
     }
-    const auto add_taps = [&](const Exprs& taps, int64_t count) {
-      if (kernel_.tiling.is_packed) {
+    const auto add_taps = [&](const Exprs& taps, int64_t height, int64_t count) {
+      if (is_zipped) {
+        add_zipped(sums, image, taps, channel, lanes, height, count);
+      } else if (tiling.is_packed) {
         add_dots(sums, start_lines(image, taps, channel, count), count);
       } else {
         add_products(sums, line_at(image, taps), load_weights(taps, channel, lanes, count), count,
                      lanes);
       }
     };
-    frame_.for_each_index(std::span(looped).first(looped.size() - 1), [&](const Exprs& outer) {
-      b_.loop(looped.back(), [&](Expr i) { add_taps(joined(outer, {i * unrolled}), unrolled); });
+    const auto add_lines = [&](const Exprs& outer, int64_t height) {
+      b_.loop(looped.back(),
+              [&](Expr i) { add_taps(joined(outer, {i * unrolled}), height, unrolled); });
       if (const int64_t rest = last.size % unrolled; rest > 0) {
-        add_taps(joined(outer, {b_.index(last.size - rest)}), rest);
+        add_taps(joined(outer, {b_.index(last.size - rest)}), height, rest);
       }
-    });
+    };
+    frame_.for_each_index(std::span(looped).first(looped.size() - 1),
+                          [&](const Exprs& outer) { add_lines(outer, lines); });
+    if (const int64_t rest = window_[0].size % lines; rest > 0) {
+      add_lines({looped[0]}, rest);
+    }
     std::vector<Exprs> result;
     result.reserve(sums.size());
     for (const loops::Variable& sum : sums) {
@@ -184,6 +203,48 @@ class WindowKernel {
         const Expr sum = sums[pixel].get();
         sums[pixel].set(pool_ != nullptr ? combine(pool_->combiner, sum, value)
                                          : multiply_once(multiply, sum, value, weights[tap]));
+      }
+    }
+  }
+
+  /// Adds `count` columns of `height` lines. `taps` numbers the group of lines and the first
+  /// column.
+  void add_zipped(const Sums& sums, const Tensor& image, const Exprs& taps, Expr channel,
+                  const Lanes& lanes, int64_t height, int64_t count) const {
+    const Multiply& multiply = kernel_.tiling.multiply;
+    const int64_t groups = ceil_div(window_[0].size, multiply.depth);
+    const Expr column_of_filter = (quotient(channel, lanes.count) * window_[1].size) + taps[1];
+    const loops::Type dots{multiply.types.right, lanes.count * multiply.depth};
+    const Expr first = offset(filter_.base, ((column_of_filter * groups) + taps[0]) * dots.lanes);
+    Exprs weights;
+    for (int64_t tap = 0; tap < count; ++tap) {
+      weights.push_back(b_.load(dots, offset(first, tap * groups * dots.lanes)));
+    }
+    std::vector<Tensor> lines;
+    for (int64_t line = 0; line < height; ++line) {
+      lines.push_back(line_at(image, {(taps[0] * multiply.depth) + line, taps[1]}));
+    }
+    const auto load_pixels = [&](int64_t column) {
+      Exprs pixels;
+      for (const Tensor& line : lines) {
+        pixels.push_back(load_column(line, column, lanes));
+      }
+      // The filter is zero beyond its last line, so any bytes will do there.
+      pixels.resize(multiply.depth, pixels.back());
+      return pixels;
+    };
+    // Loads run one column ahead. Without the pins, LLVM would put them all first, and spill.
+    const auto readers = find_readers(std::ssize(sums), count);
+    Exprs ahead = load_pixels(0);
+    for (const auto& [column, uses] : readers) {
+      const auto next = readers.upper_bound(column);
+      const Exprs pixels =
+          std::exchange(ahead, next != readers.end() ? load_pixels(next->first) : Exprs());
+      const Expr upper = bitcast(zip(pixels[0], pixels[1]), DType::Int16);
+      const Expr lower = height > 2 ? bitcast(zip(pixels[2], pixels[3]), DType::Int16) : upper;
+      const Expr stacked = zip(upper, lower);
+      for (const auto& [pixel, tap] : uses) {
+        sums[pixel].set(pin(multiply_once(multiply, sums[pixel].get(), stacked, weights[tap])));
       }
     }
   }

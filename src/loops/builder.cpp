@@ -288,6 +288,10 @@ Expr add_pairs(Expr first, Expr second) {
   return first.builder->append(Opcode::AddPairs, first.type(), {join({first, second})});
 }
 
+Expr zip(Expr first, Expr second) {
+  return first.builder->append(Opcode::Zip, {first.dtype(), 2 * first.lanes()}, {first, second});
+}
+
 Expr pin(Expr vector) {
   return vector.builder->append(Opcode::Pin, vector.type(), {vector});
 }

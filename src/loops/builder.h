@@ -149,6 +149,8 @@ Expr part(Expr vector, int first, int lanes);
 Expr join(const Exprs& vectors);
 /// The sums of neighbouring lanes of `first`, and then of `second`.
 Expr add_pairs(Expr first, Expr second);
+/// The lanes of both, in turn.
+Expr zip(Expr first, Expr second);
 /// Keeps a hot loop in the order in which it was written, which is one that fits the registers.
 Expr pin(Expr vector);
 Expr offset(Expr pointer, const Operand& bytes);

@@ -94,7 +94,7 @@ enum class Opcode : uint8_t {
   Pin,
   /// (sums, a, b): adds to each lane of the sums the products of the lanes of a and b that lie in
   /// it. The types are those of one of the target's multiply instructions, with UInt16 for
-  /// bfloat16. If that instruction widens, there may be any number of lanes.
+  /// bfloat16. On Arm there may be several registers of sums, or part of one if it widens.
   Dot,
   /// (sums, a, b): each half of a is a row, and each half of b a column. Adds their four dots to
   /// the sums, which are in row-major order.

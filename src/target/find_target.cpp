@@ -79,6 +79,7 @@ Target arm_target(const std::string& tuning, const std::array<bool, 3>& availabl
   target.vector_registers = 32;
   target.converts_halves = true;
   target.has_lane_operands = true;
+  target.zips = true;
   for (size_t level = 0; level < kArmLevels.size() && available[level]; ++level) {
     target.features.push_back(kArmLevels[level]);
   }

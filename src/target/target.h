@@ -32,6 +32,8 @@ struct Target {
   bool has_lane_operands = false;
   /// Whether the Weave of loops/ir.h is one instruction.
   bool weaves = false;
+  /// Whether each register of a Zip is one instruction.
+  bool zips = false;
   /// Whether it has the Fraction and Reciprocal of loops/ir.h.
   bool has_estimates = false;
   /// Whether it has the FromFloat16 of loops/ir.h.

@@ -138,7 +138,11 @@ class ArmOperation : Operation {
       Value* held = b_.CreateInsertElement(vector, in(0), uint64_t{0});
       return b_.CreateExtractElement(opaque(held, "=w,0"), uint64_t{0});
     }
-    return bytes == 8 || bytes == 16 ? opaque(in(0), "=w,0") : nullptr;
+    if (bytes % 8 != 0) {
+      return nullptr;
+    }
+    const int width = std::min(lanes(), 16 * lanes() / bytes);
+    return in_parts(width, [&](int first) { return opaque(pick(in(0), first, width), "=w,0"); });
   }
 
   Value* multiply_widening() {
@@ -157,9 +161,17 @@ class ArmOperation : Operation {
 
   /// Only the instruction's last operand can be a lane.
   Value* dot() {
-    return instruction_.type.dtype == DType::Int32
-               ? call(target_.find_dot(DType::Int8)->intrinsic, {in(0), in(2), in(1)})
-               : nullptr;
+    if (instruction_.type.dtype != DType::Int32) {
+      return nullptr;
+    }
+    const Multiply& row = *target_.find_dot(DType::Int8);
+    return in_parts(row.lanes, [&](int first) {
+      const auto bytes = [&](size_t operand) {
+        return pick(in(operand), int64_t{first} * row.depth, row.lanes * row.depth);
+      };
+      Value* sum = pick(in(0), first, row.lanes);
+      return call(row.intrinsic, {sum, bytes(2), bytes(1)}, sum->getType());
+    });
   }
 
   Value* multiply_blocks() {

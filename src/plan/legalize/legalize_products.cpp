@@ -19,6 +19,14 @@ bool has_lone_channels(const Node& node) {
   return conv != nullptr && conv->groups > 1 && node.inputs[1].dim(-2) == 1;
 }
 
+/// A depthwise layer must first make dots of its pixels, by weaving those of a line or by zipping
+/// several lines, and pad its filter to them.
+bool suits_dots(const Window& window, const Options& options) {
+  const bool can_weave = options.target.weaves && window.back().size > 1;
+  const bool can_zip = options.target.zips && window.size() == 2 && window[0].size > 1;
+  return (can_weave || can_zip) && !options.favours_size;
+}
+
 int64_t zero_point(Value value) {
   return value.type().quantization->zero_points.at(0);
 }
@@ -163,9 +171,7 @@ const Multiply* find_byte_dot(const Node& node, const Options& options) {
     return &options.target.narrow_multiply();
   }
   const Value weights = node.inputs[1];
-  // A depthwise layer must first weave the pixels of a line into dots, and pad its filter to them.
-  const bool suits = !has_lone_channels(node) || (options.target.weaves && !options.favours_size &&
-                                                  node.as<op::Conv>()->window.back().size > 1);
+  const bool suits = !has_lone_channels(node) || suits_dots(node.as<op::Conv>()->window, options);
   return suits && zero_point(weights) == (weights.dtype() == DType::Int8 ? 0 : 128)
              ? options.target.find_multiply(DType::Int8)
              : nullptr;

@@ -27,6 +27,25 @@ void pack_filter(Kernel& kernel, Plan& plan, int64_t taps, int64_t line) {
   kernel.tiling.is_packed = true;
 }
 
+/// Each column of the filter becomes dots instead, and each two vectors of channels a panel.
+void pack_filter_by_columns(Kernel& kernel, Plan& plan, const Window& window) {
+  const Multiply& multiply = kernel.tiling.multiply;
+  const View& filter = kernel.inputs[1];
+  const int64_t channels = filter.shape.back().value();
+  const int64_t height = window[0].size;
+  const int64_t width = window[1].size;
+  const std::byte* from = plan.buffers[filter.buffer].content.data() + filter.offset.value();
+  Array turned(filter.dtype, {width, height, channels});
+  for (int64_t tap = 0; tap < height * width; ++tap) {
+    std::copy_n(from + (tap * channels), channels,
+                turned.data() + (((tap % width * height) + (tap / width)) * channels));
+  }
+  const int64_t panel = int64_t{kernel.tiling.vectors} * multiply.lanes;
+  kernel.inputs[1] = plan.add_weights(pack_weights(
+      turned, {0}, {width, height, multiply.depth, channels, channels, 1, panel, panel}));
+  kernel.tiling.is_packed = true;
+}
+
 }  // namespace
 
 int64_t tile_window(Kernel& kernel, Plan& plan, const Options& options) {
@@ -38,8 +57,10 @@ int64_t tile_window(Kernel& kernel, Plan& plan, const Options& options) {
   }
   // As many pixels as the registers hold beside a line of the filter, in tiles of even width.
   const Dim& width = kernel.outputs[0].shape.end()[-2];
-  const bool widens = conv != nullptr && kernel.inputs[1].dtype == DType::Int16;
-  const int64_t most = options.target.vector_registers >= 32 && !widens ? 14 : 8;
+  const DType filter = conv != nullptr ? kernel.inputs[1].dtype : DType::Float32;
+  // Bytes that are widened or zipped come by the half register, which makes two of sums.
+  const bool is_doubled = filter == DType::Int16 || (filter == DType::Int8 && options.target.zips);
+  const int64_t most = options.target.vector_registers >= 32 && !is_doubled ? 14 : 8;
   const int64_t even = width.is_constant() && width != 0
                            ? ceil_div(width.value(), ceil_div(width.value(), most))
                            : most / 2;
@@ -50,11 +71,13 @@ int64_t tile_window(Kernel& kernel, Plan& plan, const Options& options) {
   int64_t lines = options.target.vector_bytes >= kCacheLine ? 2 : 1;
   lines = options.favours_size ? ceil_div(height, 2 * ceil_div(height, 16)) : lines;
   kernel.tiling.block = options.choices.block.value_or(window.size() > 1 ? lines : 1);
-  if (widens) {
-    kernel.tiling.multiply = options.target.multiply_for(DType::Int16);
+  if (is_doubled) {
+    kernel.tiling.multiply = *options.target.find_dot(filter);
     kernel.tiling.vectors = 2;
-  }
-  if (conv != nullptr && kernel.inputs[1].dtype == DType::Int8) {
+    if (filter == DType::Int8) {
+      pack_filter_by_columns(kernel, plan, window);
+    }
+  } else if (filter == DType::Int8) {
     kernel.tiling.multiply = *options.target.find_dot(DType::Int8);
     pack_filter(kernel, plan, taps, window.back().size);
     // Each pixel of a line waits for the one before it. Registers hold every turn of three dots.
