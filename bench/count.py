@@ -2,12 +2,14 @@
 
 import argparse
 import os
+import re
 import shlex
 import subprocess
 import tempfile
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from arm_trace import Loop, Trace
 from timing import print_row, print_titles
@@ -15,29 +17,45 @@ from timing import print_row, print_titles
 BENCH = Path(__file__).resolve().parent
 BUILD = BENCH.parent / "build"
 
-# What QEMU emulates for each processor. It knows no Neoverse V2, whose code here uses no SVE.
-EMULATED = {
-    "cortex-a53": "cortex-a53",
-    "cortex-a76": "cortex-a76",
-    "neoverse-v2": "max,sve=off,sme=off",
-}
-# The products that each instruction sums, on whole registers.
-PRODUCTS = {"fmla": 4, "smlal": 4, "smlal2": 4, "sdot": 16, "udot": 16, "bfmmla": 16, "smmla": 32}
 
-Engine = Callable[[Path, str, list[str], int], None]
+class Processor(NamedTuple):
+    name: str
+    emulated: str
+    # Arm's number for it, by which LiteRT chooses its kernels.
+    part: int
+    # For llvm-mca.
+    modelled: str
+
+
+# QEMU knows no Neoverse V2. LLVM would model a Cortex-A76 as an A57, and the N1 is its twin.
+PROCESSORS = [
+    Processor("cortex-a53", "cortex-a53", 0xD03, "cortex-a53"),
+    Processor("cortex-a76", "cortex-a76", 0xD0B, "neoverse-n1"),
+    Processor("neoverse-v2", "max,sve=off,sme=off", 0xD4F, "neoverse-v2"),
+]
+# The products that an instruction adds to each lane of its result.
+DEPTHS = {"fmla": 1, "smlal": 1, "smull": 1, "sdot": 4, "udot": 4, "bfmmla": 4, "smmla": 8}
+
+Engine = Callable[[Path, Processor, list[str], int], None]
 
 
 def tensorkiln(kiln: Path, options: list[str]) -> Engine:
-    def run(model: Path, cpu: str, emulator: list[str], runs: int) -> None:
+    def run(model: Path, cpu: Processor, emulator: list[str], runs: int) -> None:
         command = [str(kiln), "bench", str(model), "--threads", "1", "--runs", str(runs), *options]
-        command += ["--target", cpu, "--runner", " ".join(emulator)]
+        command += ["--target", cpu.name, "--runner", " ".join(emulator)]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
     return run
 
 
-def litert(model: Path, _cpu: str, emulator: list[str], runs: int) -> None:
+def litert(model: Path, cpu: Processor, emulator: list[str], runs: int) -> None:
     sysroot = BUILD / "litert-arm"
+    # QEMU looks for files here first. LiteRT would crash on the description of an x86 processor.
+    core = f"Features : fp asimd\nCPU implementer : 0x41\nCPU part : {cpu.part:#x}\n"
+    core += "CPU architecture : 8\nCPU variant : 0x0\nCPU revision : 0\n"
+    cores = (f"processor : {number}\n{core}\n" for number in range(os.cpu_count() or 1))
+    (sysroot / "proc").mkdir(exist_ok=True)
+    (sysroot / "proc/cpuinfo").write_text("".join(cores))
     command = [*emulator, "-L", str(sysroot), str(sysroot / "usr/bin/python3.11"), "-B"]
     command += [str(BENCH / "count_litert.py"), str(model), str(runs + 1)]
     # Both processes must start in the same way.
@@ -48,24 +66,25 @@ def litert(model: Path, _cpu: str, emulator: list[str], runs: int) -> None:
         raise SystemExit(f"LiteRT failed on {model}:\n{result.stderr}")
 
 
-def trace_one_run(engine: Engine, model: Path, cpu: str) -> Trace:
+def trace_one_run(engine: Engine, model: Path, cpu: Processor) -> Trace:
     """What a process does for one more run, so loading and the first run do not count."""
     traces = []
     with tempfile.TemporaryDirectory() as folder:
         blocks = Path(folder) / "blocks"
         plugin = f"{BUILD / 'count_blocks.so'},to={blocks}"
         for runs in (2, 1):
-            engine(model, cpu, ["qemu-aarch64", "-cpu", EMULATED[cpu], "-plugin", plugin], runs)
+            engine(model, cpu, ["qemu-aarch64", "-cpu", cpu.emulated, "-plugin", plugin], runs)
             traces.append(Trace(blocks))
     traces[0].leave_out(traces[1])
     return traces[0]
 
 
-def describe(loop: Loop, cpu: str, total: int) -> list[str]:
+def describe(loop: Loop, cpu: Processor, total: int) -> list[str]:
     lines = loop.disassemble()
     mnemonics = Counter(line.split()[0] for line in lines)
-    products = sum(PRODUCTS.get(name, 0) * count for name, count in mnemonics.items())
-    cycles = loop.cycles(cpu)
+    results = re.findall(r"^([a-z]+)2?\s+v\d+\.(\d+)", "\n".join(lines), re.MULTILINE)
+    products = sum(DEPTHS.get(name, 0) * int(lanes) for name, lanes in results)
+    cycles = loop.cycles(cpu.modelled)
     return [
         f"{loop.total / total:.1%}",
         str(len(lines)),
@@ -78,7 +97,8 @@ def describe(loop: Loop, cpu: str, total: int) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", type=Path)
-    parser.add_argument("--cpu", action="append", choices=EMULATED, help="default: all")
+    processors = {cpu.name: cpu for cpu in PROCESSORS}
+    parser.add_argument("--cpu", action="append", choices=processors, help="default: all")
     parser.add_argument("--litert", action="store_true", help="count LiteRT's instructions too")
     parser.add_argument("--baseline", type=Path, help="another kiln program to count")
     parser.add_argument("--options", default="", help="for kiln, as in --options=--exact")
@@ -96,12 +116,12 @@ def main() -> None:
     loops = []
     for model in arguments.models:
         name = model.resolve().parent.name if model.stem == "model" else model.stem
-        for cpu in arguments.cpu or EMULATED:
+        for cpu in (processors[chosen] for chosen in arguments.cpu or processors):
             traces = {title: trace_one_run(run, model, cpu) for title, run in engines.items()}
-            print_row([name, cpu, *(f"{trace.total() / 1e6:.3f}" for trace in traces.values())])
+            print_row([name, cpu.name, *(f"{trace.total() / 1e6:.3f}" for trace in traces.values())])
             for title, trace in traces.items():
                 for loop in trace.hottest_loops()[: arguments.loops]:
-                    loops.append([name, cpu, title, *describe(loop, cpu, trace.total())])
+                    loops.append([name, cpu.name, title, *describe(loop, cpu, trace.total())])
     if loops:
         print("\nThe hottest loops. Cycles are llvm-mca's estimate for a turn, not a time.\n")
         titles = ["Share of the count", "Instructions", "Mostly", "Cycles", "Products a cycle"]

@@ -22,12 +22,10 @@ constexpr int kLargestSquare = 16;
 /// Each round is a perfect shuffle of all the elements.
 Exprs turn_square(Exprs vectors) {
   const int edge = vectors[0].lanes();
-  const loops::Type both{vectors[0].dtype(), 2 * edge};
   for (int done = 1; done < edge; done *= 2) {
     Exprs shuffled;
     for (int i = 0; i < edge / 2; ++i) {
-      const Expr zipped = vectors[i].builder->append(loops::Opcode::Zip, both,
-                                                     {vectors[i], vectors[i + (edge / 2)]});
+      const Expr zipped = zip(vectors[i], vectors[i + (edge / 2)]);
       shuffled.insert(shuffled.end(), {pin(part(zipped, 0, edge)), pin(part(zipped, edge, edge))});
     }
     vectors = std::move(shuffled);
