@@ -57,7 +57,7 @@ CONFINED = ("llvm/", "llvm-c/", "lld/", "google/protobuf/", "flatbuffers/", "tfl
 MAY_NAME_INSTRUCTION_SETS = ("target/", "emit/", "runtime/")
 INSTRUCTION_SET = re.compile(
     r"\bArchitecture\b|\bkLinuxOn|__(x86_64|aarch64)__|\basm\b"
-    r'|"(sse|avx|amx|fma|neon|dotprod)[a-z0-9.-]*"'
+    r'|"(sse|avx|amx|fma|neon|dotprod|i8mm|bf16)[a-z0-9.-]*"'
 )
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 

@@ -10,9 +10,11 @@ import tensorflow as tf
 import tensorkiln
 from checks import random
 
-MULTIPLIES = re.compile(r"(\{vex\}\s+)?v?(fmadd|pmaddwd|pdp)|fmla|sdot")
+MULTIPLIES = re.compile(r"(\{vex\}\s+)?v?(fmadd|pmaddwd|pdp)|fmla|sdot|smlal|smmla|bfmmla")
 SPILLS = re.compile(r"mm\d.*\(%rsp|\(%rsp.*mm\d|\bq\d+.*\[sp")
 COPIES = re.compile(r"vmov\w+\s+%.mm\d+, %.mm\d+$")
+# On Arm a factor is a lane of a register, and needs no instruction to repeat it.
+ARM_COPIES = re.compile(r"mov\s+v\d|dup\s+v\d+\.(4s|8h)|ld1r")
 JUMP = re.compile(r"(?:j\w+|b\.\w+|cbnz\s+\w+,)\s+0x([0-9a-f]+)")
 
 
@@ -56,7 +58,10 @@ def network(request, tmp_path_factory):
 
 @pytest.mark.parametrize(
     "target",
-    ["x86-64-v3", "znver3", "alderlake", "x86-64-v4", "cascadelake", "aarch64+dotprod"],
+    [
+        *("x86-64-v3", "znver3", "alderlake", "x86-64-v4", "cascadelake"),
+        *("aarch64", "aarch64+dotprod", "aarch64+i8mm", "cortex-a53", "cortex-a76", "neoverse-v2"),
+    ],
 )
 def test_products_keep_their_sums_in_registers(tmp_path, network, target):
     library = tmp_path / "libmodel.so"
@@ -69,3 +74,15 @@ def test_products_keep_their_sums_in_registers(tmp_path, network, target):
     assert len(hot) >= 5
     for loop in hot:
         assert not [text for text in loop if SPILLS.search(text) or COPIES.match(text)], loop
+        # A loop that stores is one over shallow tiles, whose sums start as copies of the bias.
+        if not any(text.startswith("st") for text in loop):
+            assert not list(filter(ARM_COPIES.match, loop)), loop
+
+
+def test_arm_rounds_and_narrows_in_one_step_each(tmp_path, network):
+    library = tmp_path / "libmodel.so"
+    tensorkiln.compile(network, library, target="aarch64+dotprod")
+    code = subprocess.check_output(["llvm-objdump-19", "-d", library], text=True)
+    found = set(re.findall(r"\t(\w+)\tv\d+\.", code))
+    assert {"fcvtns", "sqxtn", "sqxtn2"} <= found if "sdot" in found else "fmax" in found
+    assert not found & {"frintx", "fcvtzs", "xtn"}

@@ -8,7 +8,7 @@ import pytest
 from checks import assert_close, random
 
 X86_LEVELS = "x86-64-v2,x86-64-v4,x86-64-v3"
-ARM_LEVELS = "aarch64,aarch64+dotprod"
+ARM_LEVELS = "aarch64,aarch64+i8mm,aarch64+dotprod"
 
 
 @pytest.mark.parametrize(
@@ -18,6 +18,7 @@ ARM_LEVELS = "aarch64,aarch64+dotprod"
         (X86_LEVELS, "qemu-x86_64 -cpu max,-avx512f"),
         (ARM_LEVELS, "qemu-aarch64 -cpu cortex-a53"),
         (ARM_LEVELS, "qemu-aarch64 -cpu cortex-a76"),
+        (ARM_LEVELS, "qemu-aarch64 -cpu max"),
     ],
 )
 def test_every_processor_matches_tflite(kiln_run, networks, targets, runner):

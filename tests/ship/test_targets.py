@@ -8,6 +8,7 @@ from checks import assert_close
 EMULATED = [
     ("aarch64", "qemu-aarch64 -cpu cortex-a53"),
     ("aarch64+dotprod", "qemu-aarch64 -cpu cortex-a76"),
+    ("aarch64+i8mm", "qemu-aarch64 -cpu max"),
     ("x86-64-v2", "qemu-x86_64 -cpu Nehalem"),
     ("x86-64-v3", "qemu-x86_64 -cpu max"),
 ]
@@ -36,6 +37,7 @@ def test_a_runner_keeps_state_and_gives_open_shapes(counter_model):
     ("target", "runner", "reason"),
     [
         ("cortex-a76", "qemu-aarch64 -cpu cortex-a53", "lacks instructions"),
+        ("aarch64+i8mm", "qemu-aarch64 -cpu cortex-a76", "lacks instructions"),
         ("x86-64-v3", "qemu-x86_64 -cpu Nehalem", "lacks instructions"),
         ("x86-64-v4", "qemu-x86_64 -cpu max", "lacks instructions"),
         ("host", "no-such-emulator", "cannot start 'no-such-emulator'"),
@@ -66,6 +68,8 @@ def innermost_loops(listing):
         ("aarch64", "float32", r"fmla\s+v\d+\.4s"),
         ("aarch64+dotprod", "qint8", r"sdot\s+v\d+\.4s"),
         ("neoverse-n1", "qint8", r"sdot\s+v\d+\.4s"),
+        ("cortex-a53", "qint8", r"smlal2?\s.*\.h\[\d\]"),
+        ("neoverse-v2", "qint8", r"smmla\s"),
         ("x86-64-v3", "float32", r"vfmadd\w+ps\s.*%ymm"),
         ("x86-64-v4", "float32", r"vfmadd\w+ps\s.*%zmm"),
         ("cascadelake", "qint8", r"vpdpbusd\s.*%zmm"),

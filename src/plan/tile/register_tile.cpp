@@ -65,8 +65,8 @@ double product_cycles(const Product& product, const Multiply& multiply, const Ta
 bool fits_registers(int rows, int vectors, const Multiply& multiply, const Target& target) {
   if (target.has_lane_operands) {
     // The sums, a register for each row, and a pair of weights. Cores that run in order need the
-    // next pair on its way, but hardly any of those multiplies blocks.
-    const int weights = multiply.rows() > 1 ? 2 : 4;
+    // next pair on its way, and LLVM then needs two to spare. Few of those cores multiply blocks.
+    const int weights = multiply.rows() > 1 ? 2 : 6;
     return (round_up(rows, multiply.rows()) * (vectors + 1)) + weights <= target.vector_registers;
   }
   // The sums, a row of weights, and one element of the other operand.

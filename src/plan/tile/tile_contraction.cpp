@@ -157,8 +157,9 @@ Options with_common_layout(const Kernel& viewed, Options options) {
   if (viewed.anchor->is<op::MatMul>() && !options.favours_size && options.choices.paired != 1 &&
       estimate(weights.bytes()) > largest_free &&
       estimate(weights.shape.back()) >= int64_t{8} * viewed.tiling.multiply.lanes) {
-    options.choices =
-        combined(options.choices, {.vectors = target.vector_registers >= 32 ? 3 : 2, .paired = 0});
+    // With lane operands, weights are loaded in pairs.
+    const int vectors = target.vector_registers < 32 ? 2 : 3 + (target.has_lane_operands ? 1 : 0);
+    options.choices = combined(options.choices, {.vectors = vectors, .paired = 0});
   }
   return options;
 }

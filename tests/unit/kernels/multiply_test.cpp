@@ -42,7 +42,8 @@ std::vector<Size> awkward_sizes(const Multiply& multiply) {
   const int64_t lanes = multiply.lanes;
   const int64_t step = multiply.depth;
   std::vector<Size> sizes;
-  for (const int64_t depth : {int64_t{1}, step + 1, (4 * step) - 1, 8 * step, (13 * step) + 1}) {
+  for (const int64_t depth :
+       {int64_t{1}, step + 1, (4 * step) - 1, 8 * step, (13 * step) + 1, 23 * step}) {
     for (const int64_t columns : {int64_t{1}, lanes - 1, lanes, lanes + 1, (3 * lanes) - 1}) {
       sizes.push_back({1 + (std::ssize(sizes) % 7), columns, depth});
     }
