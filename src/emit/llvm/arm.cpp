@@ -130,19 +130,27 @@ class ArmOperation : Operation {
     });
   }
 
+  /// Tiles of two heights begin alike. If LLVM merged those beginnings, it would part a lane from
+  /// the multiplications that take it.
+  Value* hold(Value* vector) {
+    auto* held = llvm::cast<llvm::CallInst>(opaque(vector, "=w,0"));
+    held->setCannotMerge();
+    return held;
+  }
+
   /// A scalar is pinned to a vector register too, where it can be a lane operand.
   Value* pin() {
     const int bytes = lanes() * size_of(instruction_.type.dtype);
     if (lanes() == 1 && bytes >= 2) {
       llvm::Type* vector = llvm::FixedVectorType::get(result_type(), 16 / bytes);
       Value* held = b_.CreateInsertElement(vector, in(0), uint64_t{0});
-      return b_.CreateExtractElement(opaque(held, "=w,0"), uint64_t{0});
+      return b_.CreateExtractElement(hold(held), uint64_t{0});
     }
     if (bytes % 8 != 0) {
       return nullptr;
     }
     const int width = std::min(lanes(), 16 * lanes() / bytes);
-    return in_parts(width, [&](int first) { return opaque(pick(in(0), first, width), "=w,0"); });
+    return in_parts(width, [&](int first) { return hold(pick(in(0), first, width)); });
   }
 
   Value* multiply_widening() {
