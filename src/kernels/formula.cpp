@@ -209,11 +209,12 @@ int Sink::best_lanes() const {
 
 size_t Sink::group_size() const {
   // Four vectors of sums narrow to one of bytes. With long vectors, nothing else gains from groups.
+  // A target with lane operands loads and stores registers in pairs.
   constexpr size_t kGroup = 4;
   const Target& target = formula_.frame_->target;
   const bool can_group = target.vector_bytes >= 16 && best_lanes() == target.vector_bytes / 4;
   const bool has_latency = formula_.cost() > kLongestUnrolled && target.vector_bytes < kCacheLine;
-  return can_group && (formula_.narrows() || has_latency) ? kGroup : 1;
+  return can_group && (formula_.narrows() || has_latency || target.has_lane_operands) ? kGroup : 1;
 }
 
 Expr Sink::evaluate_group(std::span<const Store> group) const {
@@ -279,8 +280,8 @@ void Sink::store(const Stores& stores) const {
   for (std::span rest(whole); !rest.empty();) {
     const int lanes = rest[0].lanes.count;
     size_t count = 1;
-    // A group fills at most a register with bytes.
-    const size_t room = joins ? std::max(target.vector_bytes / lanes, 1) : most;
+    // A vector of several registers counts as that many.
+    const size_t room = target.has_lane_operands ? most * (target.vector_bytes / 4) / lanes : most;
     while (lanes >= 4 && count < std::min(room, rest.size()) && rest[count].lanes.count == lanes) {
       ++count;
     }

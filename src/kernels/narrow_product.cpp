@@ -156,7 +156,16 @@ class NarrowProduct {
   void multiply_stretch(const Tensor& left, Expr start, const Exprs& zero_points,
                         Tile& tile) const {
     const int step = multiply_.depth > 1 ? 4 : 1;
+    // With lane operands a register holds several dots of a row. Other instructions there take
+    // several steps each, which a core that runs in order must be free to interleave.
+    const bool by_lanes = frame_.target.has_lane_operands && multiply_.depth == 4;
+    const auto in_order = [&](Expr x) {
+      return by_lanes || !frame_.target.has_lane_operands ? pin(x) : x;
+    };
+    const int held_steps = by_lanes ? static_cast<int>(std::gcd(stretch_ / step, lanes_)) : 1;
+    Exprs held(tile.size());
     for (int64_t k = 0; k < stretch_; k += step) {
+      const int lane = static_cast<int>(k / step % held_steps);
       const Expr number = quotient(start, per_word()) + (k / per_word());
       Exprs operands;
       for (int64_t vector = 0; vector < vectors(); ++vector) {
@@ -164,14 +173,18 @@ class NarrowProduct {
           fetch_for_next_task(0, vector, number);
         }
         const Expr weights = unpack(load(0, vector, number), static_cast<int>(k % per_word()));
-        operands.push_back(pin(zero_points.empty() ? weights : weights - zero_points[vector]));
+        operands.push_back(in_order(zero_points.empty() ? weights : weights - zero_points[vector]));
       }
       for (size_t row = 0; row < tile.size(); ++row) {
-        const Expr place = left.from({b_.index(row), start + k}).base;
-        const Expr element = splat(b_.load({sums_type_.dtype}, place), lanes_);
+        if (lane == 0) {
+          const Expr place = left.from({b_.index(row), start + k}).base;
+          held[row] = b_.load({sums_type_.dtype, held_steps}, place);
+          held[row] = by_lanes ? pin(held[row]) : held[row];
+        }
+        const Expr element = splat(extract(held[row], lane), lanes_);
         for (int64_t vector = 0; vector < vectors(); ++vector) {
           Expr& sum = tile[row][vector];
-          sum = pin(multiply_once(multiply_, sum, element, operands[vector]));
+          sum = in_order(multiply_once(multiply_, sum, element, operands[vector]));
         }
       }
     }

@@ -111,12 +111,12 @@ class WindowKernel {
   }
 
   /// A line of the window is unrolled, unless its weights would not fit in registers.
-  int64_t count_unrolled_taps(bool is_zipped) const {
+  int64_t count_unrolled_taps() const {
     const int64_t taps = window_.back().size;
     if (kernel_.tiling.vectors == 1) {
       return taps <= frame_.target.vector_registers / 2 ? taps : kernel_.tiling.multiply.depth;
     }
-    return ceil_div(taps, ceil_div(taps, is_zipped ? 5 : 10));
+    return ceil_div(taps, ceil_div(taps, kernel_.tiling.multiply.widens() ? 10 : 5));
   }
 
   std::vector<Exprs> tile(const Tensor& image, Expr channel, const Lanes& lanes, int pixels,
@@ -124,7 +124,7 @@ class WindowKernel {
     const WindowAxis& last = window_.back();
     const plan::Tiling& tiling = kernel_.tiling;
     const bool is_zipped = tiling.is_packed && frame_.target.zips;
-    const int64_t unrolled = count_unrolled_taps(is_zipped);
+    const int64_t unrolled = count_unrolled_taps();
     const int64_t lines = is_zipped ? tiling.multiply.depth : tiling.lines_at_once;
     Exprs looped;
     for (const WindowAxis& axis : window_) {

@@ -60,7 +60,10 @@ int64_t tile_window(Kernel& kernel, Plan& plan, const Options& options) {
   const DType filter = conv != nullptr ? kernel.inputs[1].dtype : DType::Float32;
   // Bytes that are widened or zipped come by the half register, which makes two of sums.
   const bool is_doubled = filter == DType::Int16 || (filter == DType::Int8 && options.target.zips);
-  const int64_t most = options.target.vector_registers >= 32 && !is_doubled ? 14 : 8;
+  // Such targets also load two registers of floats at once.
+  const bool is_float32 = kernel.anchor->types[0].dtype == DType::Float32;
+  kernel.tiling.vectors = is_doubled || (is_float32 && options.target.has_lane_operands) ? 2 : 1;
+  const int64_t most = options.target.vector_registers / kernel.tiling.vectors >= 32 ? 14 : 8;
   const int64_t even = width.is_constant() && width != 0
                            ? ceil_div(width.value(), ceil_div(width.value(), most))
                            : most / 2;
@@ -73,7 +76,6 @@ int64_t tile_window(Kernel& kernel, Plan& plan, const Options& options) {
   kernel.tiling.block = options.choices.block.value_or(window.size() > 1 ? lines : 1);
   if (is_doubled) {
     kernel.tiling.multiply = *options.target.find_dot(filter);
-    kernel.tiling.vectors = 2;
     if (filter == DType::Int8) {
       pack_filter_by_columns(kernel, plan, window);
     }
