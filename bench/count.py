@@ -118,7 +118,9 @@ def main() -> None:
         name = model.resolve().parent.name if model.stem == "model" else model.stem
         for cpu in (processors[chosen] for chosen in arguments.cpu or processors):
             traces = {title: trace_one_run(run, model, cpu) for title, run in engines.items()}
-            print_row([name, cpu.name, *(f"{trace.total() / 1e6:.3f}" for trace in traces.values())])
+            print_row(
+                [name, cpu.name, *(f"{trace.total() / 1e6:.3f}" for trace in traces.values())]
+            )
             for title, trace in traces.items():
                 for loop in trace.hottest_loops()[: arguments.loops]:
                     loops.append([name, cpu.name, title, *describe(loop, cpu, trace.total())])

@@ -74,7 +74,8 @@ void Formula::leave_out_addend() {
   }
   const plan::View& addend = expression_->loads[other.source];
   for (int axis = 0; axis + 1 < addend.rank(); ++axis) {
-    // An addition from memory costs about what loading the start does, so it is not sought out.
+    // A convolution's bias has a stride along its one group. Looking past that saves an instruction
+    // for each vector, unless the addition reads memory by itself.
     const bool is_lone = frame_->target.has_lane_operands && addend.shape[axis] == 1;
     if (addend.strides[axis] != 0 && !is_lone) {
       return;

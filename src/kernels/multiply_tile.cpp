@@ -110,6 +110,9 @@ Expr multiply_once(const Multiply& multiply, Expr sums, Expr left, Expr right) {
   if (multiply.depth == 1 && !multiply.widens()) {
     return multiply_add(left, right, sums);
   }
+  if (multiply.rows() > 1) {
+    right = part(right, 0, multiply.lanes * multiply.depth / multiply.rows());
+  }
   left = part(bitcast(left, storage_type(multiply.types.left)), 0, right.lanes());
   return sums.builder->append(multiply.rows() > 1 ? loops::Opcode::BlockDot : loops::Opcode::Dot,
                               sums.type(), {sums, left, right});

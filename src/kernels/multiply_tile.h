@@ -46,7 +46,7 @@ struct TileProduct {
 };
 
 /// One instruction. `left` is one step of a row in every lane, in the type of the sums. On
-/// blocks, the operands are those of a BlockDot.
+/// blocks it is as for a BlockDot, and only the first two columns of `right` count.
 Expr multiply_once(const Multiply& multiply, Expr sums, Expr left, Expr right);
 
 /// The inner loop of matrix products, convolutions and Winograd. Gives the sums by row and vector.

@@ -156,8 +156,8 @@ class NarrowProduct {
   void multiply_stretch(const Tensor& left, Expr start, const Exprs& zero_points,
                         Tile& tile) const {
     const int step = multiply_.depth > 1 ? 4 : 1;
-    // With lane operands a register holds several dots of a row. Other instructions there take
-    // several steps each, which a core that runs in order must be free to interleave.
+    // With lane operands a register holds several dots of a row. Without dots, such a core may
+    // well run in order, and LLVM must be free to interleave.
     const bool by_lanes = frame_.target.has_lane_operands && multiply_.depth == 4;
     const auto in_order = [&](Expr x) {
       return by_lanes || !frame_.target.has_lane_operands ? pin(x) : x;

@@ -45,7 +45,10 @@ def test_depthwise_layers(model, level):
         ((9, 7), 2, 1, 8),
         ((1, 23), 1, 1, 11),
     ]:
-        add_layer(model, model.input(2, 6, 11, channels, kind="qint8"), taps, None, stride, dilation)
+        add_layer(
+            model, model.input(2, 6, 11, channels, kind="qint8"), taps, None, stride, dilation
+        )
+    add_layer(model, model.input(1, 3, 8, 2, kind="qint8"), (3, 3))
     add_layer(model, model.input(1, 5, 4, 10, kind="quint8"), (3, 3))
     assert_bytes_agree(model, level)
 
@@ -55,6 +58,8 @@ def test_depthwise_layers(model, level):
 def test_convolutions(model, level, optimize):
     for taps, channels, outputs in [((1, 1), 45, 16), ((3, 3), 3, 23), ((3, 3), 16, 12)]:
         add_layer(model, model.input(1, 5, 7, channels, kind="qint8"), taps, outputs)
+    # Its pixels are folded.
+    add_layer(model, model.input(1, 3, 8, 3, kind="qint8"), (3, 3), 1)
     assert_bytes_agree(model, level, optimize=optimize)
 
 
@@ -64,7 +69,9 @@ def test_results_saturate_at_both_ends(model, dtype):
     lowest = int(np.iinfo(dtype).min)
     for zero_point, activation in [(0, "NONE"), (0, "RELU6"), (100, "NONE"), (255, "NONE")]:
         options = {"fusedActivationFunction": getattr(ACTIVATIONS, activation)}
-        add_layer(model, x, (1, 1), 28, out=Kind(dtype, x.kind.scale / 4, lowest + zero_point), **options)
+        add_layer(
+            model, x, (1, 1), 28, out=Kind(dtype, x.kind.scale / 4, lowest + zero_point), **options
+        )
     assert_bytes_agree(model, "aarch64+dotprod")
 
 

@@ -17,7 +17,8 @@ WAYS = [{"backend": "reference"}, {"backend": "c"}, {"threads": 2, "choices": {"
 if platform.machine() == "x86_64":
     WAYS += [{"target": name} for name in ("x86-64", "x86-64-v2", "x86-64-v3")]
     WAYS += [{"target": f"model:{name}"} for name in ("x86-64-v4", "alderlake", "cascadelake")]
-    WAYS += [{"target": name, "runner": ["qemu-aarch64"]} for name in ("aarch64", "cortex-a76")]
+    ARM = ("aarch64", "cortex-a76", "neoverse-v2")
+    WAYS += [{"target": name, "runner": ["qemu-aarch64"]} for name in ARM]
 every_way = pytest.mark.parametrize("way", WAYS, ids=lambda way: str(next(iter(way.values()))))
 
 

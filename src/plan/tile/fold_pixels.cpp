@@ -82,8 +82,8 @@ void fold_pixels(Kernel& kernel, Plan& plan, const Options& options) {
   const Multiply multiply = options.target.multiply_for(filter.dtype);
   const Shape& result = kernel.outputs[0].shape;
   const Dim& width = result.end()[-2];
-  if (multiply.depth == 1 || !width.is_constant() || kernel.outputs[0].size() == 0 ||
-      filter.size() == 0) {
+  if ((multiply.depth == 1 && !multiply.widens()) || !width.is_constant() ||
+      kernel.outputs[0].size() == 0 || filter.size() == 0) {
     return;
   }
   auto count =

@@ -60,7 +60,7 @@ int64_t tile_window(Kernel& kernel, Plan& plan, const Options& options) {
   const DType filter = conv != nullptr ? kernel.inputs[1].dtype : DType::Float32;
   // Bytes that are widened or zipped come by the half register, which makes two of sums.
   const bool is_doubled = filter == DType::Int16 || (filter == DType::Int8 && options.target.zips);
-  // Such targets also load two registers of floats at once.
+  // A target with lane operands loads two registers of floats at once.
   const bool is_float32 = kernel.anchor->types[0].dtype == DType::Float32;
   kernel.tiling.vectors = is_doubled || (is_float32 && options.target.has_lane_operands) ? 2 : 1;
   const int64_t most = options.target.vector_registers / kernel.tiling.vectors >= 32 ? 14 : 8;

@@ -200,6 +200,25 @@ TEST_P(MultiplyTest, AgreesWithAPlainLoop) {
   }
 }
 
+/// As the measuring of peaks uses it, with a whole vector of weights.
+TEST(MultiplyOnceTest, GivesTheInstructionOfEachRowOnVectors) {
+  for (const Multiply& multiply : multiply_instructions()) {
+    if (multiply.tile > 1 || multiply.example.empty()) {
+      continue;
+    }
+    loops::Module module{{{"once"}}};
+    loops::Builder b(module.functions[0]);
+    const Expr memory = b.parameter(loops::kPointer);
+    const Expr sums = b.load({multiply.types.sums, multiply.lanes}, memory);
+    const Expr weights =
+        b.load({kernels::storage_type(multiply.types.right), multiply.lanes * multiply.depth},
+               b.parameter(loops::kPointer));
+    b.store(memory, kernels::multiply_once(multiply, sums, sums, weights));
+    const std::string code = disassemble(module, find_target(std::string(multiply.example)));
+    EXPECT_NE(code.find(multiply.mnemonic), std::string::npos) << multiply.name;
+  }
+}
+
 std::string name_of_row(const testing::TestParamInfo<size_t>& row) {
   std::string name(multiply_instructions()[row.param].name);
   std::ranges::replace_if(name, [](char letter) { return std::isalnum(letter) == 0; }, '_');
