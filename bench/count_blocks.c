@@ -25,8 +25,8 @@ const int qemu_plugin_version = 1;
 
 enum { ADD_64_BITS = 0 };
 
-struct block {
-  struct block* next;
+struct Block {
+  struct Block* next;
   uint64_t address;
   uint64_t count;
   size_t length;
@@ -34,16 +34,16 @@ struct block {
 };
 
 // QEMU translates under a lock.
-static struct block* blocks;
+static struct Block* blocks;
 
 static void add_block(uint64_t id, struct translation* translation) {
   (void)id;
   const size_t length = qemu_plugin_tb_n_insns(translation);
-  struct block* block = malloc(sizeof(*block) + (length * sizeof(uint32_t)));
+  struct Block* block = malloc(sizeof(*block) + (length * sizeof(uint32_t)));
   if (block == NULL) {
     abort();
   }
-  *block = (struct block){blocks, qemu_plugin_tb_vaddr(translation), 0, length};
+  *block = (struct Block){blocks, qemu_plugin_tb_vaddr(translation), 0, length};
   for (size_t i = 0; i < length; ++i) {
     memcpy(&block->words[i], qemu_plugin_insn_data(qemu_plugin_tb_get_insn(translation, i)),
            sizeof(uint32_t));
@@ -54,7 +54,7 @@ static void add_block(uint64_t id, struct translation* translation) {
 
 static void write_blocks(uint64_t id, void* file) {
   (void)id;
-  for (const struct block* block = blocks; block != NULL; block = block->next) {
+  for (const struct Block* block = blocks; block != NULL; block = block->next) {
     fprintf(file, "%" PRIx64 " %" PRIx64, block->address, block->count);
     for (size_t i = 0; i < block->length; ++i) {
       fprintf(file, " %" PRIx32, block->words[i]);

@@ -221,6 +221,7 @@ class WindowKernel {
       weights.push_back(b_.load(dots, offset(first, tap * groups * dots.lanes)));
     }
     std::vector<Tensor> lines;
+    lines.reserve(height);
     for (int64_t line = 0; line < height; ++line) {
       lines.push_back(line_at(image, {(taps[0] * multiply.depth) + line, taps[1]}));
     }
