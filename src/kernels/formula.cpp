@@ -72,11 +72,17 @@ void Formula::leave_out_addend() {
   if (other.kind != Kind::Load) {
     return;
   }
-  const std::vector<Dim>& strides = expression_->loads[other.source].strides;
-  if (std::all_of(strides.begin(), strides.end() - 1, [](const Dim& step) { return step == 0; })) {
-    skipped_term_ = static_cast<int>(sum - terms.begin());
-    addend_ = other.source;
+  const plan::View& addend = expression_->loads[other.source];
+  for (int axis = 0; axis + 1 < addend.rank(); ++axis) {
+    // A convolution's bias has a stride along its one group. Looking past that saves an instruction
+    // for each vector, unless the addition reads memory by itself.
+    const bool is_lone = frame_->target.has_lane_operands && addend.shape[axis] == 1;
+    if (addend.strides[axis] != 0 && !is_lone) {
+      return;
+    }
   }
+  skipped_term_ = static_cast<int>(sum - terms.begin());
+  addend_ = other.source;
 }
 
 Formula Formula::from(const Exprs& index) const {
@@ -204,14 +210,15 @@ int Sink::best_lanes() const {
 
 size_t Sink::group_size() const {
   // Four vectors of sums narrow to one of bytes. With long vectors, nothing else gains from groups.
+  // A target with lane operands loads and stores registers in pairs.
   constexpr size_t kGroup = 4;
   const Target& target = formula_.frame_->target;
   const bool can_group = target.vector_bytes >= 16 && best_lanes() == target.vector_bytes / 4;
   const bool has_latency = formula_.cost() > kLongestUnrolled && target.vector_bytes < kCacheLine;
-  return can_group && (formula_.narrows() || has_latency) ? kGroup : 1;
+  return can_group && (formula_.narrows() || has_latency || target.has_lane_operands) ? kGroup : 1;
 }
 
-void Sink::store_group(std::span<const Store> group) const {
+Expr Sink::evaluate_group(std::span<const Store> group) const {
   const int lanes = group[0].lanes.count;
   const auto joined_over_group = [&](FunctionRef<Expr(const Store&)> get) {
     Exprs vectors;
@@ -224,28 +231,72 @@ void Sink::store_group(std::span<const Store> group) const {
       group[0].anchor
           ? joined_over_group([&](const Store& each) { return splat(each.anchor, lanes); })
           : Expr{};
-  const Expr values =
-      formula_.evaluate(lanes * static_cast<int>(group.size()), anchor, [&](const auto& term) {
-        return joined_over_group(
-            [&](const Store& each) { return each.sink.formula_.load(term, {}, each.lanes); });
-      });
+  return formula_.evaluate(lanes * static_cast<int>(group.size()), anchor, [&](const auto& term) {
+    return joined_over_group(
+        [&](const Store& each) { return each.sink.formula_.load(term, {}, each.lanes); });
+  });
+}
+
+void Sink::store_group(std::span<const Store> group, Expr values) {
+  const int lanes = group[0].lanes.count;
   for (size_t i = 0; i < group.size(); ++i) {
     group[i].sink.output_.store({}, part(values, static_cast<int>(i) * lanes, lanes),
                                 group[i].lanes);
   }
 }
 
-void Sink::store(const Stores& stores) const {
-  const size_t most = group_size();
+Sink::Stores Sink::join_neighbours(const Stores& stores) {
+  constexpr size_t kMost = 4;
+  Stores joined;
   for (std::span rest(stores); !rest.empty();) {
-    const int lanes = rest[0].lanes.count;
+    Store whole = rest[0];
     size_t count = 1;
-    while (lanes >= 4 && count < std::min(most, rest.size()) && rest[count].lanes.count == lanes) {
+    while (count < std::min(kMost, rest.size()) && rest[count].follows &&
+           !rest[count].lanes.active && rest[count].lanes.count == whole.lanes.count) {
       ++count;
     }
     count = std::bit_floor(count);
-    store_group(rest.first(count));
+    if (whole.anchor) {
+      Exprs anchors;
+      for (const Store& each : rest.first(count)) {
+        anchors.push_back(splat(each.anchor, each.lanes.count));
+      }
+      whole.anchor = join(anchors);
+    }
+    whole.lanes.count *= static_cast<int>(count);
+    joined.push_back(std::move(whole));
     rest = rest.subspan(count);
+  }
+  return joined;
+}
+
+void Sink::store(const Stores& stores) const {
+  const Target& target = formula_.frame_->target;
+  const bool joins = target.has_lane_operands && formula_.narrows() && group_size() > 1;
+  const Stores& whole = joins ? join_neighbours(stores) : stores;
+  const size_t most = group_size();
+  // A store would make the next group load its constants again, which is free only from memory.
+  const bool stores_last = target.has_lane_operands;
+  std::vector<std::pair<std::span<const Store>, Expr>> waiting;
+  for (std::span rest(whole); !rest.empty();) {
+    const int lanes = rest[0].lanes.count;
+    size_t count = 1;
+    // A vector of several registers counts as that many.
+    const size_t room = target.has_lane_operands ? most * (target.vector_bytes / 4) / lanes : most;
+    while (lanes >= 4 && count < std::min(room, rest.size()) && rest[count].lanes.count == lanes) {
+      ++count;
+    }
+    count = std::bit_floor(count);
+    const std::span group = rest.first(count);
+    if (const Expr values = evaluate_group(group); stores_last) {
+      waiting.emplace_back(group, values);
+    } else {
+      store_group(group, values);
+    }
+    rest = rest.subspan(count);
+  }
+  for (const auto& [group, values] : waiting) {
+    store_group(group, values);
   }
 }
 

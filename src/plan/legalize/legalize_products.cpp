@@ -19,6 +19,14 @@ bool has_lone_channels(const Node& node) {
   return conv != nullptr && conv->groups > 1 && node.inputs[1].dim(-2) == 1;
 }
 
+/// A depthwise layer must first make dots of its pixels, by weaving those of a line or by zipping
+/// several lines, and pad its filter to them.
+bool suits_dots(const Window& window, const Options& options) {
+  const bool can_weave = options.target.weaves && window.back().size > 1;
+  const bool can_zip = options.target.zips && window.size() == 2 && window[0].size > 1;
+  return (can_weave || can_zip) && !options.favours_size;
+}
+
 int64_t zero_point(Value value) {
   return value.type().quantization->zero_points.at(0);
 }
@@ -107,6 +115,10 @@ Value legalize_quantized(const Legalizing& context, const Node& node, Value a, V
     return corrected(product_of(context, node, a, b, result, a_zero));
   }
   const bool is_window = has_lone_channels(node);
+  if (is_usual && is_window && context.options.target.multiply_for(DType::Int16).widens()) {
+    const Value filter = centered(builder, b, b_zero, DType::Int16);
+    return corrected(product_of(context, node, a, filter, result, a_zero));
+  }
   // Up to this many products of bytes sum exactly in float32, whose FMA is the next best multiply.
   constexpr int64_t kExactTaps = (1 << 24) / (255 * 255);
   if (is_usual && is_window && weights->size() <= kExactTaps * b.dim(-1).value()) {
@@ -159,9 +171,7 @@ const Multiply* find_byte_dot(const Node& node, const Options& options) {
     return &options.target.narrow_multiply();
   }
   const Value weights = node.inputs[1];
-  // A depthwise layer must first weave the pixels of a line into dots, and pad its filter to them.
-  const bool suits = !has_lone_channels(node) || (options.target.weaves && !options.favours_size &&
-                                                  node.as<op::Conv>()->window.back().size > 1);
+  const bool suits = !has_lone_channels(node) || suits_dots(node.as<op::Conv>()->window, options);
   return suits && zero_point(weights) == (weights.dtype() == DType::Int8 ? 0 : 128)
              ? options.target.find_multiply(DType::Int8)
              : nullptr;

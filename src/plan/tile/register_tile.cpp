@@ -1,7 +1,10 @@
 #include "plan/tile/register_tile.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
+
+#include "support/integers.h"
 
 namespace kiln::plan {
 namespace {
@@ -19,9 +22,16 @@ double tile_cycles(const Product& product, const Multiply& multiply, const Targe
   if (rows == 0 || vectors == 0) {
     return 0;
   }
+  rows = round_up(rows, multiply.rows());
   const auto sums = static_cast<double>(rows * vectors);
-  const auto loads = static_cast<double>(rows + vectors + (product.is_indexed ? 2 : 0));
   const auto bytes = static_cast<double>(vectors * multiply.right_bytes());
+  auto loads = static_cast<double>(rows + vectors + (product.is_indexed ? 2 : 0));
+  if (target.has_lane_operands && !product.is_indexed) {
+    // A row is loaded a register at a time, and for blocks it is then shuffled.
+    const int64_t weight_loads = ceil_div(vectors * multiply.right_bytes(), target.vector_bytes);
+    const double row_loads = 1.0 * multiply.left_bytes() * multiply.rows() / target.vector_bytes;
+    loads = weight_loads + (rows * row_loads);
+  }
   const bool is_panel_near =
       product.lines * product.line > rows && bytes * product.steps <= 0.6 * target.level1_bytes;
   const double fetch = is_panel_near ? 0 : bytes / kLevel2BytesPerCycle;
@@ -30,8 +40,12 @@ double tile_cycles(const Product& product, const Multiply& multiply, const Targe
   const double step =
       std::max({sums * multiply.cost.cycles, loading, multiply.cost.latency, fetch}) +
       (0.12 * ((2 * loading) + fetch + 2));
+  // Bytes that fill only part of a register take more instructions to narrow and to store.
+  constexpr std::array kCyclesForRest{0, 2, 1, 3};
+  const bool is_narrowed = target.has_lane_operands && !is_float(multiply.types.sums);
+  const double per_row = product.cycles_per_row + (is_narrowed ? kCyclesForRest[vectors % 4] : 0);
   return (step * product.steps) + kCyclesPerTile + (sums * (product.is_paired ? 1.25 : 1)) +
-         (product.cycles_per_row * rows);
+         (per_row * rows);
 }
 
 double product_cycles(const Product& product, const Multiply& multiply, const Target& target,
@@ -46,6 +60,17 @@ double product_cycles(const Product& product, const Multiply& multiply, const Ta
   const int64_t whole_panels = product.column_vectors / vectors;
   return product.lines *
          ((line_cycles(vectors) * whole_panels) + line_cycles(product.column_vectors % vectors));
+}
+
+bool fits_registers(int rows, int vectors, const Multiply& multiply, const Target& target) {
+  if (target.has_lane_operands) {
+    // The sums, a register for each row, and a pair of weights. Cores that run in order need the
+    // next pair on its way, and LLVM then needs two to spare. Few of those cores multiply blocks.
+    const int weights = multiply.rows() > 1 ? 2 : 6;
+    return (round_up(rows, multiply.rows()) * (vectors + 1)) + weights <= target.vector_registers;
+  }
+  // The sums, a row of weights, and one element of the other operand.
+  return ((rows + 1) * vectors) + 1 <= target.vector_registers;
 }
 
 }  // namespace
@@ -66,8 +91,7 @@ RegisterTile choose_register_tile(const Product& product, const Multiply& multip
       continue;
     }
     for (int rows = 1; rows <= most_rows; ++rows) {
-      // The sums, a row of weights, and one element of the other operand.
-      if (rows > 1 ? ((rows + 1) * width) + 1 > target.vector_registers
+      if (rows > 1 ? !fits_registers(rows, width, multiply, target)
                    : vectors + 2 > target.vector_registers) {
         break;
       }

@@ -42,7 +42,8 @@ std::vector<Size> awkward_sizes(const Multiply& multiply) {
   const int64_t lanes = multiply.lanes;
   const int64_t step = multiply.depth;
   std::vector<Size> sizes;
-  for (const int64_t depth : {int64_t{1}, step + 1, (4 * step) - 1, 8 * step, (13 * step) + 1}) {
+  for (const int64_t depth :
+       {int64_t{1}, step + 1, (4 * step) - 1, 8 * step, (13 * step) + 1, 23 * step}) {
     for (const int64_t columns : {int64_t{1}, lanes - 1, lanes, lanes + 1, (3 * lanes) - 1}) {
       sizes.push_back({1 + (std::ssize(sizes) % 7), columns, depth});
     }
@@ -196,6 +197,25 @@ TEST_P(MultiplyTest, AgreesWithAPlainLoop) {
           << "element " << at << " of " << sizes[i].rows << "x" << sizes[i].columns << ", depth "
           << sizes[i].depth;
     }
+  }
+}
+
+/// As the measuring of peaks uses it, with a whole vector of weights.
+TEST(MultiplyOnceTest, GivesTheInstructionOfEachRowOnVectors) {
+  for (const Multiply& multiply : multiply_instructions()) {
+    if (multiply.tile > 1 || multiply.example.empty()) {
+      continue;
+    }
+    loops::Module module{{{"once"}}};
+    loops::Builder b(module.functions[0]);
+    const Expr memory = b.parameter(loops::kPointer);
+    const Expr sums = b.load({multiply.types.sums, multiply.lanes}, memory);
+    const Expr weights =
+        b.load({kernels::storage_type(multiply.types.right), multiply.lanes * multiply.depth},
+               b.parameter(loops::kPointer));
+    b.store(memory, kernels::multiply_once(multiply, sums, sums, weights));
+    const std::string code = disassemble(module, find_target(std::string(multiply.example)));
+    EXPECT_NE(code.find(multiply.mnemonic), std::string::npos) << multiply.name;
   }
 }
 
