@@ -11,6 +11,7 @@ MOST_FILES = 40
 # is a folder. Nothing is inherited, and the longest name that a file is under is its room.
 ROOMS = {
     "support/": "",
+    "support/regex/": "re2/",
     "media/": "",
     "schemas/": "",
     "runtime/": "",
@@ -52,9 +53,9 @@ ROOMS = {
 # These get no support but what that one header hands on.
 FRONTS = {"cli/": "front/front.h", "python/": "front/front.h cli/command_line.h"}
 # The libraries that belong to some rooms. Any room may use the others.
-CONFINED = ("llvm/", "llvm-c/", "lld/", "google/protobuf/", "flatbuffers/", "tflite_wire/")
+CONFINED = ("llvm/", "llvm-c/", "lld/", "google/protobuf/", "flatbuffers/", "tflite_wire/", "re2/")
 
-MAY_NAME_INSTRUCTION_SETS = ("target/", "emit/", "runtime/")
+MAY_NAME_INSTRUCTION_SETS = ("target/", "emit/", "runtime/", "support/embedded.h")
 INSTRUCTION_SET = re.compile(
     r"\bArchitecture\b|\bkLinuxOn|__(x86_64|aarch64)__|\basm\b"
     r'|"(sse|avx|amx|fma|neon|dotprod|i8mm|bf16)[a-z0-9.-]*"'

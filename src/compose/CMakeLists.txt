@@ -1,3 +1,2 @@
-find_library(KILN_RE2_LIBRARY re2 REQUIRED)
 find_library(KILN_UTF8PROC_LIBRARY utf8proc REQUIRED)
-kiln_component(compose COLD USES kiln_graph PRIVATE ${KILN_RE2_LIBRARY} ${KILN_UTF8PROC_LIBRARY})
+kiln_component(compose COLD USES kiln_graph PRIVATE ${KILN_UTF8PROC_LIBRARY})

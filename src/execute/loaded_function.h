@@ -1,7 +1,7 @@
 #pragma once
 
-#include "execute/shared_object.h"
 #include "loops/ir.h"
+#include "support/system/shared_object.h"
 #include "target/target.h"
 
 namespace kiln {

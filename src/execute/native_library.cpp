@@ -5,12 +5,12 @@
 #include <cstdlib>
 #include <utility>
 
-#include "execute/shared_object.h"
 #include "runtime/core/session.h"
 #include "support/error.h"
 #include "support/integers.h"
 #include "support/interrupt.h"
 #include "support/limits.h"
+#include "support/system/shared_object.h"
 
 namespace kiln {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "library/elf_records.h"
+#include "support/system/elf_records.h"
 
 namespace kiln {
 namespace {

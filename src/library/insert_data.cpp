@@ -1,7 +1,7 @@
 #include "library/insert_data.h"
 
-#include "library/elf_records.h"
 #include "support/integers.h"
+#include "support/system/elf_records.h"
 
 namespace kiln {
 

@@ -2,7 +2,6 @@
 // others are the runtime's own.
 
 #include <farmhash.h>
-#include <re2/re2.h>
 
 #include <algorithm>
 #include <array>
@@ -12,6 +11,7 @@
 #include "runtime/text/text.h"
 #include "support/error.h"
 #include "support/limits.h"
+#include "support/regex/regex.h"
 #include "support/string_element.h"
 #include "support/strings.h"
 
@@ -104,30 +104,20 @@ std::vector<Array> run_routine(const op::RuntimeCall& op, const Call& call) {
   return results;
 }
 
-re2::StringPiece piece_of(const Array& strings, int64_t index) {
-  const std::string_view text = strings.string_at(index);
-  return {text.empty() ? "" : text.data(), text.size()};
-}
-
 Array match_all(const Call& call) {
-  const RE2 pattern(piece_of(call.inputs[2], 0), RE2::Quiet);
+  const Regex pattern(call.inputs[2].string_at(0));
   Array result = call.new_result();
   for (int64_t i = 0; i < result.size(); ++i) {
-    result.set_integer(i, RE2::FullMatch(piece_of(call.inputs[0], i), pattern) ? 1 : 0);
+    result.set_integer(i, pattern.match(call.inputs[0].string_at(i), Regex::Anchor::Both) ? 1 : 0);
   }
   return result;
 }
 
 Array replace_all(const Call& call, bool is_global) {
-  const RE2 pattern(piece_of(call.inputs[2], 0), RE2::Quiet);
+  const Regex pattern(call.inputs[2].string_at(0));
   std::vector<std::string> texts;
-  for (int64_t i = 0; i < call.inputs[0].size(); ++i) {
-    std::string& text = texts.emplace_back(call.inputs[0].string_at(i));
-    if (is_global) {
-      RE2::GlobalReplace(&text, pattern, piece_of(call.inputs[3], 0));
-    } else {
-      RE2::Replace(&text, pattern, piece_of(call.inputs[3], 0));
-    }
+  for (const std::string_view text : strings_of(call.inputs[0])) {
+    texts.push_back(pattern.replace(std::string(text), call.inputs[3].string_at(0), is_global));
   }
   return string_vector(texts).reshaped(call.result_shape());
 }

@@ -1,12 +1,7 @@
 #include "runtime/link_inputs.h"
 
+#include "support/embedded.h"
 #include "support/error.h"
-
-// Declares the bounds of an embedded file. Its path starts at the build or source folder.
-#define KILN_EMBEDDED(label, path)                                              \
-  asm(".pushsection .rodata\n.hidden " #label "_start, " #label "_end\n" #label \
-      "_start:\n.incbin \"" path "\"\n" #label "_end:\n.popsection");           \
-  extern "C" __attribute__((visibility("hidden"))) const char label##_start[], label##_end[]
 
 #define KILN_CONTENT(label) {label##_start, label##_end}
 

@@ -1,13 +1,12 @@
 #include "compose/text/regex_classes.h"
 
-#include <re2/re2.h>
 #include <utf8proc.h>
 
 #include <array>
 #include <cstring>
 
 #include "runtime/text/regex_program.h"
-#include "support/error.h"
+#include "support/regex/regex.h"
 
 namespace kiln {
 namespace {
@@ -63,16 +62,15 @@ std::vector<int32_t> lay_out(const Ranges& ranges, bool is_loose) {
 
 std::vector<int32_t> find_class(const std::string& pattern) {
   static const std::string kAll = all_characters();
-  const RE2 run("(?:" + pattern + ")+", RE2::Quiet);
-  expect(run.ok(), "a part of a valid pattern is valid");
+  const Regex run("(?:" + pattern + ")+");
   Ranges ranges;
-  re2::StringPiece found;
-  for (size_t start = 0; run.Match(kAll, start, kAll.size(), RE2::UNANCHORED, &found, 1);) {
-    start = found.end() - kAll.data();
-    ranges.emplace_back(point_at(found.begin() - kAll.data()),
-                        point_at(static_cast<int64_t>(start)) - 1);
+  std::string_view found;
+  for (int64_t end = 0; run.match(kAll, Regex::Anchor::None, {&found, 1}, end);) {
+    const int64_t start = found.data() - kAll.data();
+    end = start + std::ssize(found);
+    ranges.emplace_back(point_at(start), point_at(end) - 1);
   }
-  return lay_out(ranges, RE2::FullMatch("\xe0\x80\x80", run));
+  return lay_out(ranges, run.match("\xe0\x80\x80", Regex::Anchor::Both));
 }
 
 std::vector<int32_t> class_of(int32_t point) {

@@ -1,9 +1,9 @@
 #include "compose/text/regex_compiler.h"
 
-#include <re2/re2.h>
 #include <utf8proc.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <map>
 #include <optional>
@@ -12,6 +12,7 @@
 #include "runtime/text/regex_program.h"
 #include "support/error.h"
 #include "support/interrupt.h"
+#include "support/regex/regex.h"
 
 namespace kiln {
 namespace {
@@ -160,15 +161,15 @@ class Compiler {
 
   /// Applies the repetition that comes next, if one does.
   bool repeat(Fragment& body, const Flags& flags) {
-    static const RE2 kCounts(R"(\{(0|[1-9]\d{0,7})(,(0|[1-9]\d{0,7})?)?\})");
+    static const Regex kCounts(R"(\{(0|[1-9]\d{0,7})(,(0|[1-9]\d{0,7})?)?\})");
     int least = 0;
     int most = kUnlimited;
-    std::string comma;
-    std::string limit;
-    if (re2::StringPiece text(rest_.data(), rest_.size());
-        RE2::Consume(&text, kCounts, &least, &comma, &limit)) {
-      take(rest_.size() - text.size());
-      most = comma.empty() ? least : (limit.empty() ? kUnlimited : std::stoi(limit));
+    if (std::array<std::string_view, 4> parts; kCounts.match(rest_, Regex::Anchor::Start, parts)) {
+      const auto& [whole, lowest, comma, highest] = parts;
+      take(whole.size());
+      least = std::stoi(std::string(lowest));
+      most =
+          comma.empty() ? least : (highest.empty() ? kUnlimited : std::stoi(std::string(highest)));
     } else if (accept("+")) {
       least = 1;
     } else if (accept("?")) {
@@ -209,11 +210,12 @@ class Compiler {
     if (accept(".")) {
       return asked_class(flags.dot_takes_newline ? "(?s:.)" : ".", {});
     }
-    static const RE2 kClass(
+    static const Regex kClass(
         R"((?s)\[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*\]|\\(?:[pPx]\{[^}]*\}|[pP].|x..|[0-7]{1,3}|.))");
-    re2::StringPiece text(rest_.data(), rest_.size());
-    expect(RE2::Consume(&text, kClass), "a valid pattern has a class or an escape here");
-    const std::string_view spelling = take(rest_.size() - text.size());
+    std::string_view spelling;
+    expect(kClass.match(rest_, Regex::Anchor::Start, {&spelling, 1}),
+           "a class or an escape is next");
+    take(spelling.size());
     const bool is_plain = spelling.size() == 2 && std::ispunct(spelling[1]) != 0;
     return is_plain ? one_character(spelling[1]) : asked_class(spelling, flags);
   }

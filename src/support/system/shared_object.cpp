@@ -1,4 +1,4 @@
-#include "execute/shared_object.h"
+#include "support/system/shared_object.h"
 
 #include <dlfcn.h>
 #include <sys/mman.h>
