@@ -8,6 +8,9 @@ set(runner_source ${CMAKE_CURRENT_SOURCE_DIR}/runner/runner.c)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.h)
 set(c_flags -std=c11 -O2 -fPIC -ffreestanding -fvisibility=hidden -ffunction-sections
     -fno-stack-protector -Wall -Wextra)
+# Routines copy a few bytes at a time, so the compiler must know what memcpy does.
+set(text_flags ${c_flags} -fdata-sections -DKILN_LACKS_HEADERS)
+list(REMOVE_ITEM text_flags -ffreestanding)
 
 # Generated C holds some of the sources themselves.
 set(embedded ${c_sources} ${text_sources} ${headers} ${CMAKE_CURRENT_SOURCE_DIR}/os/none.inc)
@@ -43,8 +46,7 @@ foreach(platform x86_64-linux-gnu aarch64-linux-gnu)
   list(TRANSFORM objects REPLACE ".*/(.*)\\.c" "\\1.o")
   file(MAKE_DIRECTORY ${folder}/text)
   add_custom_command(OUTPUT ${folder}/text.o
-    COMMAND ${clang} ${c_flags} -fbuiltin -fdata-sections -I${PROJECT_SOURCE_DIR}/src
-            -c ${text_sources}
+    COMMAND ${clang} ${text_flags} -I${PROJECT_SOURCE_DIR}/src -c ${text_sources}
     COMMAND ${KILN_RUNTIME_LLD} -r --unique ${objects} -o ../text.o
     DEPENDS ${text_sources} ${headers}
     WORKING_DIRECTORY ${folder}/text

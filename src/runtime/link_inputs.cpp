@@ -36,11 +36,12 @@ KILN_EMBEDDED(kiln_portable, "src/runtime/os/none.inc");
 KILN_EMBEDDED(kiln_top_k, "src/runtime/core/top_k.c");
 KILN_EMBEDDED(kiln_images, "src/runtime/images.o");
 KILN_EMBEDDED(kiln_text_header, "src/runtime/text/text.h");
+KILN_EMBEDDED(kiln_wire_header, "src/runtime/text/wire.h");
 KILN_EMBEDDED(kiln_regex_header, "src/runtime/text/regex_program.h");
 
 #define KILN_TEXT_FILES(each)                                                                     \
   each(job) each(calls) each(base64) each(bytes) each(csv) each(example) each(hash) each(numbers) \
-      each(regex) each(table) each(tensor) each(unicode) each(wav) each(wire) each(words)
+      each(regex) each(table) each(tensor) each(unicode) each(wav) each(words)
 #define KILN_EMBED_TEXT(name) KILN_EMBEDDED(kiln_source_##name, "src/runtime/text/" #name ".c");
 KILN_TEXT_FILES(KILN_EMBED_TEXT)
 
@@ -73,6 +74,9 @@ std::vector<std::string_view> routine_sources(const std::set<std::string>& funct
   std::vector<std::string_view> sources{KILN_CONTENT(kiln_text_header)};
   if (needed.find(" regex ") != std::string::npos) {
     sources.push_back(KILN_CONTENT(kiln_regex_header));
+  }
+  if (needed.find(" wire ") != std::string::npos) {
+    sources.push_back(KILN_CONTENT(kiln_wire_header));
   }
 #define KILN_ADD_IF_NEEDED(name)                         \
   if (needed.find(" " #name " ") != std::string::npos) { \

@@ -8,10 +8,6 @@
 // Declared here so that the runtime compiles without the headers of the target's C library.
 void* memcpy(void* to, const void* from, size_t size);
 void* memset(void* to, int byte, size_t size);
-int memcmp(const void* first, const void* second, size_t size);
-float strtof(const char* text, char** end);
-double strtod(const char* text, char** end);
-int snprintf(char* to, size_t room, const char* format, ...);
 
 // The library's read-only data, which is generated.
 extern const char kiln_data[] __attribute__((visibility("hidden")));

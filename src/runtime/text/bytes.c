@@ -1,6 +1,5 @@
 // Routines that take each string as bytes, or as UTF-8 that they do not check.
 
-#include "runtime/os/os.h"
 #include "runtime/text/text.h"
 
 // (a, b) -> Int32 whose sign is that of a - b. Either may have one element for all.

@@ -1,7 +1,6 @@
 // How generated code calls a routine within a session.
 
 #include "runtime/core/session.h"
-#include "runtime/os/os.h"
 #include "runtime/text/text.h"
 
 // Starts a run, which drops the strings of the last one.

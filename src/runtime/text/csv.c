@@ -1,6 +1,5 @@
 // Lines of comma-separated values, as TensorFlow's DecodeCSV reads them.
 
-#include "runtime/os/os.h"
 #include "runtime/text/text.h"
 
 // The settings. Each result then has two more: its column and its type.

@@ -1,8 +1,7 @@
 // The features of tf.Example and tf.SequenceExample. One routine finds the messages that are wanted
 // in each record, and the others read one of them across the batch.
 
-#include "runtime/os/os.h"
-#include "runtime/text/text.h"
+#include "runtime/text/wire.h"
 
 // (records, a table from each wanted key to its Int64 number) -> messages[keys, records], and
 // whether each is there. Settings: the record's field that has the map.

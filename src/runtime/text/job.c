@@ -1,6 +1,5 @@
 // The memory of a run's strings, the messages of routines, and strings at the interface.
 
-#include "runtime/os/os.h"
 #include "runtime/text/text.h"
 
 char* kiln_write_number(char* next, int64_t number) {
@@ -81,7 +80,7 @@ void* kiln_work_memory(struct kiln_job* job, int64_t slot, int64_t bytes) {
 }
 
 // Finished strings never move. Each chunk is at least twice the one before it.
-static int kiln_open_chunk(struct kiln_job* job, size_t more) {
+int kiln_open_chunk(struct kiln_job* job, size_t more) {
   const size_t written = (size_t)(job->next - job->open);
   const int64_t needed = (int64_t)((2 * (uint64_t)written) + more + 64);
   const int64_t least = (int64_t)1024 << job->chunks_used;
@@ -96,57 +95,6 @@ static int kiln_open_chunk(struct kiln_job* job, size_t more) {
   job->next = chunk + written;
   job->end = chunk + bytes;
   return 1;
-}
-
-char* kiln_extend(struct kiln_job* job, size_t size) {
-  if ((size_t)(job->end - job->next) < size && !kiln_open_chunk(job, size)) {
-    return NULL;
-  }
-  job->next += size;
-  return job->next - size;
-}
-
-void kiln_append(struct kiln_job* job, struct kiln_string text) {
-  char* to = kiln_extend(job, text.size);
-  if (to != NULL) {
-    memcpy(to, text.data, text.size);
-  }
-}
-
-uint64_t kiln_refer(struct kiln_job* job, struct kiln_string text) {
-  // So no handle leads to an empty string.
-  char* room = text.size == 0 ? NULL : kiln_extend(job, sizeof(text) + 7);
-  if (room == NULL) {
-    return 0;
-  }
-  room += (0 - (uintptr_t)room) % 8;
-  memcpy(room, &text, sizeof(text));
-  job->open = job->next = room + sizeof(text);
-  return (uintptr_t)room;
-}
-
-uint64_t kiln_close_string(struct kiln_job* job) {
-  const struct kiln_string text = kiln_span(job->open, (size_t)(job->next - job->open));
-  job->open = job->next;
-  return kiln_refer(job, text);
-}
-
-int64_t kiln_add_to_row(struct kiln_job* job) {
-  const int64_t index = job->made++;
-  return !job->measures && index < job->outputs[0].count ? index : -1;
-}
-
-void kiln_add_string_to_row(struct kiln_job* job, struct kiln_string text) {
-  const int64_t index = kiln_add_to_row(job);
-  if (index >= 0) {
-    KILN_OUT(uint64_t, 0)[index] = kiln_refer(job, text);
-  }
-}
-
-void kiln_end_row(struct kiln_job* job) {
-  if (job->measures) {
-    KILN_OUT(int64_t, 0)[job->element] = job->made;
-  }
 }
 
 struct kiln_string kiln_stripped(struct kiln_string text) {

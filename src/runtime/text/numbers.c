@@ -1,7 +1,6 @@
 // Numbers to and from text. The C library converts floats, but never sees or shows a decimal point,
 // since the program's locale would choose that.
 
-#include "runtime/os/os.h"
 #include "runtime/text/text.h"
 
 static int kiln_is_digit(char c, int is_hexadecimal) {

@@ -1,7 +1,6 @@
 // Regular expressions, with RE2's answers. The matcher backtracks, but tries each fork only once at
 // each place of a string, so its time is linear in the string.
 
-#include "runtime/os/os.h"
 #include "runtime/text/regex_program.h"
 #include "runtime/text/text.h"
 

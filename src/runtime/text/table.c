@@ -7,7 +7,6 @@
 //
 // A routine's first input is the table, or for a mutable one its first value.
 
-#include "runtime/os/os.h"
 #include "runtime/text/text.h"
 
 struct kiln_table {
@@ -65,9 +64,21 @@ static int64_t kiln_size_table(struct kiln_job* job, struct kiln_table* table, i
          (8 * (table->bucket_count + (entries * kiln_entry_words(table))));
 }
 
+// Keys are mostly too short to be worth a call.
+KILN_HOT int kiln_are_equal(const char* first, const char* second, size_t size) {
+  if (size >= 4 && size <= 8) {
+    return memcmp(first, second, 4) == 0 && memcmp(first + size - 4, second + size - 4, 4) == 0;
+  }
+  if (size >= 1 && size < 4) {
+    return (first[0] == second[0]) && (first[size / 2] == second[size / 2]) &&
+           (first[size - 1] == second[size - 1]);
+  }
+  return memcmp(first, second, size) == 0;
+}
+
 // The key's entry, or else null with the empty bucket for it and what goes there.
-static uint64_t* kiln_probe(const struct kiln_table* table, struct kiln_string key,
-                            uint64_t** bucket, uint64_t* mark) {
+KILN_HOT uint64_t* kiln_probe(const struct kiln_table* table, struct kiln_string key,
+                              uint64_t** bucket, uint64_t* mark) {
   const uint64_t hash = table->seed == 0 ? kiln_farm_hash(key) : kiln_sip_hash(key, table->seed, 0);
   *mark = hash >> 32 << 32;
   for (uint64_t place = hash;; ++place) {
@@ -78,7 +89,7 @@ static uint64_t* kiln_probe(const struct kiln_table* table, struct kiln_string k
     if (((**bucket ^ hash) >> 32) == 0) {
       uint64_t* entry = kiln_entry_at(table, (int64_t)(uint32_t)**bucket - 1);
       if (*entry != kiln_no_key && (uint32_t)*entry == key.size &&
-          memcmp(kiln_stored_text(table, *entry).data, key.data, key.size) == 0) {
+          kiln_are_equal(kiln_stored_text(table, *entry).data, key.data, key.size)) {
         return entry;
       }
     }

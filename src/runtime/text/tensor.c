@@ -1,7 +1,6 @@
 // A serialised TensorProto.
 
-#include "runtime/os/os.h"
-#include "runtime/text/text.h"
+#include "runtime/text/wire.h"
 
 // The settings: TensorFlow's number for the type, the bytes of an element or 0 for a string, and
 // the number and kind of the field that lists elements.

@@ -10,6 +10,27 @@
 
 #include "runtime/core/abi.h"
 
+// Libraries get these compiled without the headers of the target's C library.
+#ifdef KILN_LACKS_HEADERS
+void* memcpy(void* to, const void* from, size_t size);
+void* memset(void* to, int byte, size_t size);
+int memcmp(const void* first, const void* second, size_t size);
+float strtof(const char* text, char** end);
+double strtod(const char* text, char** end);
+int snprintf(char* to, size_t room, const char* format, ...);
+#else
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#endif
+
+// For the few steps that are taken for every field or key, where a call costs more than the step.
+#ifdef __GNUC__
+#define KILN_HOT static inline __attribute__((always_inline))
+#else
+#define KILN_HOT static inline
+#endif
+
 // A dense tensor, whatever the size of a pointer.
 struct kiln_operand {
   union {
@@ -127,24 +148,69 @@ void kiln_reject(struct kiln_job* job, const char* pattern, struct kiln_string t
 void kiln_reject_element(struct kiln_job* job, const char* pattern);
 // Memory in KILN_WORK_SLOT or KILN_STACK_SLOT, which keeps its content. Null if the job fails.
 void* kiln_work_memory(struct kiln_job* job, int64_t slot, int64_t bytes);
-// These two lengthen the open string. The first gives its new part, or null if the job fails.
-char* kiln_extend(struct kiln_job* job, size_t size);
-void kiln_append(struct kiln_job* job, struct kiln_string text);
-// Gives the handle of the open string, and opens the next.
-uint64_t kiln_close_string(struct kiln_job* job);
-// A handle for bytes that outlast the run's other steps. No string may be open.
-uint64_t kiln_refer(struct kiln_job* job, struct kiln_string text);
-// For routines that make a row of values from each element. When they measure, their result is the
-// end of each row, and else the values. The first gives a value's index, or -1 for none.
-int64_t kiln_add_to_row(struct kiln_job* job);
-void kiln_add_string_to_row(struct kiln_job* job, struct kiln_string text);
-void kiln_end_row(struct kiln_job* job);
+// Moves the open string to where it has room for more. Gives 0 if the job fails.
+int kiln_open_chunk(struct kiln_job* job, size_t more);
 // Writes at most 20 bytes, and gives their end.
 char* kiln_write_number(char* next, int64_t number);
 struct kiln_string kiln_stripped(struct kiln_string text);
 // The code point that starts a text, which is not empty, and its size. For bytes that are not UTF-8
 // it is -1, with the size of the longest start of a valid sequence, or else 1.
 int32_t kiln_read_utf8(struct kiln_string text, size_t* size);
+
+// These two lengthen the open string. The first gives its new part, or null if the job fails.
+static inline char* kiln_extend(struct kiln_job* job, size_t size) {
+  if ((size_t)(job->end - job->next) < size && !kiln_open_chunk(job, size)) {
+    return NULL;
+  }
+  job->next += size;
+  return job->next - size;
+}
+
+static inline void kiln_append(struct kiln_job* job, struct kiln_string text) {
+  char* to = kiln_extend(job, text.size);
+  if (to != NULL) {
+    memcpy(to, text.data, text.size);
+  }
+}
+
+// A handle for bytes that outlast the run's other steps. No string may be open.
+static inline uint64_t kiln_refer(struct kiln_job* job, struct kiln_string text) {
+  char* room = text.size == 0 ? NULL : kiln_extend(job, sizeof(text) + 7);
+  if (room == NULL) {
+    return 0;
+  }
+  room += (0 - (uintptr_t)room) % 8;
+  memcpy(room, &text, sizeof(text));
+  job->open = job->next = room + sizeof(text);
+  return (uintptr_t)room;
+}
+
+// Gives the handle of the open string, and opens the next.
+static inline uint64_t kiln_close_string(struct kiln_job* job) {
+  const struct kiln_string text = kiln_span(job->open, (size_t)(job->next - job->open));
+  job->open = job->next;
+  return kiln_refer(job, text);
+}
+
+// For routines that make a row of values from each element. When they measure, their result is the
+// end of each row, and else the values. The first gives a value's index, or -1 for none.
+static inline int64_t kiln_add_to_row(struct kiln_job* job) {
+  const int64_t index = job->made++;
+  return !job->measures && index < job->outputs[0].count ? index : -1;
+}
+
+static inline void kiln_add_string_to_row(struct kiln_job* job, struct kiln_string text) {
+  const int64_t index = kiln_add_to_row(job);
+  if (index >= 0) {
+    KILN_OUT(uint64_t, 0)[index] = kiln_refer(job, text);
+  }
+}
+
+static inline void kiln_end_row(struct kiln_job* job) {
+  if (job->measures) {
+    KILN_OUT(int64_t, 0)[job->element] = job->made;
+  }
+}
 
 // hash.c
 uint64_t kiln_farm_hash(struct kiln_string text);
@@ -156,21 +222,5 @@ void kiln_parse_number(struct kiln_job* job, struct kiln_string text, int64_t ty
 
 // table.c: the values of a key, or null.
 const char* kiln_find_key(const void* table, struct kiln_string key);
-
-// wire.c: protocol buffers.
-enum { KILN_WIRE_VARINT = 0, KILN_WIRE_64 = 1, KILN_WIRE_BYTES = 2, KILN_WIRE_32 = 5 };
-struct kiln_field {
-  uint64_t number;
-  int kind;
-  uint64_t value;
-  struct kiln_string bytes;
-};
-// Each takes from the front of `rest`, and gives 0 at its end, or if it fails the job.
-int kiln_take_field(struct kiln_job* job, struct kiln_string* rest, struct kiln_field* field);
-// The bytes of the next field of this number.
-int kiln_take_part(struct kiln_job* job, struct kiln_string* rest, uint64_t number,
-                   struct kiln_string* part);
-// The next number of a repeated field whose own kind is `kind`, be it packed or not.
-int kiln_take_number(struct kiln_job* job, struct kiln_field* field, int kind, uint64_t* number);
 
 #endif

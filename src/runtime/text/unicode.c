@@ -1,7 +1,6 @@
 // Code points and their encodings. The setting for an encoding is the bytes of its unit, negative
 // if they are big-endian, or 0 for Latin-1.
 
-#include "runtime/os/os.h"
 #include "runtime/text/text.h"
 
 enum { KILN_ERRORS_FAIL, KILN_ERRORS_REPLACE, KILN_ERRORS_IGNORE };

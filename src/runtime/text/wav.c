@@ -1,6 +1,5 @@
 // WAV files of 16-bit samples, which are all that TensorFlow's DecodeWav takes.
 
-#include "runtime/os/os.h"
 #include "runtime/text/text.h"
 
 static uint32_t kiln_wav_number(const char* bytes, size_t size) {

@@ -1,6 +1,5 @@
 // Splitting strings into words, and joining words.
 
-#include "runtime/os/os.h"
 #include "runtime/text/text.h"
 
 // (strings, a scalar of delimiters) -> rows of words. Any of those bytes ends a word, and without
