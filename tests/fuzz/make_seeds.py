@@ -76,7 +76,13 @@ def seeds_of(path):
 def routine_seeds():
     """The first byte of each is as routines_fuzzer.cpp reads it."""
     image = Image.fromarray(np.arange(360, dtype=np.uint8).reshape(12, 10, 3))
-    for kind, mode in [("JPEG", "RGB"), ("PNG", "RGBA"), ("PNG", "P"), ("GIF", "P"), ("BMP", "RGB")]:
+    for kind, mode in [
+        ("JPEG", "RGB"),
+        ("PNG", "RGBA"),
+        ("PNG", "P"),
+        ("GIF", "P"),
+        ("BMP", "RGB"),
+    ]:
         file = io.BytesIO()
         image.convert(mode).save(file, kind)
         yield 0, file.getvalue()

@@ -69,7 +69,9 @@ def test_a_vocabulary_in_the_config(generation):
 def test_lookups(generation, kind, x, mask):
     def function(layers, tensor, column):
         lookup = getattr(layers, kind)
-        known = [token.decode() if isinstance(token, bytes) else token for token in x[:, 0].tolist()]
+        known = [
+            token.decode() if isinstance(token, bytes) else token for token in x[:, 0].tolist()
+        ]
         results = [
             adapted(lookup(output_mode=mode, mask_token=mask, num_oov_indices=3), x[:, :1])(tensor)
             for mode in MODES
@@ -99,7 +101,9 @@ def test_hashing_and_crossing(generation):
 
 
 def test_a_vocabulary_as_people_leave_it(generation, tmp_path):
-    model = model_of(generation, lambda layers, x: adapted(layers.StringLookup(), COLOURS[1, :2])(x), COLOURS)
+    model = model_of(
+        generation, lambda layers, x: adapted(layers.StringLookup(), COLOURS[1, :2])(x), COLOURS
+    )
     folder = tmp_path / "unpacked"
     zipfile.ZipFile(save(model)).extractall(folder)
     [file] = folder.rglob("vocabulary.txt")
@@ -121,7 +125,9 @@ def test_a_vocabulary_as_people_leave_it(generation, tmp_path):
 
 def test_a_token_that_has_no_index(generation):
     model = model_of(
-        generation, lambda layers, x: layers.StringLookup(vocabulary=["red"], num_oov_indices=0)(x), COLOURS
+        generation,
+        lambda layers, x: layers.StringLookup(vocabulary=["red"], num_oov_indices=0)(x),
+        COLOURS,
     )
     with pytest.raises(tensorkiln.Error, match="not in the vocabulary"):
         tensorkiln.load(save(model))(COLOURS)

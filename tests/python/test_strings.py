@@ -17,7 +17,15 @@ def path(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "make",
-    [list, tuple, np.array, strings, tf.constant, lambda x: np.array(x, "T"), lambda x: strings(x).astype("S")],
+    [
+        list,
+        tuple,
+        np.array,
+        strings,
+        tf.constant,
+        lambda x: np.array(x, "T"),
+        lambda x: strings(x).astype("S"),
+    ],
 )
 def test_kinds_of_arrays(path, make):
     result = tensorkiln.load(path)(make([["né", ""], ["a\0b", "🙂"]]))

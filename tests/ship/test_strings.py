@@ -41,7 +41,9 @@ def test_a_library_holds_only_its_routines(kiln, shell, tmp_path):
     path = trace(tf.strings.lower, strings(["A"])).save(tmp_path / "m.pb")
     for file in ("libm1.so", "libm1.a"):
         kiln("compile", path, "-o", file)
-        names = [word.rpartition("text_")[2] for word in shell("nm", file).split() if "text_" in word]
+        names = [
+            word.rpartition("text_")[2] for word in shell("nm", file).split() if "text_" in word
+        ]
         assert sorted(names) == ["ascii_case", "give_strings", "take_strings"]
     assert needs(shell, "libm1.so") == {"libc", "libm", "libpthread"}
 

@@ -10,7 +10,13 @@ from PIL import Image
 import checks
 import differential
 import tensorkiln
-from differential import assert_fails_like_tensorflow, assert_matches_tensorflow, random, strings, trace
+from differential import (
+    assert_fails_like_tensorflow,
+    assert_matches_tensorflow,
+    random,
+    strings,
+    trace,
+)
 
 
 @pytest.fixture
@@ -38,7 +44,10 @@ def encode(image, kind, **options):
 def test_jpeg(without_c, mode, options):
     def function(x):
         return (
-            [tf.io.decode_jpeg(x, channels) for channels in ((0, 3) if mode == "CMYK" else (0, 1, 3))],
+            [
+                tf.io.decode_jpeg(x, channels)
+                for channels in ((0, 3) if mode == "CMYK" else (0, 1, 3))
+            ],
             tf.io.decode_jpeg(x, 3, ratio=4),
             tf.io.decode_jpeg(x, 3, fancy_upscaling=False, dct_method="INTEGER_ACCURATE"),
             [tf.io.decode_and_crop_jpeg(x, box, 3) for box in ([3, 17, 20, 15], [0, 16, 37, 29])],

@@ -9,7 +9,13 @@ import tensorflow as tf
 import tensorkiln
 from checks import random, strings
 from differential import OPS_RUN
-from stored_models import assert_runs_match, assert_saved_model_matches, save_function, save_session, v1
+from stored_models import (
+    assert_runs_match,
+    assert_saved_model_matches,
+    save_function,
+    save_session,
+    v1,
+)
 
 LOWEST, HIGHEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 KEYS = {
@@ -111,7 +117,9 @@ def test_strings_as_keys_and_values(tmp_path):
         found = {"id": ids.lookup(x), "name": names.lookup(ids.lookup(x)), "both": both.lookup(x)}
         return found | {"size": ids.size(), "all": tf.sort(ids.export()[1])}
 
-    assert_saved_model_matches(save_function(function, tmp_path, [ids, names, both], x=TEXT), QUERIES)
+    assert_saved_model_matches(
+        save_function(function, tmp_path, [ids, names, both], x=TEXT), QUERIES
+    )
 
 
 def save_with_asset(folder, content, *columns, **options):
@@ -189,7 +197,9 @@ def counting_table(path):
 def test_tables_that_change(tmp_path):
     """Each new shape has a program of its own, to which the tables move."""
     sizes = [3, 300, 300, 300, 3, 300, 300, 1]
-    runs = [{"x": strings([f"word {n}" for n in random(size, dtype="i4", high=900)])} for size in sizes]
+    runs = [
+        {"x": strings([f"word {n}" for n in random(size, dtype="i4", high=900)])} for size in sizes
+    ]
     assert_saved_model_matches(counting_table(tmp_path), QUERIES, *runs, QUERIES)
 
 
@@ -209,14 +219,18 @@ def test_a_dense_table_from_its_checkpoint(tmp_path):
     table = tf.lookup.experimental.DenseHashTable(tf.string, tf.float32, [0.0, -1.0], "<>", "<x>")
     table.insert(WORDS, random(5, 2))
     table.remove(tf.constant(["blue"]))
-    path = save_function(lambda x: {"y": table.lookup(x), "n": table.size()}, tmp_path, table, x=TEXT)
+    path = save_function(
+        lambda x: {"y": table.lookup(x), "n": table.size()}, tmp_path, table, x=TEXT
+    )
     assert_saved_model_matches(path, QUERIES)
 
 
 @pytest.mark.parametrize("kind", ["MutableHashTable", "MutableHashTableOfTensors"])
 def test_anonymous_tables(tmp_path, kind):
     shape = (2,) if kind.endswith("Tensors") else ()
-    mutable = MutableTable(tf.string, tf.int32, tf.zeros(shape, tf.int32), experimental_is_anonymous=True)
+    mutable = MutableTable(
+        tf.string, tf.int32, tf.zeros(shape, tf.int32), experimental_is_anonymous=True
+    )
     mutable.insert(WORDS, random(5, *shape, dtype="i4"))
     dense = tf.lookup.experimental.DenseHashTable(
         tf.string, tf.int32, 0, "<>", "<x>", experimental_is_anonymous=True

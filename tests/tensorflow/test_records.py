@@ -5,7 +5,13 @@ import pytest
 import tensorflow as tf
 
 import tensorkiln
-from differential import assert_fails_like_tensorflow, assert_matches_tensorflow, random, strings, trace
+from differential import (
+    assert_fails_like_tensorflow,
+    assert_matches_tensorflow,
+    random,
+    strings,
+    trace,
+)
 
 ops = tf.raw_ops
 Fixed, Variable = tf.io.FixedLenFeature, tf.io.VarLenFeature
@@ -25,7 +31,10 @@ def sequence(context, **lists):
     return tf.train.SequenceExample(
         context={"feature": {key: feature(values) for key, values in context.items()}},
         feature_lists={
-            "feature_list": {key: tf.train.FeatureList(feature=map(feature, steps)) for key, steps in lists.items()}
+            "feature_list": {
+                key: tf.train.FeatureList(feature=map(feature, steps))
+                for key, steps in lists.items()
+            }
         },
     ).SerializeToString()
 
@@ -52,7 +61,9 @@ FEATURES = {
 
 
 def test_a_batch_of_examples():
-    assert_matches_tensorflow(lambda x: tf.io.parse_example(x, FEATURES), EXAMPLES, shapes=[(None,)])
+    assert_matches_tensorflow(
+        lambda x: tf.io.parse_example(x, FEATURES), EXAMPLES, shapes=[(None,)]
+    )
 
 
 def test_one_example():
@@ -105,7 +116,11 @@ def test_a_session_goes_on_after_a_bad_record(tmp_path, backend):
 
 SEQUENCES = strings(
     [
-        sequence({"id": [1], "r": [0.5], "tags": [b"x"]}, xy=[[1.0, 2.0], [3.0, 4.0]], words=[[b"a", b"b"], []]),
+        sequence(
+            {"id": [1], "r": [0.5], "tags": [b"x"]},
+            xy=[[1.0, 2.0], [3.0, 4.0]],
+            words=[[b"a", b"b"], []],
+        ),
         sequence({}, xy=[], ids=[[1], [2, 3], [4]], names=[[b"n"]]),
     ]
 )
@@ -121,7 +136,9 @@ def test_sequence_examples():
     }
     assert_matches_tensorflow(
         lambda x: (
-            tf.io.parse_sequence_example(x, context | {"r": tf.io.RaggedFeature(tf.float32)}, lists),
+            tf.io.parse_sequence_example(
+                x, context | {"r": tf.io.RaggedFeature(tf.float32)}, lists
+            ),
             tf.io.parse_single_sequence_example(x[0], context, lists),
         ),
         SEQUENCES,
@@ -160,7 +177,9 @@ def test_the_older_ops_for_sequences():
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "c8", "i1", "i8", "u4", "?", "O"])
 def test_serialised_tensors(dtype):
-    array = strings([["a", "", "c"], [b"\0", "e", "f"]]) if dtype == "O" else random(2, 3, dtype=dtype)
+    array = (
+        strings([["a", "", "c"], [b"\0", "e", "f"]]) if dtype == "O" else random(2, 3, dtype=dtype)
+    )
     repeated = tf.make_tensor_proto(array[0, :1], shape=(4, 3)).SerializeToString()
     assert_matches_tensorflow(
         lambda x: (
@@ -187,7 +206,7 @@ def test_a_serialised_tensor_of_another_type():
 
 
 def test_csv():
-    lines = strings(['1,2.5,plain,7', '-3, 1e3 ,"a,""b""\n",', "NA,,,NA", '"4",inf,"",8'])
+    lines = strings(["1,2.5,plain,7", '-3, 1e3 ,"a,""b""\n",', "NA,,,NA", '"4",inf,"",8'])
 
     def function(x, others):
         defaults = [[0], tf.constant([0.5], tf.float64), ["none"], tf.constant([9], tf.int64)]

@@ -63,7 +63,9 @@ def test_random_patterns(seed):
 
 def test_patterns_that_are_tensors():
     def function(x, pattern, rewrite):
-        return tf.strings.regex_replace(x, pattern, rewrite), tf.strings.regex_full_match(x, pattern)
+        return tf.strings.regex_replace(x, pattern, rewrite), tf.strings.regex_full_match(
+            x, pattern
+        )
 
     assert_matches_tensorflow(function, TEXTS, strings("(a+) .*"), strings(r"\1"))
 

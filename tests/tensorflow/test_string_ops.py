@@ -50,7 +50,10 @@ def test_substrings(unit):
     texts = strings([["naïve 🙂!é"], [b"\x80\x80abc\xffdefg"]])
     starts, lengths = np.meshgrid(np.arange(-7, 8), [-1, 0, 1, 3, 50])
     assert_matches_tensorflow(
-        lambda x, a, b: (tf.strings.substr(x, a, b, unit=unit), tf.strings.substr(x, 1, 4, unit=unit)),
+        lambda x, a, b: (
+            tf.strings.substr(x, a, b, unit=unit),
+            tf.strings.substr(x, 1, 4, unit=unit),
+        ),
         *(texts, starts.ravel(), np.where(starts < 0, abs(lengths), lengths).ravel()),
     )
     assert_fails_like_tensorflow(
@@ -161,7 +164,10 @@ def test_numbers_as_text():
         return (
             [tf.as_string(x, **options) for options in floats + padded],
             [tf.as_string(n, **options) for options in padded],
-            [tf.as_string(y) for y in [*others, tf.cast(x, tf.float64) * 1e200, tf.cast(x, tf.half)]],
+            [
+                tf.as_string(y)
+                for y in [*others, tf.cast(x, tf.float64) * 1e200, tf.cast(x, tf.half)]
+            ],
         )
 
     assert_matches_tensorflow(function, reals, integers)
@@ -251,7 +257,9 @@ def test_loops_branches_and_lists():
     def function(x):
         def tag(text):
             is_long = tf.strings.length(text) > 8
-            return tf.cond(is_long, lambda: tf.strings.upper(text) + "!", lambda: tf.constant("short"))
+            return tf.cond(
+                is_long, lambda: tf.strings.upper(text) + "!", lambda: tf.constant("short")
+            )
 
         grown = tf.while_loop(
             lambda i, _: i < 12, lambda i, text: (i + 1, text + text), (0, x[6]), name="doubling"

@@ -21,3 +21,10 @@ result = tensorkiln.load("saved_model")(x)
 expected = dense(x)["y"].numpy()
 np.testing.assert_array_equal(result, expected)
 np.savez("example.npz", x=x, y=expected)
+
+# Nor may its RE2.
+hide = tf.function(
+    lambda s: tf.strings.regex_replace(s, r"\pN+", "#"), [tf.TensorSpec((), "string")]
+)
+for backend in ("native", "reference"):
+    assert tensorkiln.load(hide, backend=backend)("route 66").item() == b"route #"
