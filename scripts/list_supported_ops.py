@@ -25,7 +25,8 @@ This page is generated: after adding an op, run
 | Topic | Rule |
 |---|---|
 | Element types | float16, bfloat16, float32, float64, signed and unsigned integers of 8 to 64 \
-bits, bool, complex64 and [strings](strings.md). Quantised types such as quint8 are read as the integers that store them. \
+bits, bool, complex64 and [strings](strings.md). \
+Quantised types such as quint8 are read as the integers that store them. \
 complex128 is refused. |
 | complex64 | Taken by the FFTs, by ops that only move elements, by the four basic operations, \
 sums, products, matrix products, equality, `Exp`, `Log`, `Sqrt` and `Sign`. \
@@ -38,7 +39,8 @@ case `run` specialises on them and `compile` needs `--bind`. |
 is 1 fails. |
 | `BroadcastGradientArgs` | Never lists an open axis. A run in which one is broadcast fails. |
 | Sparse and ragged tensors | A sparse tensor's rank must be fixed. A ragged tensor that is \
-encoded as a variant may pass through lists and control flow, but is an input or output only [as its parts](strings.md#records). \
+encoded as a variant may pass through lists and control flow, but is an input or output only \
+[as its parts](strings.md#records). \
 `SparseBincount` passes over negative values in a matrix, which TensorFlow 2.19 counts in the row \
 before. |
 | `CTCBeamSearchDecoder` | Prefixes that tie within rounding may be ordered or pruned differently. \

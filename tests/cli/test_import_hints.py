@@ -40,17 +40,16 @@ def test_several_tensors_with_awkward_names(kiln, kiln_run, tmp_path):
         kiln(*command, *filled(words, ["2", "2"]))
 
 
-def looked_up(x):
-    table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["1"], [5]), 0)
-    return table.lookup(tf.identity(tf.as_string(x))) * 2
+def script_of(x):
+    return tf.identity(tf.strings.unicode_script(tf.cast(x, tf.int32))) * 2
 
 
-def parsed_in_a_loop(x):
-    return tf.map_fn(lambda value: tf.strings.length(tf.as_string(value)), x, tf.int32) * 2
+def measured_in_a_loop(x):
+    return tf.map_fn(lambda v: tf.strings.length(tf.io.serialize_tensor(v)), x, tf.int32) * 2
 
 
 @pytest.mark.parametrize("as_frames", [False, True])
-@pytest.mark.parametrize("model", [looked_up, parsed_in_a_loop])
+@pytest.mark.parametrize("model", [script_of, measured_in_a_loop])
 def test_the_hint_passes_over_what_cannot_be_fed(kiln, kiln_run, tmp_path, model, as_frames):
     with control_flow_as_frames() if as_frames else nullcontext(), tf.Graph().as_default() as graph:
         tf.identity(model(v1.placeholder(tf.float32, (2,), "x")), "y")
@@ -63,9 +62,11 @@ def test_the_hint_passes_over_what_cannot_be_fed(kiln, kiln_run, tmp_path, model
 
 
 def test_no_hint_where_nothing_can_be_fed(kiln, tmp_path):
-    save_function(lambda x: tf.strings.length(tf.as_string(x)), tmp_path, [], x=tf.TensorSpec(()))
+    save_function(
+        lambda x: tf.strings.length(tf.io.serialize_tensor(x)), tmp_path, [], x=tf.TensorSpec(())
+    )
     message = kiln("compile", ".", "-o", "m.c", status=1).stderr
-    assert "AsString" in message
+    assert "SerializeTensor" in message
     assert "--input" not in message
 
 

@@ -49,12 +49,12 @@ def test_inspect_shows_signatures_state_and_quantisation(kiln, counter_model, qu
 
 def test_inspect_works_on_a_model_that_cannot_be_compiled(kiln, tmp_path):
     def build(tf):
-        tf.strings.length(tf.as_string(tf.placeholder(tf.float32, (2,), "x")), name="y")
+        tf.strings.length(tf.io.serialize_tensor(tf.placeholder(tf.float32, (2,), "x")), name="y")
 
     model = write_graph(tmp_path / "strings.pb", build)
     lines = [line.split() for line in kiln("inspect", model).stdout.splitlines()]
-    assert ["AsString", "1", "unsupported"] in lines
-    assert "StringLength" in json.loads(kiln("inspect", model, "--json").stdout)["problem"]
+    assert ["SerializeTensor", "1", "unsupported"] in lines
+    assert "SerializeTensor" in json.loads(kiln("inspect", model, "--json").stdout)["problem"]
 
 
 def listed_tensors(kiln, *words):
@@ -151,7 +151,9 @@ def test_svg_does_not_replace_the_model(kiln, tmp_path):
 def test_nodes_and_svg_go_past_what_cannot_be_imported(kiln, tmp_path):
     def build(tf):
         x = tf.placeholder(tf.float32, (2,), "x")
-        tf.strings.length(tf.as_string(tf.negative(x, "before"), name="text"), name="after")
+        tf.strings.length(
+            tf.io.serialize_tensor(tf.negative(x, "before"), name="text"), name="after"
+        )
         tf.add(x, tf.placeholder(tf.float32, None, "rankless"), "sum")
 
     model = write_graph(tmp_path / "strings.pb", build)
@@ -161,7 +163,7 @@ def test_nodes_and_svg_go_past_what_cannot_be_imported(kiln, tmp_path):
         "after:0": None,
         "sum:0": None,
     }.items() <= {name: shape for _, name, _, shape in listed_tensors(kiln, model)}.items()
-    assert ("AsString", "text") in draw(kiln, tmp_path, model)[0]
+    assert ("SerializeTensor", "text") in draw(kiln, tmp_path, model)[0]
 
 
 def test_nodes_go_past_a_custom_tflite_operator(kiln, tmp_path):

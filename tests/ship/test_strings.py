@@ -20,7 +20,7 @@ TEXT = tf.TensorSpec((None,), tf.string)
 @pytest.fixture(scope="module")
 def topic_model(tmp_path_factory):
     path = tmp_path_factory.mktemp("topic") / "topic.keras"
-    runpy.run_path(str(EXAMPLE / "train.py"))["train"]().save(path)
+    runpy.run_path(str(EXAMPLE / "train_topics.py"))["train"]().save(path)
     return path
 
 

@@ -153,7 +153,10 @@ def test_an_output_in_a_branch_that_is_not_taken_fails(tmp_path, backend):
 
 
 def only_in_training(x, training):
-    return tf.cond(training, lambda: tf.strings.to_number(tf.strings.as_string(x)), lambda: x * 2)
+    def unsupported():
+        return x * tf.cast(tf.strings.length(tf.io.serialize_tensor(x)), tf.float32)
+
+    return tf.cond(training, unsupported, lambda: x * 2)
 
 
 @pytest.mark.parametrize("frames", [False, True])
@@ -164,7 +167,7 @@ def test_a_dead_branch_needs_no_support(tmp_path, frames):
     assert_close(tensorkiln.load(path, backend="reference", bind={"x1": False})(x), x * 2)
     model = tensorkiln.load(path, backend="reference")
     assert_close(model(x, False), x * 2)
-    with pytest.raises(tensorkiln.Error, match=r"2 operations(.|\n)*AsString"):
+    with pytest.raises(tensorkiln.Error, match=r"1 operation(.|\n)*SerializeTensor"):
         model(x, True)
 
 
@@ -178,7 +181,7 @@ def test_a_default_flag_selects_its_branch():
 def test_an_unused_loop_value_needs_no_support():
     def model(x, n):
         def body(i, y, text):
-            return i + 1, y * 2, tf.strings.join([text, "a"])
+            return i + 1, y * 2, tf.io.serialize_tensor(text)
 
         return tf.while_loop(lambda i, *_: i < n, body, (0, x, ""))[1]
 

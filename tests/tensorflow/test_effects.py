@@ -356,7 +356,7 @@ def test_a_tensor_array_shows_writes_that_its_flow_does_not_carry(model):
 def test_outputs_that_are_not_asked_for_need_no_support(tmp_path):
     table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["a"], [1]), 0)
     words, last, total = tf.Variable(["a", "b"]), tf.Variable(""), tf.Variable(0.0)
-    find = tf.function(lambda text: table.lookup(tf.strings.lower(text)), autograph=False)
+    find = tf.function(lambda text: table.lookup(tf.io.serialize_tensor(text)), autograph=False)
 
     def model(x, text):
         last.assign(text)
@@ -366,8 +366,8 @@ def test_outputs_that_are_not_asked_for_need_no_support(tmp_path):
     specs = {"x": tf.TensorSpec(()), "text": tf.TensorSpec((), tf.string)}
     save_function(model, tmp_path, [table, words, last, total], **specs)
     loaded = tensorkiln.load(tmp_path, outputs=["total"], backend="reference")
-    loaded(np.float32(1))
-    assert_close(loaded(np.float32(1)), np.float32(2))
+    loaded(x=1, text="a")
+    assert_close(loaded(x=1, text="b"), np.float32(2))
 
 
 def test_an_unsupported_effect_is_refused_whatever_is_asked_for(tmp_path):

@@ -136,9 +136,9 @@ def test_failed_checks_stop_the_run(tmp_path, backend):
 
 DECODING = (
     node("file", "Placeholder", dtype="type: DT_STRING")
-    + node("decode", "DecodeJpeg", "file")
-    + node("split", "StringSplit", "file", "file")
-    + node("again", "StringSplit", "file", "split")
+    + node("decode", "DecodeDicomImage", "file", dtype="type: DT_UINT8")
+    + node("split", "StringFormat", "file", "file")
+    + node("again", "StringFormat", "file", "split")
     + node("y", "Cast", "decode", "^again", DstT="type: DT_FLOAT")
 )
 
@@ -146,8 +146,8 @@ DECODING = (
 def test_all_unsupported_ops_are_reported_at_once(kiln, write):
     message = kiln("compile", write(DECODING), "-o", "libmodel.so", status=1).stderr
     assert "2 operations" in message
-    assert "DecodeJpeg    1 node   'decode'" in message
-    assert "StringSplit   2 nodes" in message
+    assert "DecodeDicomImage   1 node   'decode'" in message
+    assert "StringFormat       2 nodes" in message
     assert "hint" not in message  # The output waits for a node that feeding would not remove.
 
 
@@ -195,7 +195,7 @@ SHORT = 'tensor { dtype: DT_FLOAT tensor_shape { dim { size: 2 } } tensor_conten
         (INPUT + node("y", "Exit", "x"), "never entered"),
         (node("y", "Const", value=HUGE), "4 GiB"),
         (node("y", "Const", value=SHORT), "needs 8 bytes, but has 3"),
-        (node("y", "Const", value='tensor { dtype: DT_STRING string_val: "a" }'), "type string"),
+        (node("y", "Const", value="tensor { dtype: DT_COMPLEX128 }"), "type complex128"),
         (node("w", "VariableV2") + node("y", "Neg", "w"), "no value for the variable 'w'"),
         (INPUT + node("why", "Neg", "x"), "no tensor named 'y'; it has 'x', 'why'"),
         (
@@ -229,5 +229,5 @@ def test_functions_refer_to_outputs_by_argument():
 
 
 def test_an_unused_result_of_a_function_needs_no_support():
-    inner = tf.function(lambda x: (tf.strings.as_string(x), x * 2))
+    inner = tf.function(lambda x: (tf.io.serialize_tensor(x), x * 2))
     assert_matches_tensorflow(lambda x: inner(x)[1], X)

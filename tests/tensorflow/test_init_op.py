@@ -89,7 +89,7 @@ def test_the_init_op_gives_a_variable_another_shape(tmp_path):
 
 
 def unsupported():
-    return tf.strings.to_number(["1", "2", "3"])
+    return tf.cast(tf.strings.unicode_script([49, 50, 51]), tf.float32)
 
 
 def from_unsupported(v):
@@ -108,8 +108,8 @@ def written_by_unsupported(v):
 @pytest.mark.parametrize(
     ("initialise", "op"),
     [
-        (from_unsupported, "StringToNumber"),
-        (decided_by_unsupported, "StringToNumber"),
+        (from_unsupported, "UnicodeScript"),
+        (decided_by_unsupported, "UnicodeScript"),
         (written_by_unsupported, "ResourceApplyGradientDescent"),
     ],
 )

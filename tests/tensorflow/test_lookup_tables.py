@@ -154,10 +154,10 @@ def test_an_asset_is_read_only_from_the_models_folder(tmp_path):
     asset.write_text("blue\nred\n")
     assert tensorkiln.load(path)(["blue"]).tolist() == [0], "the cache knows of the asset"
     asset.write_text("blue\n\nred\n")
-    with pytest.raises(tensorkiln.Error, match="line 2 of 'assets/words.txt' is empty"):
+    with pytest.raises(tensorkiln.Error, match=r"line 2 of 'assets/words.txt' is empty"):
         tensorkiln.load(path)(["blue"])
     asset.rename(tmp_path / "secret")
-    with pytest.raises(tensorkiln.Error, match="assets/words.txt"):
+    with pytest.raises(tensorkiln.Error, match=r"assets/words.txt"):
         tensorkiln.load(path)(["blue"])
     asset.symlink_to(tmp_path / "secret")
     with pytest.raises(tensorkiln.Error, match="leads out of the model's folder"):

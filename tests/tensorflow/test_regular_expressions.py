@@ -18,12 +18,44 @@ TEXTS = strings(
         b"\xff\xc3a\xe0\x80\x80\xed\xa0\x80\xf4\x90\x80\x80\0z",
     ]
 )
-PATTERNS = r"""
-    [!"#$%&()\*\+,-\./:;<=>?@\[\\\]^_`{|}~\']  <[^>]*>  \s+  \w+://\S+  (\d+):(\d+)  \b  \B  ^  $
-    (?m)^|$  (?s).  .  \C  [^\x00-\x7f]  \pL+  \p{Greek}  [^\PL]  (?i)straSSe|k|σ  [[:punct:][:digit:]]
-    []a]  [^]a]  \Qa.b\E+  a{2}  a{,2}  a{1,2}?  (?U)a+  (?P<n>a)|(b)  a*  (a|ab)(c|bcd)?
-    \x41|\101|\x{65e5}  \Aa|a\z  (?i:h)e(?-i)l  (|a)*  (a*)+  ()  \n|\t
-""".split()
+PATTERNS = [
+    r"""[!"#$%&()\*\+,-\./:;<=>?@\[\\\]^_`{|}~\']""",
+    r"<[^>]*>",
+    r"\s+",
+    r"\w+://\S+",
+    r"(\d+):(\d+)",
+    r"\b",
+    r"\B",
+    r"^",
+    r"$",
+    r"(?m)^|$",
+    r"(?s).",
+    r".",
+    r"\C",
+    r"[^\x00-\x7f]",
+    r"\pL+",
+    r"\p{Greek}",
+    r"[^\PL]",
+    r"(?i)straSSe|k|\x{3c3}",
+    r"[[:punct:][:digit:]]",
+    r"[]a]",
+    r"[^]a]",
+    r"\Qa.b\E+",
+    r"a{2}",
+    r"a{,2}",
+    r"a{1,2}?",
+    r"(?U)a+",
+    r"(?P<n>a)|(b)",
+    r"a*",
+    r"(a|ab)(c|bcd)?",
+    r"\x41|\101|\x{65e5}",
+    r"\Aa|a\z",
+    r"(?i:h)e(?-i)l",
+    r"(|a)*",
+    r"(a*)+",
+    r"()",
+    r"\n|\t",
+]
 
 
 def match_all(patterns):

@@ -104,8 +104,13 @@ def test_ngrams(pads, keeps):
     def function(x, splits):
         return [
             ops.StringNGrams(
-                **{"data": x, "data_splits": splits, "separator": "|", "ngram_widths": widths},
-                **{"left_pad": "<", "right_pad": ">", "pad_width": pads},
+                data=x,
+                data_splits=splits,
+                separator="|",
+                ngram_widths=widths,
+                left_pad="<",
+                right_pad=">",
+                pad_width=pads,
                 preserve_short_sequences=keeps,
             )
             for widths in ([1, 2, 3], [5])
@@ -228,9 +233,15 @@ def test_crosses():
             tf.ragged.cross([ragged, dense, sparse]),
             tf.ragged.cross_hashed([dense, sparse, ragged], 97),
             ops.SparseCross(
-                **{"indices": [], "values": [], "shapes": [], "dense_inputs": [dense, dense]},
-                **{"hashed_output": False, "num_buckets": 0, "hash_key": 0},
-                **{"out_type": tf.string, "internal_type": tf.string},
+                indices=[],
+                values=[],
+                shapes=[],
+                dense_inputs=[dense, dense],
+                hashed_output=False,
+                num_buckets=0,
+                hash_key=0,
+                out_type=tf.string,
+                internal_type=tf.string,
             ),
         )
 
