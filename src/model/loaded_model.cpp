@@ -97,6 +97,18 @@ std::shared_ptr<const Cut> LoadedModel::cut_at(std::vector<std::string> fed) {
   return other_cuts_.at(fed);
 }
 
+std::shared_ptr<const Cut> LoadedModel::with_ranks(const std::shared_ptr<const Cut>& cut,
+                                                   const OpenRanks& ranks) {
+  const std::scoped_lock lock(mutex_);
+  std::shared_ptr<const Cut>& ranked = ranked_cuts_[{cut.get(), ranks}];
+  if (!ranked) {
+    Cut changed = *cut;
+    changed.request.ranks = ranks;
+    ranked = std::make_shared<Cut>(std::move(changed));
+  }
+  return ranked;
+}
+
 std::shared_ptr<const Specialization> LoadedModel::specialization_for(
     const std::shared_ptr<const Cut>& cut, const std::vector<Array>& inputs,
     const std::set<std::string>& variables, Fit fit) {

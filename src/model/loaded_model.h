@@ -44,6 +44,10 @@ class LoadedModel : public std::enable_shared_from_this<LoadedModel> {
   /// The cut for feeding these tensors. The same names in any order give the same cut.
   std::shared_ptr<const Cut> cut_at(std::vector<std::string> fed);
 
+  /// The same cut, for data that have these ranks.
+  std::shared_ptr<const Cut> with_ranks(const std::shared_ptr<const Cut>& cut,
+                                        const OpenRanks& ranks);
+
   /// As those of Programs.
   std::shared_ptr<const Specialization> specialization_for(const std::shared_ptr<const Cut>& cut,
                                                            const std::vector<Array>& inputs,
@@ -76,6 +80,7 @@ class LoadedModel : public std::enable_shared_from_this<LoadedModel> {
   std::shared_ptr<WeightPool> weights_;
   Programs programs_;
   std::map<std::vector<std::string>, std::shared_ptr<const Cut>> other_cuts_;
+  std::map<std::pair<const Cut*, OpenRanks>, std::shared_ptr<const Cut>> ranked_cuts_;
 };
 
 /// What is behind a Model, for the functions of the public API that take one.

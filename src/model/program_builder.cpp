@@ -29,7 +29,11 @@ void add_request(CacheKey& key, const ImportOptions& request) {
   add_list(key, request.selection.fed);
   add_list(key, {request.variables.begin(), request.variables.end()});
   key.add(fmt::format("{} {}", request.exact, request.repeats_faults));
-  key.add(fmt::format("{} {}", request.shapes.size(), request.bindings.size()));
+  key.add(fmt::format("{} {} {}", request.shapes.size(), request.bindings.size(),
+                      request.ranks.size()));
+  for (const auto& [number, rank] : request.ranks) {
+    key.add(fmt::format("{} {}", number, rank));
+  }
   for (const auto& [name, shape] : request.shapes) {
     std::vector<std::string> parts = {name};
     for (const Extent& extent : shape) {

@@ -136,8 +136,33 @@ class Session::Implementation {
   }
 
  private:
+  /// Only strings can hold tensors whose ranks are open. A run that finds another rank is repeated,
+  /// unless it may have changed the state.
   std::vector<Array> run_cut(const std::shared_ptr<const Cut>& cut, std::vector<Array> inputs,
                              const Destinations& destinations = {}) {
+    if (std::ranges::count(inputs, DType::String, &Array::dtype) == 0) {
+      return run_program(cut, std::move(inputs), destinations);
+    }
+    std::shared_ptr<const Cut>& ranked = ranked_cuts_.try_emplace(cut, cut).first->second;
+    std::set<OpenRanks> tried;
+    for (std::shared_ptr<const Cut> next = ranked;;) {
+      try {
+        std::vector<Array> outputs = run_program(next, inputs, destinations);
+        ranked = next;
+        return outputs;
+      } catch (const Error& error) {
+        OpenRanks ranks = next->request.ranks;
+        if (!learn_rank(error.what(), ranks) || !tried.insert(ranks).second ||
+            !state_->names().empty()) {
+          throw;
+        }
+        next = model_->with_ranks(cut, ranks);
+      }
+    }
+  }
+
+  std::vector<Array> run_program(const std::shared_ptr<const Cut>& cut, std::vector<Array> inputs,
+                                 const Destinations& destinations) {
     const LimitScope limits(model_->options().limits);
     if (fork_depth_ != fork_depth()) {
       leave_parent();
@@ -246,6 +271,8 @@ class Session::Implementation {
   std::shared_ptr<SessionState> state_;
   /// That of the last run by name.
   Routing routing_;
+  /// For each cut that takes strings, the same with the ranks of its last run.
+  std::map<std::shared_ptr<const Cut>, std::shared_ptr<const Cut>> ranked_cuts_;
   /// The most recently used first.
   std::vector<std::shared_ptr<Running>> running_;
   /// How many names the state had when those were last checked against them.

@@ -223,6 +223,7 @@ def test_a_dense_table_from_its_checkpoint(tmp_path):
         lambda x: {"y": table.lookup(x), "n": table.size()}, tmp_path, table, x=TEXT
     )
     assert_saved_model_matches(path, QUERIES)
+    OPS_RUN.add("MutableDenseHashTableV2")  # Its only inputs are constants.
 
 
 @pytest.mark.parametrize("kind", ["MutableHashTable", "MutableHashTableOfTensors"])

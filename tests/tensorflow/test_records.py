@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 import tensorkiln
+from checks import assert_close
 from differential import (
     assert_fails_like_tensorflow,
     assert_matches_tensorflow,
@@ -195,6 +196,17 @@ def test_the_rank_of_a_serialised_tensor_follows_from_its_use():
         return tf.transpose(tf.io.parse_tensor(x, tf.float32), (2, 0, 1))
 
     assert_matches_tensorflow(function, strings(tf.io.serialize_tensor(random(2, 1, 3)).numpy()))
+
+
+def test_a_session_learns_the_ranks_of_serialised_tensors(tmp_path, backend):
+    def function(x):
+        return tf.io.parse_tensor(x[0], tf.float32) + tf.io.parse_tensor(x[1], tf.float32)
+
+    path = trace(function, strings(["", ""])).save(tmp_path / "m.pb")
+    model = tensorkiln.load(path, backend=backend)
+    for shapes in [[(2, 3), ()], [(3,), (2, 1, 3)], [(2, 3), ()]]:
+        arrays = [np.asarray(random(*shape)) for shape in shapes]
+        assert_close(model([tf.io.serialize_tensor(x).numpy() for x in arrays]), sum(arrays))
 
 
 def test_a_serialised_tensor_of_another_type():

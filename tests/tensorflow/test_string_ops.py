@@ -249,6 +249,24 @@ def test_crosses():
     assert_matches_tensorflow(function, TEXTS, numbers, TEXTS[:6].reshape(3, 2))
 
 
+@pytest.mark.parametrize("is_strong", [False, True])
+def test_salted_crosses(is_strong):
+    def function(numbers, words):
+        parts = [tf.sparse.from_dense(x) for x in (numbers, words)]
+        return ops.SparseCrossHashed(
+            indices=[part.indices for part in parts],
+            values=[part.values for part in parts],
+            shapes=[part.dense_shape for part in parts],
+            dense_inputs=[words] if is_strong else [numbers, words],  # TensorFlow would crash.
+            num_buckets=1 << 40,
+            strong_hash=is_strong,
+            salt=[137, -5],
+        )
+
+    numbers = np.int64([[5, 0, -7], [(1 << 40) + 3, 0, 0], [0, 9, 0]])
+    assert_matches_tensorflow(function, numbers, TEXTS[:6].reshape(3, 2))
+
+
 def test_moving_and_comparing():
     def function(x, picks):
         names = tf.constant(["cat", "", "dog", "cat"])

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "import/common/open_ranks.h"
 
 namespace kiln {
 
@@ -96,6 +97,8 @@ struct ImportOptions {
   bool widens_weights = false;
   /// Variables that must be state even if the selection never writes them, by their states' names.
   std::set<std::string> variables;
+  /// Those that runs have found.
+  OpenRanks ranks;
 };
 
 /// A parsed model file. Its methods may be called from several threads at once.

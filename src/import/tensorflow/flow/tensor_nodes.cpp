@@ -46,7 +46,7 @@ std::vector<int64_t> tensor_settings(const SourceNode& node, DType dtype) {
 
 /// The shape that the node or an EnsureShape of it declares, or else a guess. Nothing if only
 /// Reshapes read it.
-PartialShape declared_shape(const Invocation& call) {
+PartialShape declared_shape(const Invocation& call, Value found_rank) {
   const std::vector<PartialShape> annotated = call.node.shapes("_output_shapes");
   if (!annotated.empty() && annotated[0]) {
     return annotated[0];
@@ -67,8 +67,18 @@ PartialShape declared_shape(const Invocation& call) {
   if (!needs_shape) {
     return std::nullopt;
   }
-  RankGuesses* ranks = call.importer.ranks;
-  return std::vector<int64_t>(ranks != nullptr ? ranks->for_node(call.node.definition()) : 1, -1);
+  if (call.importer.ranks == nullptr) {
+    return std::vector<int64_t>{-1};
+  }
+  const RankGuesses::Guess guess = call.importer.ranks->for_node(call.node.definition());
+  for (int rank = 0; rank <= kMostAxes; ++rank) {
+    if (rank != guess.rank) {
+      call.b.assert_all(call.b.not_equal(found_rank, call.b.integer(DType::Int64, rank)),
+                        fmt::format("the parsed tensor was taken to have rank {}, but {}",
+                                    guess.rank, describe_found_rank(guess.number, rank)));
+    }
+  }
+  return std::vector<int64_t>(guess.rank, -1);
 }
 
 Items parse_tensor(const Invocation& call) {
@@ -82,15 +92,13 @@ Items parse_tensor(const Invocation& call) {
   const Type stored{dtype == DType::Bool ? DType::UInt8 : dtype, {sizes[0]}};
   const Value elements =
       b.cast(b.call({Routine::ParseTensor, settings, {stored}}, {record})[0], dtype);
-  const PartialShape declared = declared_shape(call);
+  const Value rank = b.from_dim(sizes[1], DType::Int64);
+  const PartialShape declared = declared_shape(call, rank);
   if (!declared) {
     return {elements};
   }
-  b.assert_all(
-      b.equal(b.from_dim(sizes[1], DType::Int64), b.integer(DType::Int64, std::ssize(*declared))),
-      fmt::format("the parsed tensor does not have rank {}; a model states another with "
-                  "tf.ensure_shape",
-                  declared->size()));
+  b.assert_all(b.equal(rank, b.integer(DType::Int64, std::ssize(*declared))),
+               fmt::format("the parsed tensor does not have rank {}", declared->size()));
   Shape shape;
   for (const int64_t extent : *declared) {
     const Dim& found = sizes.at(2 + shape.size());

@@ -122,7 +122,7 @@ class MetaGraph::Import {
   FunctionLibrary library_;
   SelectedGraph selected_;
   std::vector<OpUse> ops_;
-  RankGuesses ranks_;
+  RankGuesses ranks_{options_.ranks};
 };
 
 MetaGraph::MetaGraph(const ModelFile& file, const proto::MetaGraphDef& definition,

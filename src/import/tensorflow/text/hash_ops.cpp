@@ -29,15 +29,18 @@ Value bucket_old(Builder& b, const SourceNode& node) {
                     node.integer("num_buckets"));
 }
 
+/// A string of each row's bytes.
+Value join_bytes(Builder& b, Value x) {
+  return b.call({Routine::FromBytes, {}, {{DType::String, {x.dim(0)}}}},
+                {b.bitcast(x, DType::UInt8)})[0];
+}
+
 /// Of each row's bytes. Those of several strings are their own fingerprints.
 Value fingerprint(Builder& b, const SourceNode& node) {
   if (require_text(b, node.input(1), "the method") != "farmhash64") {
     fail("the only method is farmhash64");
   }
-  const auto of_rows = [&](Value x) {
-    return hash_strings(b, b.call({Routine::FromBytes, {}, {{DType::String, {x.dim(0)}}}},
-                                  {b.bitcast(x, DType::UInt8)})[0]);
-  };
+  const auto of_rows = [&](Value x) { return hash_strings(b, join_bytes(b, x)); };
   const Value x = node.input(0);
   if (x.dtype() != DType::String) {
     return b.bitcast(of_rows(x), DType::UInt8);
@@ -93,11 +96,11 @@ RaggedRows cross_as_text(Builder& b, Columns columns, std::string_view separator
   return {join_strings(b, b.stack(parts, -1), separator), columns[0].splits};
 }
 
-/// The columns hold hashes.
+/// The columns hold hashes. Without a key, the first column's stand for it.
 RaggedRows cross_as_hashes(Builder& b, const Columns& columns, Value key, int64_t buckets) {
   const Columns crossed = cross_rows(b, columns);
   for (const RaggedRows& column : crossed) {
-    key = mix_hashes(b, key, column.values);
+    key = key ? mix_hashes(b, key, column.values) : column.values;
   }
   return {to_buckets(b, key, buckets), crossed[0].splits};
 }
@@ -120,6 +123,23 @@ Values sparse_cross(Builder& b, const SourceNode& node) {
 Values sparse_cross_v2(Builder& b, const SourceNode& node) {
   const std::string separator = require_text(b, node.input(-1), "the separator");
   return to_sparse(b, cross_as_text(b, crossed_columns(b, node, 1), separator));
+}
+
+/// TensorFlow hashes only the lower half of an integer, and does not hash a dense one without a
+/// salt.
+Values sparse_cross_hashed(Builder& b, const SourceNode& node) {
+  const bool is_strong = b.require_integer(node.input(-2), "strong_hash") != 0;
+  const Value salt = is_strong ? b.cast(node.input(-1), kIndex) : Value();
+  Columns columns = crossed_columns(b, node, 3);
+  for (int64_t i = 0; i < std::ssize(columns); ++i) {
+    Value& x = columns[i].values;
+    if (x.dtype() != DType::String && (is_strong || i < node.integer("N", 0))) {
+      x = join_bytes(b, b.cast(x, DType::Int32));
+    }
+    x = x.dtype() == DType::String ? hash_strings(b, x, salt) : feature_hashes(b, x);
+  }
+  return to_sparse(
+      b, cross_as_hashes(b, columns, {}, b.require_integer(node.input(-3), "num_buckets")));
 }
 
 Values ragged_cross(Builder& b, const SourceNode& node) {
@@ -158,6 +178,7 @@ OpRows hash_ops() {
       {"Fingerprint", fingerprint},
       {"RaggedCross", ragged_cross, "output_values output_row_splits"},
       {"SparseCross", sparse_cross, kSparse},
+      {"SparseCrossHashed", sparse_cross_hashed, kSparse},
       {"SparseCrossV2", sparse_cross_v2, kSparse},
       {"StringToHashBucket", bucket_old},
       {"StringToHashBucketFast", bucket_fast},
