@@ -131,7 +131,7 @@ def test_integers_that_do_not_fit_are_refused(kiln, pair_model, tmp_path):
 @pytest.mark.parametrize(
     ("array", "words"),
     [
-        (np.array(["text"]), "type '<U4'"),
+        (np.zeros(1, "M8[s]"), "type '<M8"),
         (np.array([None]), "type '|O'"),
         (np.zeros(1, "i4,f4"), "records"),
     ],

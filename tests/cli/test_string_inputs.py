@@ -31,7 +31,7 @@ def test_json_keeps_every_byte(kiln, tmp_path, echo):
     report = json.loads(kiln("run", echo, *give(tmp_path, {"b64": "/w=="}), "--json").stdout)
     assert report["outputs"][0]["values"] == [{"b64": "/w=="}]
     values[1][1] = "other"
-    refusal = kiln("verify", echo, *give(tmp_path, values), "--expect", "out.json", status=3)
+    refusal = kiln("verify", echo, *give(tmp_path, values), "--expect", "out.json", status=1)
     assert 'element 3 is "other", expected ""' in refusal.stdout
 
 
