@@ -31,6 +31,12 @@ def picture(mode="RGB"):
     return smooth.convert("RGB").convert(mode) if mode in ("CMYK", "P") else smooth.convert(mode)
 
 
+def central_square(file):
+    height, width, _ = tf.unstack(tf.io.extract_jpeg_shape(file))
+    side = tf.minimum(height, width) * 7 // 8
+    return tf.io.decode_and_crop_jpeg(file, [(height - side) // 2, (width - side) // 2, side, side], 3)
+
+
 def encode(image, kind, **options):
     file = io.BytesIO()
     image.save(file, kind, **options)
@@ -49,6 +55,8 @@ def test_jpeg(without_c, mode, options):
                 for channels in ((0, 3) if mode == "CMYK" else (0, 1, 3))
             ],
             tf.io.decode_jpeg(x, 3, ratio=4),
+            tf.io.extract_jpeg_shape(x),
+            central_square(x),
             tf.io.decode_jpeg(x, 3, fancy_upscaling=False, dct_method="INTEGER_ACCURATE"),
             [tf.io.decode_and_crop_jpeg(x, box, 3) for box in ([3, 17, 20, 15], [0, 16, 37, 29])],
             [tf.io.decode_image(x, 3, dtype) for dtype in (tf.uint16, tf.float32)],

@@ -267,6 +267,21 @@ def test_salted_crosses(is_strong):
     assert_matches_tensorflow(function, numbers, TEXTS[:6].reshape(3, 2))
 
 
+def test_sets():
+    def function(x, y):
+        sparse = tf.sparse.from_dense(y)
+        return (
+            tf.sets.union(x, sparse),
+            tf.sets.intersection(x, y),
+            tf.sets.difference(tf.sparse.from_dense(x), sparse),
+            tf.sets.size(sparse),
+        )
+
+    words = strings([b"", b"a", b"a\0", b"ab", b"b", b"\xff", b"B"])
+    picks = np.random.default_rng(0).integers(len(words), size=(3, 11))
+    assert_matches_tensorflow(function, words[picks[:, :6]], words[picks[:, 6:]])
+
+
 def test_moving_and_comparing():
     def function(x, picks):
         names = tf.constant(["cat", "", "dog", "cat"])

@@ -37,12 +37,6 @@ Dim range_length(Builder& b, Value start, Value limit, Value delta) {
   return b.to_dim(b.cast(b.unary(UnaryKind::Ceil, steps), kIndex), {.lower = 0});
 }
 
-Value first_equal(Builder& b, Value vector) {
-  return vector.dtype() == DType::String
-             ? b.call({Routine::FirstEqual, {}, {{DType::Int32, vector.shape()}}}, {vector})[0]
-             : b.append(op::FirstEqual{}, {vector})[0];
-}
-
 /// For each slice of a tensor, the position of the first one that equals it.
 Value first_equal_slices(Builder& b, Value x) {
   const Value rows = b.reshape(x, {x.dim(0), product(std::span(x.shape()).subspan(1))});
@@ -53,6 +47,12 @@ Value first_equal_slices(Builder& b, Value x) {
 }
 
 }  // namespace
+
+Value first_equal(Builder& b, Value vector) {
+  return vector.dtype() == DType::String
+             ? b.call({Routine::FirstEqual, {}, {{DType::Int32, vector.shape()}}}, {vector})[0]
+             : b.append(op::FirstEqual{}, {vector})[0];
+}
 
 Value zero_of(Builder& b, Value like) {
   const auto& quantization = like.type().quantization;

@@ -18,6 +18,9 @@ void assert_not_negative(Builder& b, Value x, std::string message);
 /// The element before each one of a vector. The first stands for its own.
 Value predecessors(Builder& b, Value vector);
 
+/// For each element of a vector, the Int32 position of the first that equals it.
+Value first_equal(Builder& b, Value vector);
+
 /// 0, 1, ..., extent - 1 along the first axis of a tensor with `trailing` more axes of extent 1.
 Value iota_column(Builder& b, DType dtype, const Dim& extent, int trailing);
 

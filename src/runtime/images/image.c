@@ -55,7 +55,7 @@ KILN_DEFINE_ROUTINE(decode_image) {
   struct kiln_image image = {1, 0, 0, job->settings[KILN_IMAGE_CHANNELS], 0};
   if (starts_with(file, "\xff\xd8\xff")) {
     kiln_decode_jpeg(job, &image);
-  } else if (job->input_count > 1) {
+  } else if (job->input_count > 1 || image.channels < 0) {
     kiln_reject_element(job, "it is not a JPEG file");
   } else if (starts_with(file, "\x89PNG\r\n\x1a\n")) {
     kiln_decode_png(job, &image);

@@ -69,6 +69,11 @@ static void read_image(struct reader* reader, struct kiln_image* image) {
   state->progress = &reader->progress;
   jpeg_mem_src(state, (const unsigned char*)file.data, file.size);
   jpeg_read_header(state, TRUE);
+  if (image->channels < 0) {
+    *image =
+        (struct kiln_image){1, state->image_height, state->image_width, state->num_components, 0};
+    return;
+  }
   if (image->channels == 0) {
     image->channels = state->num_components < 3 ? state->num_components : 3;
   }

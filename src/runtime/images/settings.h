@@ -3,7 +3,7 @@
 
 // The settings of the routine decode_image.
 enum {
-  KILN_IMAGE_CHANNELS,     // 0 for the file's own.
+  KILN_IMAGE_CHANNELS,     // 0 for the file's own, or -1 to measure a JPEG as it is stored.
   KILN_IMAGE_DEPTH,        // The bytes of a value of the result: 1, 2, or 4 for a float.
   KILN_IMAGE_ANIMATION,    // One of those below.
   KILN_IMAGE_RATIO,        // The next three are for JPEG.

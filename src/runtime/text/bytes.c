@@ -114,3 +114,30 @@ KILN_DEFINE_ROUTINE(ascii_case) {
     KILN_OUT(uint64_t, 0)[job->element] = kiln_close_string(job);
   }
 }
+
+static int kiln_precedes(const struct kiln_job* job, int64_t first, int64_t second) {
+  const struct kiln_string a = kiln_string_at(job, 0, first);
+  const struct kiln_string b = kiln_string_at(job, 0, second);
+  const int order = memcmp(a.data, b.data, a.size < b.size ? a.size : b.size);
+  return order < 0 || (order == 0 && a.size < b.size);
+}
+
+// (strings) -> their Int64 positions, sorted by their bytes. Runs are merged, so it is stable.
+KILN_DEFINE_ROUTINE(sort_strings) {
+  const int64_t count = job->inputs[0].count;
+  int64_t* order = KILN_OUT(int64_t, 0);
+  int64_t* from = count > 1 ? (int64_t*)kiln_work_memory(job, KILN_WORK_SLOT, 8 * count) : NULL;
+  for (int64_t i = 0; i < count; ++i) {
+    order[i] = i;
+  }
+  for (int64_t run = 1; from != NULL && run < count; run *= 2) {
+    memcpy(from, order, (size_t)(8 * count));
+    for (int64_t middle = run; middle < count; middle += 2 * run) {
+      const int64_t end = middle + run < count ? middle + run : count;
+      for (int64_t to = middle - run, left = to, right = middle; left < middle; ++to) {
+        const int takes_right = right < end && kiln_precedes(job, from[right], from[left]);
+        order[to] = from[takes_right ? right++ : left++];
+      }
+    }
+  }
+}

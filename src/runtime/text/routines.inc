@@ -6,6 +6,7 @@ KILN_ROUTINE(GiveStrings, give_strings, "")
 KILN_ROUTINE(IndexRows, index_rows, "")
 
 KILN_ROUTINE(Compare, compare, "bytes")
+KILN_ROUTINE(SortStrings, sort_strings, "bytes")
 KILN_ROUTINE(Length, length, "bytes")
 KILN_ROUTINE(Strip, strip, "bytes")
 KILN_ROUTINE(Substring, substring, "bytes")

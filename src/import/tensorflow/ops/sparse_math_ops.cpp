@@ -124,7 +124,8 @@ Value members_of(Builder& b, const SparseTensor& sets) {
 }
 
 Value set_sizes(Builder& b, const SourceNode& node) {
-  const SparseTensor x = sparse_sets(b, node, 0);
+  SparseTensor x = sparse_sets(b, node, 0);
+  x.values = x.values.dtype() == DType::String ? first_equal(b, x.values) : x.values;
   const Value members = group_indices(b, members_of(b, x)).distinct;
   const Shape shape = b.to_dims(b.slice_axis(x.shape, 0, 0, x.rank() - 1), {.lower = 0});
   return combine(b, Combiner::Sum, shape, b.slice_axis(members, 1, 0, x.rank() - 1),
@@ -142,12 +143,26 @@ Value belongs(Builder& b, const SourceNode& node, Value in_first, Value in_secon
   return b.binary(operation == "union" ? BinaryKind::Or : BinaryKind::And, in_first, in_second);
 }
 
+/// Replaces the strings of both by their first places in the sorted list of all, and gives that.
+Value number_strings(Builder& b, Value& first, Value& second) {
+  const Value all = b.concat({first, second}, 0);
+  const Value order = b.call({Routine::SortStrings, {}, {{kIndex, all.shape()}}}, {all})[0];
+  const Value sorted = b.gather(all, order);
+  const Value places = b.cast(first_equal(b, sorted), kIndex);
+  const Value numbers = b.scatter_nd(Combiner::Replace, places, b.expand_dims(order, 1), places);
+  second = b.slice_axis(numbers, 0, first.dim(0), second.dim(0));
+  first = b.slice_axis(numbers, 0, 0, first.dim(0));
+  return sorted;
+}
+
 template <int DenseOperands>
 Values combine_sets(Builder& b, const SourceNode& node) {
-  const SparseTensor first =
-      DenseOperands > 0 ? dense_sets(b, node.input(0)) : sparse_sets(b, node, 0);
-  const SparseTensor second = DenseOperands > 1 ? dense_sets(b, node.input(1))
-                                                : sparse_sets(b, node, DenseOperands > 0 ? 1 : 3);
+  SparseTensor first = DenseOperands > 0 ? dense_sets(b, node.input(0)) : sparse_sets(b, node, 0);
+  SparseTensor second = DenseOperands > 1 ? dense_sets(b, node.input(1))
+                                          : sparse_sets(b, node, DenseOperands > 0 ? 1 : 3);
+  const Value strings = first.values.dtype() == DType::String
+                            ? number_strings(b, first.values, second.values)
+                            : Value();
   const IndexGroups all =
       group_indices(b, b.concat({members_of(b, first), members_of(b, second)}, 0));
   const int last = first.rank() - 1;
@@ -167,8 +182,9 @@ Values combine_sets(Builder& b, const SourceNode& node) {
   const Value places =
       b.sub(positions, b.scan(Combiner::Max, b.select(begins, positions, zero_of(b, sets)), 0));
   const Value largest = b.add(b.max(b.reduce(Combiner::Max, places, {0}, false), -1), 1);
+  const Value values = flatten(b, b.slice_axis(members, 1, last, 1));
   return {b.concat({sets, places}, 1),
-          b.cast(flatten(b, b.slice_axis(members, 1, last, 1)), first.values.dtype()),
+          strings ? b.gather(strings, values) : b.cast(values, first.values.dtype()),
           b.concat({outer, largest}, 0)};
 }
 

@@ -124,6 +124,14 @@ Value decode_any_image(Builder& b, const SourceNode& node) {
                                               : decode_image<KILN_GIF_FIRST_FRAME>(b, node);
 }
 
+Value extract_jpeg_shape(Builder& b, const SourceNode& node) {
+  std::vector<int64_t> settings = image_settings(node, 0, KILN_GIF_REFUSED);
+  settings[KILN_IMAGE_CHANNELS] = -1;
+  const Value file = require_one_string(b, node.input(0), "the file");
+  const Value sizes = measure(b, Routine::DecodeImage, 4, {file}, settings);
+  return b.cast(b.slice_axis(sizes, 0, 1, 3), node.dtype("output_type", DType::Int32));
+}
+
 }  // namespace
 
 OpRows decoding_ops() {
@@ -140,6 +148,7 @@ OpRows decoding_ops() {
       {"DecodeRaw", decode_raw},
       {"DecodeWav", decode_wav, "audio sample_rate"},
       {"EncodeBase64", encode_base64},
+      {"ExtractJpegShape", extract_jpeg_shape},
   };
 }
 
