@@ -151,7 +151,8 @@ ModelFile read_archive(const Bytes& content, const std::string& name) {
   for (const ZipReader::Entry& entry : archive->entries()) {
     if (entry.name.starts_with(folders[0])) {
       add_if_vocabulary(parts, entry.name.substr(folders[0].size()), [&] {
-        if (std::cmp_greater(vocabulary_bytes += entry.size, current_limits().model_bytes)) {
+        vocabulary_bytes += entry.size;
+        if (std::cmp_greater(vocabulary_bytes, current_limits().model_bytes)) {
           fail_past(&Limits::model_bytes,
                     fmt::format("the size of the vocabularies of '{}'", name));
         }
