@@ -205,10 +205,10 @@ static uint64_t kiln_take_text(struct kiln_job* job, const struct kiln_table* ta
 }
 
 static void kiln_take_values(struct kiln_job* job, const struct kiln_table* table,
-                             const char* values, char* to) {
+                             const char* values, void* to) {
   memcpy(to, values, (size_t)table->value_bytes);
   for (int64_t i = 0; i < kiln_texts_in_value(table); ++i) {
-    ((uint64_t*)(void*)to)[i] = kiln_take_text(job, table, ((uint64_t*)(void*)to)[i]);
+    ((uint64_t*)to)[i] = kiln_take_text(job, table, ((uint64_t*)to)[i]);
   }
 }
 
