@@ -286,7 +286,7 @@ void add_compile(CLI::App& app, Arguments& arguments) {
   add_code_generation(command, arguments);
   command
       .add_option("-o", arguments.destination,
-                  "libNAME.so, libNAME.a or NAME.c. NAME.h is written beside it")
+                  "libNAME.so, libNAME.a or NAME.c, with NAME.h beside it, or NAME.wasm")
       ->type_name("FILE")
       ->required();
   command.add_flag("--no-heap", arguments.options.no_heap,

@@ -18,6 +18,11 @@ const Platform* platform_of(const RemoteLibrary& library) {
 
 std::vector<std::string> command_for(const RemoteLibrary& library, const WorkFolder& folder) {
   std::vector<std::string> words = library.runner;
+  if (platform_of(library)->object_format == Platform::ObjectFormat::WebAssembly) {
+    const runtime::WebAssemblyParts parts = runtime::webassembly_parts();
+    words.push_back(folder.write("runner.mjs", fmt::format("{}{}", parts.loader, parts.runner)));
+    return words;
+  }
   words.push_back(folder.write("runner", runtime::build_for(platform_of(library)->name).runner,
                                /*executable=*/true));
   return words;

@@ -59,7 +59,7 @@ int64_t count_unrolled(const Target& target, const TileProduct& product, Expr st
   constexpr int64_t kMostUnrolled = 4;
   const int64_t tile = std::ssize(product.rows) * std::ssize(product.readable);
   const std::optional<int64_t> count = steps.constant();
-  if (!count || target.vector_bytes < 16 || tile > kSmallTile) {
+  if (!count || target.vector_bytes < 16 || target.loads_first || tile > kSmallTile) {
     return 1;
   }
   if (*count <= kMostUnrolled) {

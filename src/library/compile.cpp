@@ -7,11 +7,13 @@
 #include "library/c_source.h"
 #include "library/data.h"
 #include "library/header.h"
+#include "library/javascript.h"
 #include "library/machine_code.h"
 #include "library/memory_limits.h"
 #include "library/plan_within_budget.h"
 #include "library/pool_weights.h"
 #include "library/share_state.h"
+#include "library/webassembly.h"
 #include "loops/printer.h"
 #include "plan/ir/timeline.h"
 #include "plan/tile/alternatives.h"
@@ -112,6 +114,23 @@ void agree_on_updates(std::vector<Level>& levels) {
   }
 }
 
+/// A shared library stands for whatever the target loads.
+std::vector<Target> targets_for(const LibraryOptions& options) {
+  if (options.kind == LibraryKind::CSource) {
+    return {portable_target()};
+  }
+  const bool wants_module = options.kind == LibraryKind::WebAssembly;
+  std::vector<Target> targets =
+      find_targets(wants_module && options.target == "host" ? "wasm32+relaxed" : options.target);
+  if (wants_module && !is_webassembly(targets.front())) {
+    fail("a .wasm file cannot hold code for the target '{}'\nhint: leave --target out",
+         options.target);
+  }
+  // One plan serves both levels of a module.
+  targets.resize(is_webassembly(targets.front()) ? 1 : targets.size());
+  return targets;
+}
+
 Contents make_contents(const std::vector<SignatureGraph>& signatures,
                        const LibraryOptions& options) {
   const bool is_c = options.kind == LibraryKind::CSource;
@@ -119,8 +138,7 @@ Contents make_contents(const std::vector<SignatureGraph>& signatures,
   for (const SignatureGraph& signature : signatures) {
     contents.keys.push_back(signature.key);
   }
-  const std::vector<Target> targets =
-      is_c ? std::vector{portable_target()} : find_targets(options.target);
+  const std::vector<Target> targets = targets_for(options);
   if (options.tuning) {
     require_made_for(*options.tuning, targets);
   }
@@ -168,6 +186,7 @@ CompiledLibrary compile_library(std::vector<SignatureGraph> signatures,
   share_state(signatures);
   const Contents contents = make_contents(signatures, options);
   const bool is_c = options.kind == LibraryKind::CSource;
+  const bool is_module = is_webassembly(contents.levels[0].target());
   const ArenaNeeds arena =
       is_c ? c_source_arena(contents.memory) : ArenaNeeds{contents.memory.arena_bytes, 64};
   // Each plan fits, but in C one may have the most tensors and another the most scratch memory.
@@ -175,7 +194,8 @@ CompiledLibrary compile_library(std::vector<SignatureGraph> signatures,
     fail("the signatures together need an arena of {} bytes, but the limit is {}", arena.bytes,
          *options.max_arena_bytes);
   }
-  CompiledLibrary library{.header = make_header(contents, options.prefix, arena, is_c),
+  CompiledLibrary library{.header = is_module ? make_typescript_types(contents)
+                                              : make_header(contents, options.prefix, arena, is_c),
                           .plan = print_plans(contents),
                           .lent_weights = contents.lent_weights,
                           .weight_bytes = contents.weight_bytes,
@@ -194,6 +214,8 @@ CompiledLibrary compile_library(std::vector<SignatureGraph> signatures,
   }
   if (is_c) {
     library.binary = Rope(library.header + make_c_source(contents, options.prefix));
+  } else if (is_module) {
+    make_webassembly(contents, library);
   } else {
     make_machine_code(contents, options, library);
   }

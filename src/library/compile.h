@@ -13,7 +13,7 @@
 
 namespace kiln {
 
-enum class LibraryKind : uint8_t { Shared, Static, CSource };
+enum class LibraryKind : uint8_t { Shared, Static, CSource, WebAssembly };
 
 struct LibraryOptions {
   LibraryKind kind = LibraryKind::Shared;
@@ -46,7 +46,7 @@ struct LibraryOptions {
 struct CompiledLibrary {
   /// The content of the file.
   Rope binary;
-  /// Its C header.
+  /// Its C header, or for WebAssembly its TypeScript types.
   std::string header;
   /// The plans, printed.
   std::string plan;

@@ -52,6 +52,22 @@ foreach(platform x86_64-linux-gnu aarch64-linux-gnu)
   list(APPEND embedded ${folder}/text.o)
 endforeach()
 
+# WebAssembly has one thread, and its loader checks the calls.
+set(wasm_sources core/interface.c core/top_k.c os/webassembly.c)
+list(TRANSFORM wasm_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+find_program(KILN_RUNTIME_WASM_LLD wasm-ld-19 REQUIRED)
+set(folder ${CMAKE_CURRENT_BINARY_DIR}/wasm32)
+file(MAKE_DIRECTORY ${folder})
+add_custom_command(OUTPUT ${folder}/runtime.o
+  COMMAND ${KILN_RUNTIME_CLANG} --target=wasm32 -nostdlibinc -mcpu=mvp -mbulk-memory ${c_flags}
+          -fno-PIC -I${PROJECT_SOURCE_DIR}/src -c ${wasm_sources}
+  COMMAND ${KILN_RUNTIME_WASM_LLD} -r interface.o top_k.o webassembly.o -o runtime.o
+  DEPENDS ${wasm_sources} ${headers}
+  WORKING_DIRECTORY ${folder}
+  COMMENT "Building the runtime for wasm32")
+file(GLOB scripts CONFIGURE_DEPENDS javascript/*)
+list(APPEND embedded ${folder}/runtime.o ${scripts})
+
 # The decoders of images, with the code of their libraries, for the platform that kiln runs on.
 find_program(KILN_RUNTIME_OBJCOPY llvm-objcopy-19 REQUIRED)
 find_library(KILN_GIF_LIBRARY gif REQUIRED)
@@ -95,3 +111,8 @@ set_target_properties(kiln_runtime PROPERTIES CXX_COMPILER_LAUNCHER "")
 add_library(kiln_runtime_host STATIC EXCLUDE_FROM_ALL ${c_sources} text/calls.c)
 target_include_directories(kiln_runtime_host PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(kiln_runtime_host PRIVATE ${c_flags})
+
+# For the linter alone.
+add_library(kiln_runtime_wasm OBJECT EXCLUDE_FROM_ALL os/webassembly.c)
+target_include_directories(kiln_runtime_wasm PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(kiln_runtime_wasm PRIVATE --target=wasm32 ${c_flags})

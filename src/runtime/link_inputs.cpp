@@ -31,6 +31,11 @@
 KILN_BUILD(kiln_x86_64, "x86_64-linux-gnu")
 KILN_BUILD(kiln_aarch64, "aarch64-linux-gnu")
 
+KILN_EMBEDDED(kiln_wasm_runtime, "src/runtime/wasm32/runtime.o");
+KILN_EMBEDDED(kiln_wasm_loader, "src/runtime/javascript/loader.mjs");
+KILN_EMBEDDED(kiln_wasm_types, "src/runtime/javascript/loader.d.mts");
+KILN_EMBEDDED(kiln_wasm_runner, "src/runtime/javascript/runner.mjs");
+
 KILN_EMBEDDED(kiln_abi, "src/runtime/core/abi.h");
 KILN_EMBEDDED(kiln_session, "src/runtime/core/session.h");
 KILN_EMBEDDED(kiln_interface, "src/runtime/core/interface.c");
@@ -61,6 +66,11 @@ Build build_for(std::string_view platform) {
     }
   }
   internal_error("the runtime was not built for this platform");
+}
+
+WebAssemblyParts webassembly_parts() {
+  return {KILN_CONTENT(kiln_wasm_runtime), KILN_CONTENT(kiln_wasm_loader),
+          KILN_CONTENT(kiln_wasm_types), KILN_CONTENT(kiln_wasm_runner)};
 }
 
 PortableSources portable_sources() {

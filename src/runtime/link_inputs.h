@@ -27,6 +27,15 @@ struct Build {
 
 Build build_for(std::string_view platform);
 
+/// The runtime's object file for WebAssembly, and the files of runtime/javascript.
+struct WebAssemblyParts {
+  std::string_view object;
+  std::string_view loader;
+  std::string_view types;
+  std::string_view runner;
+};
+WebAssemblyParts webassembly_parts();
+
 /// The text of the files that generated C takes over.
 struct PortableSources {
   std::string_view abi;

@@ -86,6 +86,18 @@ Target arm_target(const std::string& tuning, const std::array<bool, 3>& availabl
   return target;
 }
 
+/// Planned for an engine on x86, which has the fewest registers and keeps one of them for itself.
+Target webassembly_target(bool is_relaxed) {
+  Target target{
+      &kWebAssembly, "mvp", {"simd128", "bulk-memory", "nontrapping-fptoint", "sign-ext"}};
+  target.vector_registers = 15;
+  target.loads_first = true;
+  if (is_relaxed) {
+    target.features.emplace_back("relaxed-simd");
+  }
+  return target;
+}
+
 Target host_target() {
   const std::string cpu = llvm::sys::getHostCPUName().str();
 #ifdef __x86_64__
@@ -133,6 +145,9 @@ Target find_target(const std::string& name) {
     static const Target host = host_target();
     return host;
   }
+  if (name == "wasm32" || name == "wasm32+relaxed") {
+    return webassembly_target(name != "wasm32");
+  }
   std::array<bool, kArmLevels.size()> levels{};
   if (name == "aarch64") {
     return arm_target("generic", levels);
@@ -152,7 +167,8 @@ Target find_target(const std::string& name) {
     }
     fail(
         "unknown target '{}': expected host, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, "
-        "aarch64+dotprod, aarch64+i8mm, aarch64+bf16, or a CPU such as znver3 or cortex-a76",
+        "aarch64+dotprod, aarch64+i8mm, aarch64+bf16, wasm32, wasm32+relaxed, or a CPU such as "
+        "znver3 or cortex-a76",
         name);
   }
   llvm::SmallVector<llvm::StringRef> names;

@@ -80,6 +80,15 @@ constexpr auto kRows = std::to_array<Multiply>({
     {"NEON 8-bit multiply-add", Arm, "neon", "aarch64",
      kSignedNibbles, 8, 2, "smull"},
 
+    {"WebAssembly relaxed multiply-add", WebAssembly, "relaxed-simd", "wasm32+relaxed",
+     kFloats, 4, 1, "f32x4.relaxed_madd"},
+    {"WebAssembly multiply and add", WebAssembly, "", "wasm32",
+     kFloats, 4, 1, "f32x4.mul"},
+    {"WebAssembly 16-bit dot product", WebAssembly, "", "wasm32",
+     kWords, 4, 2, "i32x4.dot_i16x8_s", Products, "llvm.wasm.dot", kTwoInstructions},
+    {"WebAssembly 8-bit arithmetic", WebAssembly, "", "wasm32",
+     kSignedNibbles, 8, 2, "i16x8.mul"},
+
     // Dots of signed bytes keep 8-bit weights and activations as they are.
     {"C floats", Portable, "", "", kFloats, 2, 1},
     {"C bytes", Portable, "", "", kSignedBytes, 2, 4},

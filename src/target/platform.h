@@ -6,11 +6,11 @@
 namespace kiln {
 
 /// A family of instruction sets. Portable stands for whatever a C compiler builds for.
-enum class Architecture : uint8_t { X86, Arm, Portable };
+enum class Architecture : uint8_t { X86, Arm, WebAssembly, Portable };
 
 /// What a library has to fit in with, whichever processor of the family runs it.
 struct Platform {
-  enum class ObjectFormat : uint8_t { Elf, CSource };
+  enum class ObjectFormat : uint8_t { Elf, WebAssembly, CSource };
   /// How an idle thread sleeps. Never, where there are no threads.
   enum class Waiting : uint8_t { Futex, Never };
 
@@ -41,6 +41,14 @@ inline constexpr Platform kLinuxOnArm{.name = "aarch64-linux-gnu",
                                       .object_format = Platform::ObjectFormat::Elf,
                                       .pointer_bytes = 8,
                                       .waiting = Platform::Waiting::Futex};
+
+inline constexpr Platform kWebAssembly{.name = "wasm32",
+                                       .architecture = Architecture::WebAssembly,
+                                       .triple = "wasm32-unknown-unknown",
+                                       .plainest_cpu = "mvp",
+                                       .object_format = Platform::ObjectFormat::WebAssembly,
+                                       .pointer_bytes = 4,
+                                       .waiting = Platform::Waiting::Never};
 
 inline constexpr Platform kPortableC{.name = "c",
                                      .architecture = Architecture::Portable,

@@ -57,6 +57,12 @@ Target Target::plainer() const {
   return target;
 }
 
+Target Target::strict() const {
+  Target target = *this;
+  std::erase(target.features, "relaxed-simd");
+  return target;
+}
+
 Multiply Target::multiply_for(DType weights) const {
   const Multiply* row = find_multiply(weights);
   return row != nullptr ? *row

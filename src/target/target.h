@@ -30,6 +30,9 @@ struct Target {
   bool has_memory_operands = false;
   /// Whether a multiplication can take one lane of a register as the factor of all.
   bool has_lane_operands = false;
+  /// Whether the code is compiled again, by an engine that puts all the loads of a loop's body
+  /// before its arithmetic. Each then needs a register.
+  bool loads_first = false;
   /// Whether the Weave of loops/ir.h is one instruction.
   bool weaves = false;
   /// Whether each register of a Zip is one instruction.
@@ -58,6 +61,8 @@ struct Target {
 
   /// The same processor, for code that needs neither tiles nor bfloat16.
   Target plainer() const;
+  /// The same WebAssembly, for an engine that lacks relaxed SIMD.
+  Target strict() const;
 };
 
 /// What to plan C source for, whose processor is unknown and probably small.

@@ -1,4 +1,5 @@
 find_library(KILN_LLD_ELF lldELF HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
+find_library(KILN_LLD_WASM lldWasm HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
 find_library(KILN_LLD_COMMON lldCommon HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
 
 # Debian's LLVM asks for the Z3 solver, which only Clang's analyser calls.
@@ -8,10 +9,11 @@ set_target_properties(LLVMSupport PROPERTIES INTERFACE_LINK_LIBRARIES "${librari
 
 # Static, so that the Python module can hide it from TensorFlow's copy.
 llvm_map_components_to_libnames(llvm_libraries
-  X86CodeGen X86AsmParser AArch64CodeGen AArch64AsmParser Passes LTO Option DebugInfoDWARF)
+  X86CodeGen X86AsmParser AArch64CodeGen AArch64AsmParser WebAssemblyCodeGen WebAssemblyAsmParser
+  Passes LTO Option DebugInfoDWARF)
 
 kiln_component(emit_llvm USES kiln_loops kiln_target
-  PRIVATE ${KILN_LLD_ELF} ${KILN_LLD_COMMON} ${llvm_libraries})
+  PRIVATE ${KILN_LLD_ELF} ${KILN_LLD_WASM} ${KILN_LLD_COMMON} ${llvm_libraries})
 target_include_directories(kiln_emit_llvm SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 
 # See link.cpp.
@@ -22,7 +24,7 @@ target_link_options(kiln_emit_llvm INTERFACE
 # are never used out of the program.
 set(initialisers "")
 foreach(name IN LISTS LLVM_TARGETS_TO_BUILD)
-  if(NOT name MATCHES "^(X86|AArch64)$")
+  if(NOT name MATCHES "^(X86|AArch64|WebAssembly)$")
     foreach(part TargetInfo Target TargetMC AsmPrinter AsmParser)
       string(APPEND initialisers "extern \"C\" void LLVMInitialize${name}${part}() {}\n")
     endforeach()

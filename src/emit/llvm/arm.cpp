@@ -5,7 +5,6 @@
 
 #include "emit/llvm/back_end.h"
 #include "emit/llvm/operations.h"
-#include "support/function_ref.h"
 
 namespace kiln::emit {
 namespace {
@@ -47,18 +46,6 @@ class ArmOperation : Operation {
   }
 
  private:
-  /// Joins what `make` gives for each `width` lanes of the result. Null if they do not divide it.
-  Value* in_parts(int width, FunctionRef<Value*(int first)> make) {
-    if (lanes() % width != 0) {
-      return nullptr;
-    }
-    llvm::SmallVector<Value*> parts;
-    for (int first = 0; first < lanes(); first += width) {
-      parts.push_back(make(first));
-    }
-    return join(parts);
-  }
-
   /// Beside a constant, one instruction keeps a NaN as a comparison and a selection would.
   Value* bound(llvm::Intrinsic::ID intrinsic) {
     namespace pattern = llvm::PatternMatch;

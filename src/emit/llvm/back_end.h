@@ -4,8 +4,9 @@
 #include "target/platform.h"
 
 namespace llvm {
+class Function;
 class Value;
-}
+}  // namespace llvm
 
 namespace kiln::emit {
 
@@ -18,11 +19,14 @@ struct BackEnd {
   /// Emits an operation for which LLVM would not find the best instructions, and gives null for
   /// any other. There may be no such function.
   llvm::Value* (*select)(const Operation& operation) = nullptr;
+  /// Rewrites a function after LLVM's passes, which would undo that. There may be none.
+  void (*finish)(llvm::Function& function) = nullptr;
 };
 
 // Each has a file of its name.
 extern const BackEnd kX86;
 extern const BackEnd kArm;
+extern const BackEnd kWasm;
 
 inline const BackEnd& back_end_for(const Platform& platform) {
   switch (platform.architecture) {
@@ -30,6 +34,8 @@ inline const BackEnd& back_end_for(const Platform& platform) {
       return kX86;
     case Architecture::Arm:
       return kArm;
+    case Architecture::WebAssembly:
+      return kWasm;
     default:
       internal_error("LLVM has no back end for this platform");
   }

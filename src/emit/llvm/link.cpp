@@ -10,6 +10,7 @@
 #include "support/error.h"
 
 LLD_HAS_DRIVER(elf)
+LLD_HAS_DRIVER(wasm)
 
 namespace kiln::emit {
 
@@ -22,8 +23,10 @@ bool leave_signals_alone(llvm::StringRef /*path*/, std::string* /*error*/) {
   return false;
 }
 
-void link(const std::vector<std::string>& arguments) {
-  std::vector<const char*> words{"ld.lld", "--threads=1"};
+namespace {
+
+void run_lld(const char* name, lld::DriverDef driver, const std::vector<std::string>& arguments) {
+  std::vector<const char*> words{name, "--threads=1"};
   for (const std::string& argument : arguments) {
     words.push_back(argument.c_str());
   }
@@ -32,7 +35,7 @@ void link(const std::vector<std::string>& arguments) {
   static std::mutex mutex;  // lld keeps its state in globals.
   const std::scoped_lock lock(mutex);
   try {
-    if (lld::lldMain(words, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
+    if (lld::lldMain(words, stream, stream, {driver}).retCode != 0) {
       fail("cannot link the library: {}", messages);
     }
   } catch (const std::bad_alloc&) {
@@ -43,6 +46,16 @@ void link(const std::vector<std::string>& arguments) {
     }
     throw;
   }
+}
+
+}  // namespace
+
+void link(const std::vector<std::string>& arguments) {
+  run_lld("ld.lld", {lld::Gnu, &lld::elf::link}, arguments);
+}
+
+void link_webassembly(const std::vector<std::string>& arguments) {
+  run_lld("wasm-ld", {lld::Wasm, &lld::wasm::link}, arguments);
 }
 
 }  // namespace kiln::emit

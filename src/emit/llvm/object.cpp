@@ -6,6 +6,7 @@
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/IR/Module.h>
 #include <llvm/Support/ErrorHandling.h>
 
 #include <exception>
@@ -51,6 +52,7 @@ void initialize_llvm() {
     llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
     kX86.initialize();
     kArm.initialize();
+    kWasm.initialize();
   });
 }
 
@@ -89,7 +91,8 @@ int64_t code_size(LLVMMemoryBufferRef buffer) {
   int64_t size = 0;
   while (LLVMObjectFileIsSectionIteratorAtEnd(binary.get(), section.get()) == 0) {
     const char* name = LLVMGetSectionName(section.get());
-    if (name != nullptr && std::string_view(name).starts_with(".text")) {
+    if (name != nullptr &&
+        (std::string_view(name).starts_with(".text") || std::string_view(name) == "CODE")) {
       size += static_cast<int64_t>(LLVMGetSectionSize(section.get()));
     }
     LLVMMoveToNextSection(section.get());
@@ -108,9 +111,11 @@ Object compile(const Target& target, FunctionRef<void(LLVMModuleRef)> fill) {
   char* message = nullptr;
   LLVMTargetRef back_end = nullptr;
   check(LLVMGetTargetFromTriple(triple.c_str(), &back_end, &message) != 0, message);
+  const bool is_elf = target.platform->object_format == Platform::ObjectFormat::Elf;
   const auto machine =
       own(LLVMCreateTargetMachine(back_end, triple.c_str(), cpu.c_str(), features.c_str(),
-                                  LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelDefault),
+                                  LLVMCodeGenLevelDefault, is_elf ? LLVMRelocPIC : LLVMRelocStatic,
+                                  LLVMCodeModelDefault),
           LLVMDisposeTargetMachine);
 
   const auto context = own(LLVMContextCreate(), LLVMContextDispose);
@@ -125,6 +130,12 @@ Object compile(const Target& target, FunctionRef<void(LLVMModuleRef)> fill) {
   const auto options = own(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
   if (LLVMErrorRef error = LLVMRunPasses(code.get(), kPasses, machine.get(), options.get())) {
     internal_error(own(LLVMGetErrorMessage(error), LLVMDisposeErrorMessage).get());
+  }
+
+  if (const auto finish = back_end_for(*target.platform).finish) {
+    for (llvm::Function& function : *llvm::unwrap(code.get())) {
+      finish(function);
+    }
   }
 
   LLVMMemoryBufferRef buffer = nullptr;
@@ -154,6 +165,15 @@ Object compile_data(const std::string& path, int module_count, const Target& tar
   const std::string assembly = data_assembly(path, module_count, *target.platform);
   return compile(target, [&](LLVMModuleRef code) {
     LLVMSetModuleInlineAsm2(code, assembly.data(), assembly.size());
+  });
+}
+
+Object compile_empty_data(int64_t bytes, const Target& target) {
+  return compile(target, [&](LLVMModuleRef code) {
+    LLVMTypeRef type = LLVMArrayType2(LLVMInt8TypeInContext(LLVMGetModuleContext(code)), bytes);
+    LLVMValueRef data = LLVMAddGlobal(code, type, "kiln_data");
+    LLVMSetInitializer(data, LLVMConstNull(type));
+    LLVMSetAlignment(data, kCacheLine);
   });
 }
 

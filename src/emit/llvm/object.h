@@ -10,7 +10,7 @@
 namespace kiln::emit {
 
 struct Object {
-  /// A position-independent ELF object file.
+  /// An object file: position-independent ELF, or WebAssembly.
   std::string content;
   int64_t code_bytes = 0;
 };
@@ -27,5 +27,11 @@ std::vector<Object> compile_code(const loops::Module& module, const Target& targ
 /// What all the modules of a library share: the read-only `kiln_data`, which is the content of a
 /// file and does not pass through LLVM's IR, and `kiln_entries`, which lists their entries.
 Object compile_data(const std::string& path, int module_count, const Target& target);
+
+/// A `kiln_data` of zeros, which take no room in a file, for a loader to fill.
+Object compile_empty_data(int64_t bytes, const Target& target);
+
+/// WebAssembly code must have no data below this address, and no stack either.
+constexpr int64_t kLowestAddress = 1 << 20;
 
 }  // namespace kiln::emit

@@ -404,6 +404,17 @@ Value* Operation::join(llvm::ArrayRef<Value*> vectors) const {
   return vectors.size() == 1 ? vectors[0] : llvm::concatenateVectors(b_, vectors);
 }
 
+Value* Operation::in_parts(int width, FunctionRef<Value*(int first)> make) const {
+  if (lanes() % width != 0) {
+    return nullptr;
+  }
+  llvm::SmallVector<Value*> parts;
+  for (int first = 0; first < lanes(); first += width) {
+    parts.push_back(make(first));
+  }
+  return join(parts);
+}
+
 Value* Operation::rounded_product(Value* a, Value* b) const {
   const int bits = 8 * size_of(instruction_.type.dtype);
   Value* half = llvm::ConstantInt::get(a->getType(), int64_t{1} << (bits - 2));

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "loops/ir.h"
+#include "support/function_ref.h"
 #include "target/target.h"
 
 namespace kiln::emit {
@@ -42,6 +43,8 @@ class Operation {
   /// `vector`, lengthened to `count` lanes with zeros.
   llvm::Value* lengthen(llvm::Value* vector, int count) const;
   llvm::Value* join(llvm::ArrayRef<llvm::Value*> vectors) const;
+  /// Joins what `make` gives for each `width` lanes of the result. Null if they do not divide it.
+  llvm::Value* in_parts(int width, FunctionRef<llvm::Value*(int first)> make) const;
   /// MulHigh before its shift, on operands that are wide already.
   llvm::Value* rounded_product(llvm::Value* a, llvm::Value* b) const;
   /// Calls an intrinsic by its full name. By default it has the instruction's type.

@@ -69,6 +69,10 @@ bool fits_registers(int rows, int vectors, const Multiply& multiply, const Targe
     const int weights = multiply.rows() > 1 ? 2 : 6;
     return (round_up(rows, multiply.rows()) * (vectors + 1)) + weights <= target.vector_registers;
   }
+  if (target.loads_first) {
+    // The sums, both operands, and a product.
+    return (rows * vectors) + rows + vectors + 1 <= target.vector_registers;
+  }
   // The sums, a row of weights, and one element of the other operand.
   return ((rows + 1) * vectors) + 1 <= target.vector_registers;
 }
