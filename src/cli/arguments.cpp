@@ -120,7 +120,7 @@ void add_code_generation(CLI::App& command, Arguments& arguments) {
   Options& options = arguments.options;
   command
       .add_option("--target", options.target,
-                  "The CPU to compile for, or several with commas between. Default: host")
+                  "The CPU to compile for, several with commas between, or wasm32. Default: host")
       ->type_name("TARGET");
   add_choice(
       command, "--optimize", options.optimize,

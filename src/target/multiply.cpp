@@ -81,7 +81,7 @@ constexpr auto kRows = std::to_array<Multiply>({
      kSignedNibbles, 8, 2, "smull"},
 
     {"WebAssembly relaxed multiply-add", WebAssembly, "relaxed-simd", "wasm32+relaxed",
-     kFloats, 4, 1, "f32x4.relaxed_madd"},
+     kFloats, 4, 1, "fd 85 02"},  // f32x4.relaxed_madd, which LLVM 19 cannot disassemble.
     {"WebAssembly multiply and add", WebAssembly, "", "wasm32",
      kFloats, 4, 1, "f32x4.mul"},
     {"WebAssembly 16-bit dot product", WebAssembly, "", "wasm32",

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "emit/c/printer.h"
+#include "emit/llvm/link.h"
 #include "emit/llvm/object.h"
 #include "support/error.h"
 #include "support/system/child_process.h"
@@ -62,6 +63,30 @@ int main(void) {
 }
 )";
 
+/// The same for WebAssembly, whose one guard is the end of its memory. Each buffer lies there in
+/// turn.
+constexpr const char* kScript = R"(
+const fs = require("fs");
+const { exports: code } = new WebAssembly.Instance(new WebAssembly.Module(fs.readFileSync("module")));
+const room = 1 << 20;
+const scratch = code.memory.grow(4 * room >> 16) << 16;
+const memory = Buffer.from(code.memory.buffer);
+const input = fs.readFileSync(0);
+for (let at = 0; at < input.length;) {
+  const take = (count) => input.subarray(at, at += count);
+  const [number, ...sizes] = [0, 1, 2, 3].map(() => Number(take(8).readBigInt64LE()));
+  const operands = [take(sizes[0]), take(sizes[1])];
+  const results = sizes.map((_, last) => {
+    const places = sizes.map((size, i) => scratch + room * (2 + (i + 2 - last) % 3) - size);
+    operands.forEach((bytes, i) => memory.set(bytes, places[i]));
+    code.kiln_entry0(0n, 1n, scratch, BigInt(number), ...places);
+    return Buffer.from(memory.subarray(places[2], places[2] + sizes[2]));
+  });
+  if (results.some((result) => !result.equals(results[0]))) process.exit(2);
+  fs.writeSync(1, results[0]);
+}
+)";
+
 void run_in(const WorkFolder& folder, const std::string& command) {
   ChildProcess({"/bin/sh", "-c", R"(cd "$0" && )" + command, folder.path("")}).finish();
 }
@@ -97,6 +122,18 @@ std::string disassemble(const loops::Module& module, const Target& target) {
 }
 
 GuardedProgram::GuardedProgram(const loops::Module& module, const Target& target) {
+  if (target.platform == &kWebAssembly) {
+    // Debian's Node lacks relaxed SIMD, which tests/ship runs in Chromium.
+    std::vector<std::string> arguments{"--no-entry", "--export=kiln_entry0", "-o",
+                                       folder_.path("module")};
+    for (const emit::Object& object : emit::compile_code(module, target.strict(), 0)) {
+      arguments.push_back(folder_.write(fmt::format("part{}.o", arguments.size()), object.content));
+    }
+    emit::link_webassembly(arguments);
+    folder_.write("program", kScript);
+    runner_ = "node";
+    return;
+  }
   const bool is_c = target.platform == &kPortableC;
   std::string compiler = "cc";
   if (!is_c && target.platform != find_target("host").platform) {

@@ -10,7 +10,7 @@
 
 namespace kiln {
 
-/// Whether this machine runs the target's code: natively, under QEMU or as C.
+/// Whether this machine runs the target's code: natively, under QEMU, in Node or as C.
 bool can_run(const Target& target);
 
 /// Empty for C.
