@@ -1,5 +1,5 @@
-// Times a model for webassembly.py. For each line that it reads, which is a number of runs, it prints
-// the milliseconds of the fastest.
+// Times a model for webassembly.py. For each line that it reads, which is a number of runs, it
+// prints the milliseconds of the fastest.
 
 import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";

@@ -73,6 +73,23 @@ def test_the_functions_that_javascript_supplies(tmp_path):
         assert_close(result, wanted, label=name)
 
 
+@pytest.mark.parametrize("dtype", ["int32", "uint32"])
+def test_each_lane_shifts_by_its_own_count(tmp_path, dtype):
+    def build(tf):
+        x, count = (tf.placeholder(dtype, (32, 32), name) for name in ("x", "count"))
+        tf.bitwise.left_shift(x, count, "left")
+        tf.bitwise.right_shift(x, count, "right")
+
+    bits = np.random.default_rng(1).integers(2**32, size=(32, 32))
+    bits[:4] = [[0], [2**31 - 1], [2**31], [2**32 - 1]]
+    x, count = bits.astype(dtype), np.tile(np.arange(32, dtype=dtype), (32, 1))
+    path = write_graph(tmp_path / "model.pb", build)
+    model = tensorkiln.load(path, outputs=["left", "right"], **IN_NODE)
+    results = model.run({"x": x, "count": count})
+    assert_close(results["left"], x << count)
+    assert_close(results["right"], x >> count)
+
+
 def test_open_shapes_and_results_that_outlast_a_run(kiln, node, dense_model):
     kiln("compile", dense_model, "-o", "model.wasm", "--shape", "x=?,4", "--output", "y")
     first, large = node("""
@@ -121,14 +138,16 @@ def test_sources_and_the_description(kiln, node, quantized_model):
     *ports, missing, short, foreign, number = node("""
         const bytes = fs.readFileSync("model.wasm");
         const module = new WebAssembly.Module(bytes);
-        for (const source of ["model.wasm", bytes, module, Promise.resolve(new Response(bytes))]) {
+        const url = import.meta.url.replace("script.mjs", "model.wasm");
+        const response = Promise.resolve(new Response(bytes));
+        for (const source of ["model.wasm", url, bytes, module, response]) {
           print((await load(source)).inputs[0]);
         }
         for (const source of ["none.wasm", bytes.subarray(0, 99), bytes.subarray(0, 8), 7]) {
           print(await failure(() => load(source)));
         }
     """)
-    assert ports == [ports[0]] * 4
+    assert ports == [ports[0]] * 5
     assert (ports[0]["dtype"], ports[0]["shape"]) == ("int8", [1, 4, 4, 1])
     assert ports[0]["quantization"]["scales"] == [pytest.approx(2 / 255)]
     assert "none.wasm" in missing

@@ -2,7 +2,11 @@
 // than its choice.
 
 #include <llvm-c/Target.h>
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/PatternMatch.h>
+
+#include <array>
+#include <utility>
 
 #include "emit/llvm/back_end.h"
 #include "emit/llvm/operations.h"
@@ -32,6 +36,9 @@ class WasmOperation : Operation {
         return narrow();
       case Opcode::MulHigh:
         return multiply_high();
+      case Opcode::ShiftLeft:
+      case Opcode::ShiftRight:
+        return shift_each_lane();
       case Opcode::Scale:
         return scale();
       case Opcode::Dot:
@@ -115,17 +122,71 @@ class WasmOperation : Operation {
       return nullptr;
     }
     return in_parts(4, [&](int first) {
-      // Doubled, a product has the result in its high word.
-      const auto doubled = [&](int start) {
-        const auto wide = [&](Value* x) {
-          return b_.CreateSExt(pick(x, start, 2), type_of({DType::Int64, 2}));
-        };
-        Value* a = wide(in(0));
-        return b_.CreateBitCast(b_.CreateShl(rounded_product(a, wide(in(1))), 1),
-                                type_of({DType::Int32, 4}));
-      };
-      Value* low = doubled(first);
-      return b_.CreateShuffleVector(low, doubled(first + 2), {1, 3, 5, 7});
+      Value* a = pick(in(0), first, 4);
+      return upper_product(a, pick(in(1), first, 4), true, int64_t{1} << 30);
+    });
+  }
+
+  /// `x`, by a shuffle that seems to LLVM to need `other` too, and that engines drop. LLVM 19
+  /// cannot pass these vectors through assembly.
+  Value* tied_to(Value* x, Value* other) {
+    llvm::Type* bytes = type_of({DType::UInt8, 16});
+    llvm::SmallVector<Value*> arguments{b_.CreateBitCast(x, bytes), b_.CreateBitCast(other, bytes)};
+    for (int lane = 0; lane < 16; ++lane) {
+      arguments.push_back(b_.getInt32(lane));
+    }
+    return b_.CreateBitCast(call("llvm.wasm.shuffle", arguments, bytes), x->getType());
+  }
+
+  /// (a * b + addend) >> 31 for four words. LLVM finds the widening multiplication only where its
+  /// operands are widened beside it, so they are kept from leaving the loop.
+  Value* upper_product(Value* a, Value* b, bool is_signed, int64_t addend) {
+    a = tied_to(a, b);
+    b = tied_to(b, a);
+    llvm::Type* wide = type_of({DType::Int64, 2});
+    const auto doubled = [&](int first) {
+      Value* left = b_.CreateIntCast(pick(a, first, 2), wide, is_signed);
+      Value* product = b_.CreateMul(left, b_.CreateIntCast(pick(b, first, 2), wide, is_signed));
+      Value* sum = b_.CreateAdd(product, llvm::ConstantInt::get(wide, addend));
+      return b_.CreateBitCast(b_.CreateShl(sum, 1), a->getType());
+    };
+    Value* low = doubled(0);
+    return b_.CreateShuffleVector(low, doubled(2), {1, 3, 5, 7});
+  }
+
+  /// 1 << exponent for four words. Each byte looks its bit up, and finds zero outside the table.
+  Value* power_of_two(Value* exponent) {
+    using Bytes = std::array<uint8_t, 16>;
+    constexpr Bytes kFirstBits{0, 8, 16, 24, 0, 8, 16, 24, 0, 8, 16, 24, 0, 8, 16, 24};
+    constexpr Bytes kPowers{1, 2, 4, 8, 16, 32, 64, 128};
+    const auto constant = [&](llvm::ArrayRef<uint8_t> bytes) {
+      return llvm::ConstantDataVector::get(b_.getContext(), bytes);
+    };
+    llvm::Type* type = type_of({DType::UInt8, 16});
+    Value* repeated = b_.CreateShuffleVector(b_.CreateBitCast(exponent, type),
+                                             {0, 0, 0, 0, 4, 4, 4, 4, 8, 8, 8, 8, 12, 12, 12, 12});
+    Value* places = b_.CreateSub(repeated, constant(kFirstBits));
+    return b_.CreateBitCast(call("llvm.wasm.swizzle", {constant(kPowers), places}, type),
+                            exponent->getType());
+  }
+
+  /// An instruction shifts all lanes by one count. For others, a product beats taking them apart.
+  Value* shift_each_lane() {
+    if (size_of(instruction_.type.dtype) != 4 || llvm::isSplatValue(in(1))) {
+      return nullptr;
+    }
+    return in_parts(4, [&](int first) {
+      Value* x = pick(in(0), first, 4);
+      Value* count = pick(in(1), first, 4);
+      if (instruction_.opcode == Opcode::ShiftLeft) {
+        return b_.CreateMul(x, power_of_two(count));
+      }
+      Value* factor = power_of_two(b_.CreateXor(count, 31));
+      if (!is_signed_integer(instruction_.type.dtype)) {
+        return upper_product(x, factor, false, 0);
+      }
+      // Adding 2^31 makes it unsigned, and adds the factor to the result.
+      return b_.CreateSub(upper_product(b_.CreateXor(x, 1U << 31), factor, false, 0), factor);
     });
   }
 

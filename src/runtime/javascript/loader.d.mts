@@ -56,5 +56,5 @@ export interface Options {
 
 export type Source = string | URL | Response | BufferSource | WebAssembly.Module;
 
-/** By default it loads the .wasm file beside the loader. Each model has its own memory and state. */
+/** By default it loads the .wasm file beside the loader. Each model has its own state. */
 export function load(source?: Source | PromiseLike<Source>, options?: Options): Promise<Model>;

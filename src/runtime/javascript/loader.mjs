@@ -64,8 +64,11 @@ async function compile(source) {
   if (source instanceof WebAssembly.Module) {
     return source;
   }
+  if (typeof source === "string" && /^(https?|file|data|blob):/.test(source)) {
+    source = new URL(source);
+  }
   if (typeof source === "string" || source instanceof URL) {
-    const isFile = source instanceof URL ? source.protocol === "file:" : !/^https?:/.test(source);
+    const isFile = typeof source === "string" || source.protocol === "file:";
     const files = "node:fs/promises"; // In a variable, which bundlers leave alone.
     source = await (isFile && globalThis.process?.versions?.node
       ? (await import(files)).readFile(source)

@@ -1,6 +1,6 @@
 
-// Runs a module on request, for `kiln run --runner node`, as runner/protocol.h describes. It follows
-// loader.mjs in one file.
+// Runs a module on request, for `kiln run --runner node`, as runner/protocol.h describes. It
+// follows loader.mjs in one file.
 
 import { readFileSync, readSync, writeSync } from "node:fs";
 

@@ -67,7 +67,7 @@ int main(void) {
 /// turn.
 constexpr const char* kScript = R"(
 const fs = require("fs");
-const { exports: code } = new WebAssembly.Instance(new WebAssembly.Module(fs.readFileSync("module")));
+const code = new WebAssembly.Instance(new WebAssembly.Module(fs.readFileSync("module"))).exports;
 const room = 1 << 20;
 const scratch = code.memory.grow(4 * room >> 16) << 16;
 const memory = Buffer.from(code.memory.buffer);
