@@ -15,8 +15,9 @@ class LoadedModel;
 /// What `Model::compile` wrote.
 struct CompileReport {
   std::string library_path;
+  /// For WebAssembly, the TypeScript types.
   std::string header_path;
-  /// The CMake package file.
+  /// The CMake package file, or for WebAssembly the JavaScript loader.
   std::string package_path;
   /// Zero for C source.
   int64_t code_bytes = 0;
