@@ -72,7 +72,7 @@ class Link {
       add_file(input.name, input.content);
     }
     arguments_.insert(arguments_.end(),
-                      {"-shared", "--gc-sections", "--hash-style=both", "-znoexecstack", "-T"});
+                      {"-shared", "--gc-sections", "--hash-style=gnu", "-znoexecstack", "-T"});
     add_file("script", kDataLastScript);
     for (const std::string& name : exported_names(contents_)) {
       arguments_.push_back(fmt::format("--defsym={}_{}=kiln_{}", prefix, name, name));
