@@ -15,6 +15,10 @@ from . import _native
 from ._tensors import to_array, to_numpy
 
 
+def _blank(shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
+    return np.full(shape, b"", object) if dtype is np.bytes_ else np.zeros(shape, dtype)
+
+
 class _Loan:
     """Lends an array's memory. It lives as long as any view that is made from it."""
 
@@ -107,7 +111,7 @@ class Subgraph:
             raise RuntimeError("No signature of the model leads to its first subgraph.")
         self._model.prepare([self._shapes[i] for i in self._sources])
         for i, shape in self._shapes.items():
-            self.arrays[i] = np.zeros(shape, self._file.details(self._index, i)["dtype"])
+            self.arrays[i] = _blank(shape, self._file.details(self._index, i)["dtype"])
         if self._is_resized:
             self.reset_variable_tensors()
         self._asked.clear()
@@ -141,9 +145,7 @@ class Subgraph:
                 "hint: experimental_preserve_all_tensors=True keeps the results of the ops"
             )
         details = self.details(index)
-        if details["dtype"] is np.bytes_:
-            return self.arrays.setdefault(index, np.full(details["shape"], b"", object))
-        return self.arrays.setdefault(index, np.zeros(details["shape"], details["dtype"]))
+        return self.arrays.setdefault(index, _blank(details["shape"], details["dtype"]))
 
     def write(self, index: int, value: object) -> None:
         if _native.assign(self.arrays, index, value):

@@ -6,6 +6,7 @@ import tensorflow as tf
 
 import tensorkiln
 from checks import assert_close, strings
+from flat_model import OPS_RUN
 from stored_models import save_function
 
 WORDS = ["red", "", "grün"]
@@ -57,6 +58,7 @@ def test_the_interpreter(tables):
         tensors = [interpreter.get_tensor(output["index"]).ravel().tolist() for output in outputs]
         answers.append((given["dtype"], tensors))
     assert answers[0] == answers[1]
+    OPS_RUN.update(tensorkiln.load(tables[0]).ops)
 
 
 def test_flex_ops(tmp_path, backend):
