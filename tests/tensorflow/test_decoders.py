@@ -34,7 +34,9 @@ def picture(mode="RGB"):
 def central_square(file):
     height, width, _ = tf.unstack(tf.io.extract_jpeg_shape(file))
     side = tf.minimum(height, width) * 7 // 8
-    return tf.io.decode_and_crop_jpeg(file, [(height - side) // 2, (width - side) // 2, side, side], 3)
+    return tf.io.decode_and_crop_jpeg(
+        file, [(height - side) // 2, (width - side) // 2, side, side], 3
+    )
 
 
 def encode(image, kind, **options):
