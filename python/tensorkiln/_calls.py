@@ -10,7 +10,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ._native import Error
-from ._tensors import TensorInfo, lacks_type, to_numpy
+from ._tensors import STRING_KINDS, TensorInfo, lacks_type, to_numpy
 
 
 def refuse_positions(reason: str, inputs: Sequence[TensorInfo]) -> Error:
@@ -38,7 +38,7 @@ def require_telling_types(values: Sequence[object], inputs: Sequence[TensorInfo]
 
 
 def _could_take(info: TensorInfo, array: NDArray[Any]) -> bool:
-    if (array.dtype.kind in "OSTU") != (info.dtype == "string"):
+    if (array.dtype.kind in STRING_KINDS) != (info.dtype == "string"):
         return False
     if array.dtype.kind == "f" and "int" in (info.dtype or "") and not info.quantization:
         return False

@@ -15,7 +15,7 @@ _PLAIN_TYPES = frozenset(
     np.dtype(code)
     for code in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8")
 )
-_STRING_KINDS = "OSTU"
+STRING_KINDS = "OSTU"
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def to_array(value: object, info: TensorInfo | None = None) -> NDArray[Any]:
     if info is not None and info.dtype == "string":
         return _to_strings(value, f"the input '{info.name}'")
     array = to_numpy(value)
-    if info is None and array.dtype.kind in _STRING_KINDS:
+    if info is None and array.dtype.kind in STRING_KINDS:
         return _to_strings(value, "an array")
     if info is not None and lacks_type(value):
         array = _give_type(array, info)
