@@ -23,7 +23,11 @@ std::vector<std::string> command_for(const RemoteLibrary& library, const WorkFol
     words.push_back(folder.write("runner.mjs", fmt::format("{}{}", parts.loader, parts.runner)));
     return words;
   }
-  words.push_back(folder.write("runner", runtime::build_for(platform_of(library)->name).runner,
+  if (!platform_of(library)->has_system()) {
+    words.push_back(folder.write("program.a", library.binary));
+    return words;
+  }
+  words.push_back(folder.write("runner", runtime::built_file(platform_of(library)->name, "runner"),
                                /*executable=*/true));
   return words;
 }

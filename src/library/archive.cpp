@@ -3,40 +3,47 @@
 #include <algorithm>
 #include <vector>
 
+#include "support/integers.h"
 #include "support/system/elf_records.h"
 
 namespace kiln {
 namespace {
 
-/// Gives the new names. They go into a longer copy of the string table, at the end of the file.
+/// Gives the new names of those that it defines. They go into a longer copy of the string table, at
+/// the end of the file.
+template <typename Elf>
 std::vector<std::string> rename_symbols(std::string& object, const std::string& prefix,
                                         const std::vector<std::string>& exports) {
   constexpr std::string_view kRuntimePrefix = "kiln_";
-  const auto file = get_record<Elf64_Ehdr>(object, 0);
+  const auto file = get_record<typename Elf::File>(object, 0);
   const auto section_place = [&](size_t number) {
-    return file.e_shoff + (number * sizeof(Elf64_Shdr));
+    return file.e_shoff + (number * sizeof(typename Elf::Section));
   };
-  Elf64_Shdr table{};
+  typename Elf::Section table{};
   for (size_t number = 0; table.sh_type != SHT_SYMTAB; ++number) {
-    table = get_record<Elf64_Shdr>(object, section_place(number));
+    table = get_record<typename Elf::Section>(object, section_place(number));
   }
-  auto strings = get_record<Elf64_Shdr>(object, section_place(table.sh_link));
+  auto strings = get_record<typename Elf::Section>(object, section_place(table.sh_link));
   std::string text = object.substr(strings.sh_offset, strings.sh_size);
 
   std::vector<std::string> names;
-  for (size_t i = table.sh_info; i < table.sh_size / sizeof(Elf64_Sym); ++i) {
-    const size_t place = table.sh_offset + (i * sizeof(Elf64_Sym));
-    auto symbol = get_record<Elf64_Sym>(object, place);
-    if (symbol.st_shndx == SHN_UNDEF) {
+  for (size_t i = table.sh_info; i < table.sh_size / sizeof(typename Elf::Symbol); ++i) {
+    const size_t place = table.sh_offset + (i * sizeof(typename Elf::Symbol));
+    auto symbol = get_record<typename Elf::Symbol>(object, place);
+    std::string name = &text[symbol.st_name];
+    const bool is_defined = symbol.st_shndx != SHN_UNDEF;
+    if (!is_defined && !name.starts_with(kRuntimePrefix)) {
       continue;
     }
-    std::string name = &text[symbol.st_name];
     name.erase(0, name.starts_with(kRuntimePrefix) ? kRuntimePrefix.size() : 0);
     const bool is_exported = std::ranges::count(exports, name) > 0;
-    names.push_back(prefix + (is_exported ? "_" : ".") + name);
+    name.insert(0, prefix + (is_exported ? "_" : "."));
     symbol.st_name = text.size();
     symbol.st_other = is_exported ? STV_DEFAULT : STV_HIDDEN;
-    text += names.back() + '\0';
+    text += name + '\0';
+    if (is_defined) {
+      names.push_back(name);
+    }
     put_record(object, place, symbol);
   }
   strings.sh_offset = object.size();
@@ -47,9 +54,12 @@ std::vector<std::string> rename_symbols(std::string& object, const std::string& 
 }
 
 /// With no date or owner, so that the same model gives the same bytes.
+std::string heading(std::string_view name, size_t bytes) {
+  return fmt::format("{:<16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n", name, 0, 0, 0, 644, bytes);
+}
+
 std::string member(std::string_view name, const std::string& content) {
-  return fmt::format("{:<16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n", name, 0, 0, 0, 644, content.size()) +
-         content + (content.size() % 2 == 0 ? "" : "\n");
+  return heading(name, content.size()) + content + (content.size() % 2 == 0 ? "" : "\n");
 }
 
 std::string big_endian(uint32_t number) {
@@ -59,20 +69,35 @@ std::string big_endian(uint32_t number) {
 
 }  // namespace
 
-std::string make_archive(std::string object, const std::string& prefix,
-                         const std::vector<std::string>& exports) {
-  const std::vector<std::string> names = rename_symbols(object, prefix, exports);
+std::string make_archive(const std::vector<ArchiveMember>& members) {
   // The index tells a linker where the member that defines each symbol starts.
-  const auto opening = [&](uint32_t object_place) {
-    std::string places = big_endian(names.size());
+  const auto opening = [&](size_t place) {
+    uint32_t count = 0;
+    std::string places;
     std::string texts;
-    for (const std::string& name : names) {
-      places += big_endian(object_place);
-      texts += name + '\0';
+    for (const ArchiveMember& object : members) {
+      for (const std::string& name : object.symbols) {
+        ++count;
+        places += big_endian(place);
+        texts += name + '\0';
+      }
+      place += heading("", 0).size() + round_up(std::ssize(object.content), 2);
     }
-    return "!<arch>\n" + member("/", places + texts);
+    return "!<arch>\n" + member("/", big_endian(count) + places + texts);
   };
-  return opening(opening(0).size()) + member("model.o/", object);
+  std::string archive = opening(opening(0).size());
+  for (const ArchiveMember& object : members) {
+    archive += member(object.name + "/", object.content);
+  }
+  return archive;
+}
+
+ArchiveMember with_prefix(std::string name, std::string object, const std::string& prefix,
+                          const std::vector<std::string>& exports) {
+  std::vector<std::string> symbols = is_wide_elf(object)
+                                         ? rename_symbols<WideElf>(object, prefix, exports)
+                                         : rename_symbols<NarrowElf>(object, prefix, exports);
+  return {std::move(name), std::move(object), std::move(symbols)};
 }
 
 }  // namespace kiln

@@ -92,7 +92,8 @@ std::string print_words(std::string data) {
 }
 
 /// The parts of the runtime that only some models need.
-std::string optional_sources(const std::set<std::string>& called) {
+std::string optional_sources(const Contents& contents) {
+  const std::set<std::string> called = contents.called_functions();
   std::string text;
   if (called.contains("kiln_top_k") || called.contains("kiln_sort") ||
       called.contains("kiln_first_equal")) {
@@ -103,7 +104,7 @@ std::string optional_sources(const std::set<std::string>& called) {
         "the model decodes images, which generated C cannot\n"
         "hint: make a .so or .a library, or feed the decoded tensor instead");
   }
-  if (called.contains("kiln_begin_text")) {
+  if (contents.calls_routines()) {
     for (const std::string_view source : runtime::routine_sources(called)) {
       text += pasted(source);
     }
@@ -149,7 +150,7 @@ std::string make_c_source(const Contents& contents, const std::string& prefix) {
   after += pasted(sources.interface) + pasted(sources.calls);
   after += pasted(contents.has_several_signatures() ? sources.several_signatures
                                                     : sources.one_signature);
-  after += optional_sources(contents.called_functions());
+  after += optional_sources(contents);
   after += emit::print_c(program.module) + std::string(sources.session) + std::string(kClosing);
   return with_prefix(before, prefix) + print_words(data) + with_prefix(after, prefix);
 }

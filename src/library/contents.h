@@ -47,6 +47,8 @@ struct Contents {
   bool has_several_signatures() const { return keys.size() > 1; }
   /// The functions of the runtime that the code calls.
   std::set<std::string> called_functions() const;
+  /// Whether any of those is in runtime/text.
+  bool calls_routines() const { return called_functions().contains("kiln_begin_text"); }
 };
 
 }  // namespace kiln

@@ -61,7 +61,7 @@ plan::Plan plan_within_budget(const Graph& graph, const Target& target,
     planning.choices = combined(planning.choices, options.tuning->plan);
     planning.layers = &options.tuning->layers;
   }
-  if (target.platform->waiting == Platform::Waiting::Never) {
+  if (!target.platform->has_system()) {
     planning.choices.parallel = 0;
   }
   if (target.platform->object_format == Platform::ObjectFormat::CSource) {

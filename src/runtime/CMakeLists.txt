@@ -14,61 +14,23 @@ list(REMOVE_ITEM text_flags -ffreestanding)
 
 # Generated C holds some of the sources themselves.
 set(embedded ${c_sources} ${text_sources} ${headers} ${CMAKE_CURRENT_SOURCE_DIR}/os/none.inc)
-foreach(platform x86_64-linux-gnu aarch64-linux-gnu)
-  set(folder ${CMAKE_CURRENT_BINARY_DIR}/${platform})
-  file(MAKE_DIRECTORY ${folder})
-  set(clang ${KILN_RUNTIME_CLANG} --target=${platform} -nostdlibinc)
-  if(platform MATCHES ^aarch64)
-    list(APPEND clang -mno-outline-atomics)
-  endif()
-  set(objects "")
-  foreach(source IN LISTS c_sources)
-    cmake_path(GET source STEM stem)
-    list(APPEND objects ${stem}.o)
+# kiln_embed_built(PLATFORM FILE...) makes those products known to runtime::built_file.
+set(built_files "")
+macro(kiln_embed_built platform)
+  foreach(name ${ARGN})
+    list(APPEND embedded ${CMAKE_CURRENT_BINARY_DIR}/${platform}/${name})
+    string(MAKE_C_IDENTIFIER kiln_${platform}_${name} label)
+    string(APPEND built_files "KILN_BUILT(${label}, \"${platform}\", \"${name}\")\n")
   endforeach()
-  set(products runtime.o libc.so.6 libm.so.6 libpthread.so.0 runner)
-  list(TRANSFORM products PREPEND ${folder}/)
-  add_custom_command(OUTPUT ${products}
-    COMMAND ${clang} ${c_flags} -I${PROJECT_SOURCE_DIR}/src -c ${c_sources}
-    COMMAND ${KILN_RUNTIME_LLD} -r ${objects} -o runtime.o
-    COMMAND ${clang} -x c -c /dev/null -o empty.o
-    COMMAND ${KILN_RUNTIME_LLD} -shared empty.o -soname libc.so.6 -o libc.so.6
-    COMMAND ${KILN_RUNTIME_LLD} -shared empty.o -soname libm.so.6 -o libm.so.6
-    COMMAND ${KILN_RUNTIME_LLD} -shared empty.o -soname libpthread.so.0 -o libpthread.so.0
-    COMMAND ${clang} ${c_flags} -I${PROJECT_SOURCE_DIR}/src -c ${runner_source}
-    COMMAND ${KILN_RUNTIME_LLD} -shared -e serve runner.o libc.so.6 -o runner
-    DEPENDS ${c_sources} ${headers} ${runner_source}
-    WORKING_DIRECTORY ${folder}
-    COMMENT "Building the runtime for ${platform}")
-  list(APPEND embedded ${products})
+endmacro()
 
-  set(objects ${text_sources})
-  list(TRANSFORM objects REPLACE ".*/(.*)\\.c" "\\1.o")
-  file(MAKE_DIRECTORY ${folder}/text)
-  add_custom_command(OUTPUT ${folder}/text.o
-    COMMAND ${clang} ${text_flags} -I${PROJECT_SOURCE_DIR}/src -c ${text_sources}
-    COMMAND ${KILN_RUNTIME_LLD} -r --unique ${objects} -o ../text.o
-    DEPENDS ${text_sources} ${headers}
-    WORKING_DIRECTORY ${folder}/text
-    COMMENT "Building the routines for ${platform}")
-  list(APPEND embedded ${folder}/text.o)
+file(GLOB families CONFIGURE_DEPENDS platforms/*.cmake)
+foreach(family IN LISTS families)
+  include(${family})
 endforeach()
 
-# WebAssembly has one thread, and its loader checks the calls.
-set(wasm_sources core/interface.c core/top_k.c os/webassembly.c)
-list(TRANSFORM wasm_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
-find_program(KILN_RUNTIME_WASM_LLD wasm-ld-19 REQUIRED)
-set(folder ${CMAKE_CURRENT_BINARY_DIR}/wasm32)
-file(MAKE_DIRECTORY ${folder})
-add_custom_command(OUTPUT ${folder}/runtime.o
-  COMMAND ${KILN_RUNTIME_CLANG} --target=wasm32 -nostdlibinc -mcpu=mvp -mbulk-memory ${c_flags}
-          -fno-PIC -I${PROJECT_SOURCE_DIR}/src -c ${wasm_sources}
-  COMMAND ${KILN_RUNTIME_WASM_LLD} -r interface.o top_k.o webassembly.o -o runtime.o
-  DEPENDS ${wasm_sources} ${headers}
-  WORKING_DIRECTORY ${folder}
-  COMMENT "Building the runtime for wasm32")
 file(GLOB scripts CONFIGURE_DEPENDS javascript/*)
-list(APPEND embedded ${folder}/runtime.o ${scripts})
+list(APPEND embedded ${scripts})
 
 # The decoders of images, with the code of their libraries, for the platform that kiln runs on.
 find_program(KILN_RUNTIME_OBJCOPY llvm-objcopy-19 REQUIRED)
@@ -101,6 +63,8 @@ target_compile_options(kiln_routines PRIVATE -O2 -Wall -Wextra -fvisibility=hidd
 target_link_libraries(kiln_routines PRIVATE ${KILN_GIF_LIBRARY} JPEG::JPEG PNG::PNG)
 
 kiln_component(runtime USES kiln_support)
+file(CONFIGURE OUTPUT built_files.inc CONTENT "${built_files}")
+target_include_directories(kiln_runtime PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 set_source_files_properties(link_inputs.cpp PROPERTIES OBJECT_DEPENDS "${embedded}")
 target_compile_options(kiln_runtime PRIVATE
   -Wa,-I${PROJECT_BINARY_DIR} -Wa,-I${PROJECT_SOURCE_DIR})

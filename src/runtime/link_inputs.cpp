@@ -5,28 +5,10 @@
 
 #define KILN_CONTENT(label) {label##_start, label##_end}
 
-// Defines a function that gives the Build which CMakeLists.txt makes for a platform.
-#define KILN_BUILD(label, platform)                                           \
-  KILN_EMBEDDED(label##_runtime, "src/runtime/" platform "/runtime.o");       \
-  KILN_EMBEDDED(label##_runner, "src/runtime/" platform "/runner");           \
-  KILN_EMBEDDED(label##_c, "src/runtime/" platform "/libc.so.6");             \
-  KILN_EMBEDDED(label##_m, "src/runtime/" platform "/libm.so.6");             \
-  KILN_EMBEDDED(label##_pthread, "src/runtime/" platform "/libpthread.so.0"); \
-  KILN_EMBEDDED(label##_text, "src/runtime/" platform "/text.o");             \
-  static kiln::runtime::Build label() {                                       \
-    return {platform,                                                         \
-            {{"runtime.o", KILN_CONTENT(label##_runtime)},                    \
-             {"libm.so", KILN_CONTENT(label##_m)},                            \
-             {"libpthread.so", KILN_CONTENT(label##_pthread)},                \
-             {"libc.so", KILN_CONTENT(label##_c)}},                           \
-            KILN_CONTENT(label##_runner),                                     \
-            KILN_CONTENT(label##_text)};                                      \
-  }
+#define KILN_BUILT(label, platform, name) KILN_EMBEDDED(label, "src/runtime/" platform "/" name);
+#include "built_files.inc"
+#undef KILN_BUILT
 
-KILN_BUILD(kiln_x86_64, "x86_64-linux-gnu")
-KILN_BUILD(kiln_aarch64, "aarch64-linux-gnu")
-
-KILN_EMBEDDED(kiln_wasm_runtime, "src/runtime/wasm32/runtime.o");
 KILN_EMBEDDED(kiln_wasm_loader, "src/runtime/javascript/loader.mjs");
 KILN_EMBEDDED(kiln_wasm_types, "src/runtime/javascript/loader.d.mts");
 KILN_EMBEDDED(kiln_wasm_runner, "src/runtime/javascript/runner.mjs");
@@ -52,20 +34,31 @@ KILN_TEXT_FILES(KILN_EMBED_TEXT)
 
 namespace kiln::runtime {
 
-Build build_for(std::string_view platform) {
-  for (Build build : {kiln_x86_64(), kiln_aarch64()}) {
-    if (build.platform == platform) {
-      if (platform == KILN_OWN_PLATFORM) {
-        build.images = KILN_CONTENT(kiln_images);
-      }
-      return build;
+std::string_view built_file(std::string_view platform, std::string_view name) {
+  struct File {
+    std::string_view platform;
+    std::string_view name;
+    std::string_view content;
+  };
+  static const std::vector<File> files{
+#define KILN_BUILT(label, platform, name) {platform, name, KILN_CONTENT(label)},
+#include "built_files.inc"
+#undef KILN_BUILT
+  };
+  for (const File& file : files) {
+    if (file.platform == platform && file.name == name) {
+      return file.content;
     }
   }
-  internal_error("the runtime was not built for this platform");
+  internal_error(fmt::format("{} was not built for {}", name, platform));
+}
+
+std::string_view image_decoders(std::string_view platform) {
+  return platform == KILN_OWN_PLATFORM ? std::string_view KILN_CONTENT(kiln_images) : "";
 }
 
 WebAssemblyParts webassembly_parts() {
-  return {KILN_CONTENT(kiln_wasm_runtime), KILN_CONTENT(kiln_wasm_loader),
+  return {built_file("wasm32", "runtime.o"), KILN_CONTENT(kiln_wasm_loader),
           KILN_CONTENT(kiln_wasm_types), KILN_CONTENT(kiln_wasm_runner)};
 }
 

@@ -7,25 +7,13 @@
 
 namespace kiln::runtime {
 
-struct LinkInput {
-  const char* name;
-  std::string_view content;
-};
+/// A file that runtime/platforms builds for a platform: "runtime.o", "text.o" with the routines,
+/// the program "runner", or a stand-in for one of the system's libraries. Linking with those
+/// records them as needed, without a toolchain for the target.
+std::string_view built_file(std::string_view platform, std::string_view name);
 
-/// The runtime as it was compiled for one platform.
-struct Build {
-  std::string_view platform;
-  /// Its object file, then empty stand-ins for the system's libraries. Linking with those records
-  /// them as needed, without a toolchain for the target.
-  std::vector<LinkInput> link_inputs;
-  /// The program of runner/runner.c.
-  std::string_view runner;
-  /// The object files of runtime/text and runtime/images. The second may be empty.
-  std::string_view text;
-  std::string_view images;
-};
-
-Build build_for(std::string_view platform);
+/// The object file of runtime/images, which is empty for any platform but kiln's own.
+std::string_view image_decoders(std::string_view platform);
 
 /// The runtime's object file for WebAssembly, and the files of runtime/javascript.
 struct WebAssemblyParts {

@@ -130,6 +130,29 @@ Target software_model(Target real) {
   return real;
 }
 
+std::vector<const Platform*> platforms_of(std::string_view system) {
+  std::vector<const Platform*> found;
+  for (const std::span<const Platform> rows : {other_elf_platforms(), coff_and_mach_platforms()}) {
+    for (const Platform& row : rows) {
+      if (row.system == system) {
+        found.push_back(&row);
+      }
+    }
+  }
+  return found;
+}
+
+/// The same processor under another system.
+Target on_system(Target target, const std::vector<const Platform*>& rows, std::string_view name) {
+  const auto row = std::ranges::find(rows, target.platform->architecture, &Platform::architecture);
+  if (row == rows.end() || target.is_modelled()) {
+    fail("kiln makes no libraries for {0} on the processor '{1}'\nhint: try --target {0}",
+         rows.front()->system, name);
+  }
+  target.platform = *row;
+  return target;
+}
+
 }  // namespace
 
 Target find_target(const std::string& name) {
@@ -182,11 +205,20 @@ Target find_target(const std::string& name) {
 }
 
 std::vector<Target> find_targets(const std::string& names) {
+  const auto [system, after_system] = llvm::StringRef(names).split(':');
+  const std::vector<const Platform*> rows = platforms_of(system.trim());
+  llvm::StringRef levels = rows.empty() ? llvm::StringRef(names) : after_system;
+  for (const Platform* row : rows) {
+    levels = levels.empty() ? llvm::StringRef(row->usual_levels) : levels;
+  }
   llvm::SmallVector<llvm::StringRef> parts;
-  llvm::StringRef(names).split(parts, ',');
+  levels.split(parts, ',');
   std::vector<Target> targets;
   for (const llvm::StringRef name : parts) {
     Target target = find_target(name.trim().str());
+    if (!rows.empty()) {
+      target = on_system(std::move(target), rows, name.trim());
+    }
     if (!targets.empty() && target.platform != targets.front().platform) {
       fail("the targets '{}' and '{}' differ in architecture, so each needs a library of its own",
            parts.front().str(), name.str());
@@ -203,8 +235,8 @@ std::vector<Target> find_targets(const std::string& names) {
 std::string describe_targets(const std::string& names) {
   std::string text;
   for (const Target& target : find_targets(names)) {
-    text += fmt::format("{}{} {} {}", text.empty() ? "" : ", ", target.tuning, target.level1_bytes,
-                        target.level2_bytes);
+    text += fmt::format("{}{} {} {} {}", text.empty() ? "" : ", ", target.platform->name,
+                        target.tuning, target.level1_bytes, target.level2_bytes);
     for (const std::string_view feature : target.features) {
       text += fmt::format(" {}", feature);
     }

@@ -12,7 +12,8 @@ namespace kiln {
 Target find_target(const std::string& name);
 
 /// The targets for a list of such names with commas between them, the most demanding first. Of
-/// those that need the same instructions, only the first is kept. Throws Error if they differ in
+/// those that need the same instructions, only the first is kept. The list may follow a system and
+/// a colon, and a system alone stands for its usual levels. Throws Error if they differ in
 /// architecture.
 std::vector<Target> find_targets(const std::string& names);
 

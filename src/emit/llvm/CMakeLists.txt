@@ -1,4 +1,6 @@
 find_library(KILN_LLD_ELF lldELF HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
+find_library(KILN_LLD_COFF lldCOFF HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
+find_library(KILN_LLD_MACHO lldMachO HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
 find_library(KILN_LLD_WASM lldWasm HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
 find_library(KILN_LLD_COMMON lldCommon HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
 
@@ -8,12 +10,17 @@ list(FILTER libraries EXCLUDE REGEX "libz3")
 set_target_properties(LLVMSupport PROPERTIES INTERFACE_LINK_LIBRARIES "${libraries}")
 
 # Static, so that the Python module can hide it from TensorFlow's copy.
-llvm_map_components_to_libnames(llvm_libraries
-  X86CodeGen X86AsmParser AArch64CodeGen AArch64AsmParser WebAssemblyCodeGen WebAssemblyAsmParser
-  Passes LTO Option DebugInfoDWARF)
+set(back_ends X86 AArch64 ARM RISCV WebAssembly)
+set(components Passes LTO Option DebugInfoDWARF DebugInfoPDB LibDriver WindowsDriver WindowsManifest
+    TextAPI)
+foreach(name IN LISTS back_ends)
+  list(APPEND components ${name}CodeGen ${name}AsmParser)
+endforeach()
+llvm_map_components_to_libnames(llvm_libraries ${components})
 
 kiln_component(emit_llvm USES kiln_loops kiln_target
-  PRIVATE ${KILN_LLD_ELF} ${KILN_LLD_WASM} ${KILN_LLD_COMMON} ${llvm_libraries})
+  PRIVATE ${KILN_LLD_ELF} ${KILN_LLD_COFF} ${KILN_LLD_MACHO} ${KILN_LLD_WASM} ${KILN_LLD_COMMON}
+          ${llvm_libraries})
 target_include_directories(kiln_emit_llvm SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 
 # See link.cpp.
@@ -24,7 +31,7 @@ target_link_options(kiln_emit_llvm INTERFACE
 # are never used out of the program.
 set(initialisers "")
 foreach(name IN LISTS LLVM_TARGETS_TO_BUILD)
-  if(NOT name MATCHES "^(X86|AArch64|WebAssembly)$")
+  if(NOT name IN_LIST back_ends)
     foreach(part TargetInfo Target TargetMC AsmPrinter AsmParser)
       string(APPEND initialisers "extern \"C\" void LLVMInitialize${name}${part}() {}\n")
     endforeach()

@@ -1,6 +1,5 @@
 // The instructions of 64-bit Arm that LLVM would not find by itself.
 
-#include <llvm-c/Target.h>
 #include <llvm/IR/PatternMatch.h>
 
 #include "emit/llvm/back_end.h"
@@ -220,20 +219,12 @@ class ArmOperation : Operation {
   }
 };
 
-void initialize() {
-  LLVMInitializeAArch64TargetInfo();
-  LLVMInitializeAArch64Target();
-  LLVMInitializeAArch64TargetMC();
-  LLVMInitializeAArch64AsmPrinter();
-  LLVMInitializeAArch64AsmParser();
-}
-
 Value* select(const Operation& operation) {
   return ArmOperation(operation).select();
 }
 
 }  // namespace
 
-const BackEnd kArm{initialize, select};
+const BackEnd kArm{select};
 
 }  // namespace kiln::emit

@@ -14,8 +14,6 @@ class Operation;
 
 /// What differs between architectures, apart from the table of multiply instructions.
 struct BackEnd {
-  /// Registers it with LLVM.
-  void (*initialize)();
   /// Emits an operation for which LLVM would not find the best instructions, and gives null for
   /// any other. There may be no such function.
   llvm::Value* (*select)(const Operation& operation) = nullptr;

@@ -50,9 +50,11 @@ void initialize_llvm() {
   std::call_once(once, [] {
     // By default it aborts the process. This copy of LLVM is Tensorkiln's alone.
     llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
-    kX86.initialize();
-    kArm.initialize();
-    kWasm.initialize();
+    LLVMInitializeAllTargetInfos();
+    LLVMInitializeAllTargets();
+    LLVMInitializeAllTargetMCs();
+    LLVMInitializeAllAsmPrinters();
+    LLVMInitializeAllAsmParsers();
   });
 }
 
@@ -102,8 +104,8 @@ int64_t code_size(LLVMMemoryBufferRef buffer) {
 
 Object compile(const Target& target, FunctionRef<void(LLVMModuleRef)> fill) {
   initialize_llvm();
-  const std::string triple(target.platform->triple);
-  const std::string cpu(target.platform->plainest_cpu);
+  const Platform& platform = *target.platform;
+  const std::string triple(platform.triple);
   std::string features = target.has("avx") && target.converts_halves ? "+f16c" : "";
   for (const std::string_view feature : target.features) {
     features += fmt::format("{}+{}", features.empty() ? "" : ",", feature);
@@ -111,11 +113,14 @@ Object compile(const Target& target, FunctionRef<void(LLVMModuleRef)> fill) {
   char* message = nullptr;
   LLVMTargetRef back_end = nullptr;
   check(LLVMGetTargetFromTriple(triple.c_str(), &back_end, &message) != 0, message);
-  const bool is_elf = target.platform->object_format == Platform::ObjectFormat::Elf;
+  const auto settings = own(LLVMCreateTargetMachineOptions(), LLVMDisposeTargetMachineOptions);
+  LLVMTargetMachineOptionsSetCPU(settings.get(), std::string(platform.plainest_cpu).c_str());
+  LLVMTargetMachineOptionsSetABI(settings.get(), std::string(platform.abi).c_str());
+  LLVMTargetMachineOptionsSetFeatures(settings.get(), features.c_str());
+  LLVMTargetMachineOptionsSetRelocMode(settings.get(),
+                                       platform.has_system() ? LLVMRelocPIC : LLVMRelocStatic);
   const auto machine =
-      own(LLVMCreateTargetMachine(back_end, triple.c_str(), cpu.c_str(), features.c_str(),
-                                  LLVMCodeGenLevelDefault, is_elf ? LLVMRelocPIC : LLVMRelocStatic,
-                                  LLVMCodeModelDefault),
+      own(LLVMCreateTargetMachineWithOptions(back_end, triple.c_str(), settings.get()),
           LLVMDisposeTargetMachine);
 
   const auto context = own(LLVMContextCreate(), LLVMContextDispose);
@@ -132,7 +137,7 @@ Object compile(const Target& target, FunctionRef<void(LLVMModuleRef)> fill) {
     internal_error(own(LLVMGetErrorMessage(error), LLVMDisposeErrorMessage).get());
   }
 
-  if (const auto finish = back_end_for(*target.platform).finish) {
+  if (const auto finish = back_end_for(platform).finish) {
     for (llvm::Function& function : *llvm::unwrap(code.get())) {
       finish(function);
     }
@@ -162,10 +167,7 @@ std::vector<Object> compile_code(const loops::Module& module, const Target& targ
 }
 
 Object compile_data(const std::string& path, int module_count, const Target& target) {
-  const std::string assembly = data_assembly(path, module_count, *target.platform);
-  return compile(target, [&](LLVMModuleRef code) {
-    LLVMSetModuleInlineAsm2(code, assembly.data(), assembly.size());
-  });
+  return assemble(data_assembly(path, module_count, *target.platform), target);
 }
 
 Object compile_empty_data(int64_t bytes, const Target& target) {
@@ -174,6 +176,12 @@ Object compile_empty_data(int64_t bytes, const Target& target) {
     LLVMValueRef data = LLVMAddGlobal(code, type, "kiln_data");
     LLVMSetInitializer(data, LLVMConstNull(type));
     LLVMSetAlignment(data, kCacheLine);
+  });
+}
+
+Object assemble(const std::string& assembly, const Target& target) {
+  return compile(target, [&](LLVMModuleRef code) {
+    LLVMSetModuleInlineAsm2(code, assembly.data(), assembly.size());
   });
 }
 

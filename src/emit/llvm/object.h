@@ -34,4 +34,6 @@ Object compile_empty_data(int64_t bytes, const Target& target);
 /// WebAssembly code must have no data below this address, and no stack either.
 constexpr int64_t kLowestAddress = 1 << 20;
 
+Object assemble(const std::string& assembly, const Target& target);
+
 }  // namespace kiln::emit

@@ -1,7 +1,6 @@
 // The instructions of WebAssembly that LLVM would not find by itself, or that engines run faster
 // than its choice.
 
-#include <llvm-c/Target.h>
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/PatternMatch.h>
 
@@ -219,20 +218,12 @@ class WasmOperation : Operation {
   }
 };
 
-void initialize() {
-  LLVMInitializeWebAssemblyTargetInfo();
-  LLVMInitializeWebAssemblyTarget();
-  LLVMInitializeWebAssemblyTargetMC();
-  LLVMInitializeWebAssemblyAsmPrinter();
-  LLVMInitializeWebAssemblyAsmParser();
-}
-
 Value* select(const Operation& operation) {
   return WasmOperation(operation).select();
 }
 
 }  // namespace
 
-const BackEnd kWasm{initialize, select, finish_for_wasm};
+const BackEnd kWasm{select, finish_for_wasm};
 
 }  // namespace kiln::emit

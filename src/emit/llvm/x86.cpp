@@ -1,6 +1,5 @@
 // The x86 instructions that LLVM would not find by itself.
 
-#include <llvm-c/Target.h>
 #include <llvm/IR/PatternMatch.h>
 
 #include "emit/llvm/back_end.h"
@@ -270,14 +269,6 @@ class X86Operation : Operation {
   }
 };
 
-void initialize() {
-  LLVMInitializeX86TargetInfo();
-  LLVMInitializeX86Target();
-  LLVMInitializeX86TargetMC();
-  LLVMInitializeX86AsmPrinter();
-  LLVMInitializeX86AsmParser();
-}
-
 Value* select(const Operation& operation) {
   Value* on_tiles = select_tile_instruction(operation);
   return on_tiles != nullptr ? on_tiles : X86Operation(operation).select();
@@ -285,6 +276,6 @@ Value* select(const Operation& operation) {
 
 }  // namespace
 
-const BackEnd kX86{initialize, select};
+const BackEnd kX86{select};
 
 }  // namespace kiln::emit

@@ -1,45 +1,20 @@
-// A program that loads a compiled library and runs it on request, for `kiln run --runner`. It is
-// linked as a shared object with an interpreter, which needs no start-up files for the target.
+// The part of a runner that does not depend on how the library is loaded.
+
+#include "runtime/runner/runner.h"
 
 #include "runtime/core/session.h"
 #include "runtime/os/os.h"
 #include "runtime/runner/protocol.h"
 
-void* dlopen(const char* path, int flags);
-void* dlsym(void* library, const char* name);
-char* dlerror(void);
-long read(int file, void* to, size_t size);
-long write(int file, const void* from, size_t size);
 size_t strlen(const char* text);
 void* calloc(size_t count, size_t size);
 void free(void* memory);
 _Noreturn void _exit(int status);
 
-#ifdef __x86_64__
-#define LOADER "/lib64/ld-linux-x86-64.so.2"
-#define ENTRY __attribute__((force_align_arg_pointer))
-#else
-#define LOADER "/lib/ld-linux-aarch64.so.1"
-#define ENTRY
-#endif
-
-__attribute__((section(".interp"), used)) static const char loader[] = LOADER;
-
-enum { BIND_NOW = 2 };
-
-struct library {
-  const struct kiln_description* (*describe)(void);
-  int32_t (*create)(const struct kiln_options*, void**);
-  int32_t (*run)(void*, const struct kiln_tensor*, struct kiln_tensor*);
-  void (*reset)(void*);
-  const char* (*error_message)(const void*);
-  const char* (*status_message)(int32_t);
-};
-
 // The program ends when kiln closes its end.
 static void transfer(int is_sending, const void* data, int64_t bytes) {
   for (char* next = (char*)data; bytes > 0;) {
-    const long count = is_sending ? write(1, next, bytes) : read(0, next, bytes);
+    const long count = is_sending ? kiln_runner_write(next, bytes) : kiln_runner_read(next, bytes);
     if (count <= 0) {
       _exit(0);
     }
@@ -84,9 +59,10 @@ static void transfer_elements(int is_sending, const struct kiln_parcel* parcel, 
   transfer(is_sending, data, count_of(parcel) * parcel->element_bytes);
   struct kiln_string* strings = data;
   for (int64_t i = 0; i < count_strings(parcel); ++i) {
-    transfer(is_sending, &strings[i].size, sizeof(int64_t));
-    strings[i].data = is_sending ? strings[i].data : zeros((int64_t)strings[i].size);
-    transfer(is_sending, strings[i].data, (int64_t)strings[i].size);
+    int64_t size = (int64_t)strings[i].size;
+    transfer(is_sending, &size, sizeof(size));
+    strings[i] = is_sending ? strings[i] : (struct kiln_string){zeros(size), size};
+    transfer(is_sending, strings[i].data, size);
   }
 }
 
@@ -107,7 +83,7 @@ static void transfer_variable(int is_sending, struct kiln_session* session) {
   transfer(is_sending, place, size);
 }
 
-static void run(const struct library* library, void* session) {
+static void run(const struct kiln_runner_library* library, void* session) {
   const int64_t inputs = library->describe()->first.input_count;
   const int64_t count = inputs + library->describe()->first.output_count;
   struct kiln_parcel* parcels = zeros(count * sizeof(*parcels));
@@ -143,21 +119,18 @@ static void run(const struct library* library, void* session) {
   free(parcels);
 }
 
-ENTRY _Noreturn void serve(void) {
+_Noreturn void kiln_runner_serve(void) {
   const int64_t length = receive_number();
   char* path = zeros(length);
   transfer(0, path, length);
   const struct kiln_options options = {.size = sizeof(options),
                                        .threads = (int32_t)receive_number()};
-  void* handle = dlopen(path, BIND_NOW);
-  if (handle == NULL) {
-    reply(dlerror());
+  struct kiln_runner_library library;
+  const char* failure = kiln_runner_load(path, &library);
+  if (failure != NULL) {
+    reply(failure);
     _exit(1);
   }
-  const struct library library = {
-      dlsym(handle, "model_describe"),      dlsym(handle, "model_create"),
-      dlsym(handle, "model_run"),           dlsym(handle, "model_reset"),
-      dlsym(handle, "model_error_message"), dlsym(handle, "model_status_message")};
   void* session = NULL;
   const int32_t status = library.create(&options, &session);
   reply(status == KILN_OK ? "" : library.status_message(status));
