@@ -1,7 +1,7 @@
-/* The memory of Arm's MPS2 board with a Cortex-M4 (AN386). There is no heap. */
+/* A board's flash and RAM, at the places that cores.sh gives. There is no heap. */
 MEMORY {
-  FLASH (rx) : ORIGIN = 0x00000000, LENGTH = 4M
-  RAM (rw) : ORIGIN = 0x20000000, LENGTH = 4M
+  FLASH (rx) : ORIGIN = flash, LENGTH = size
+  RAM (rw) : ORIGIN = ram, LENGTH = size
 }
 
 ENTRY(reset)

@@ -11,11 +11,13 @@
 
   .thumb_func
 reset:
+#if __ARM_ARCH > 6
   ldr r0, =0xE000ED88  /* Turn the floating-point unit on. */
   ldr r1, =0x00F00000
   str r1, [r0]
   dsb
   isb
+#endif
   ldr r0, =data_start
   ldr r1, =data_in_flash
   ldr r2, =data_end
@@ -28,7 +30,8 @@ reset:
   bl memset
   bl main
   ldr r1, =0x20026  /* The program has ended well. */
-  cbz r0, leave
+  cmp r0, #0
+  beq leave
 
   .thumb_func
 fault:

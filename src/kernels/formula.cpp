@@ -14,6 +14,15 @@ using Kind = plan::Expression::Term::Kind;
 /// The cost of the longest epilogue that is worth repeating for each row of a tile.
 constexpr int kLongestUnrolled = 5;
 
+namespace {
+
+/// Whether several vectors of wide results are packed into one before they are stored.
+bool packs(const Target& target) {
+  return !target.is_scalar() && !target.narrows_in_stores;
+}
+
+}  // namespace
+
 Formula::Formula(Frame& frame, const plan::Expression& expression)
     : frame_(&frame),
       expression_(&expression),
@@ -38,7 +47,7 @@ std::vector<Formula::Step> Formula::find_steps(const plan::Expression& expressio
     if (need == Need::None) {
       continue;
     }
-    const bool may_narrow = need == Need::Narrow && target.vector_bytes >= 16;
+    const bool may_narrow = need == Need::Narrow && packs(target);
     const Step& step =
         steps.emplace_back(number, may_narrow ? find_narrowing(expression, number) : std::nullopt);
     const bool is_lookup = term.kind == Kind::Apply && term.node->is<op::Lookup>();
@@ -213,7 +222,7 @@ size_t Sink::group_size() const {
   // A target with lane operands loads and stores registers in pairs.
   constexpr size_t kGroup = 4;
   const Target& target = formula_.frame_->target;
-  const bool can_group = target.vector_bytes >= 16 && best_lanes() == target.vector_bytes / 4;
+  const bool can_group = packs(target) && best_lanes() == target.vector_bytes / 4;
   const bool has_latency = formula_.cost() > kLongestUnrolled && target.vector_bytes < kCacheLine;
   return can_group && (formula_.narrows() || has_latency || target.has_lane_operands) ? kGroup : 1;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernels/column_tile.h"
 #include "kernels/lane_tile.h"
 
 namespace kiln::kernels {
@@ -59,7 +60,7 @@ int64_t count_unrolled(const Target& target, const TileProduct& product, Expr st
   constexpr int64_t kMostUnrolled = 4;
   const int64_t tile = std::ssize(product.rows) * std::ssize(product.readable);
   const std::optional<int64_t> count = steps.constant();
-  if (!count || target.vector_bytes < 16 || target.loads_first || tile > kSmallTile) {
+  if (!count || target.is_scalar() || target.loads_first || tile > kSmallTile) {
     return 1;
   }
   if (*count <= kMostUnrolled) {
@@ -121,6 +122,9 @@ Expr multiply_once(const Multiply& multiply, Expr sums, Expr left, Expr right) {
 std::vector<Exprs> multiply_tile(Frame& frame, const TileProduct& product) {
   if (frame.target.has_lane_operands) {
     return multiply_by_lanes(frame, product);
+  }
+  if (product.multiply.form == Multiply::Form::Columns) {
+    return multiply_by_columns(frame, product);
   }
   const loops::Type type{product.multiply.types.sums, product.multiply.lanes};
   loops::Builder& builder = frame.b;

@@ -101,7 +101,9 @@ class WindowKernel {
         });
       });
     };
-    const int width = frame_.lanes_of(dtype_) * kernel_.tiling.vectors;
+    // General registers are too few for the sums of several channels.
+    const bool is_single = frame_.target.is_scalar() && dtype_ != DType::Float32;
+    const int width = is_single ? 1 : frame_.lanes_of(dtype_) * kernel_.tiling.vectors;
     frame_.for_each_vector(b_.index(0), image.shape.back(), width, [&](Expr channel, Lanes lanes) {
       if (kernel_.tiling.is_packed && lanes.count < width) {
         lanes = {width, image.shape.back() - channel};
@@ -114,7 +116,9 @@ class WindowKernel {
   int64_t count_unrolled_taps() const {
     const int64_t taps = window_.back().size;
     if (kernel_.tiling.vectors == 1) {
-      return taps <= frame_.target.vector_registers / 2 ? taps : kernel_.tiling.multiply.depth;
+      return taps <= std::max(frame_.target.vector_registers / 2, 3)
+                 ? taps
+                 : kernel_.tiling.multiply.depth;
     }
     return ceil_div(taps, ceil_div(taps, kernel_.tiling.multiply.widens() ? 10 : 5));
   }

@@ -13,9 +13,6 @@
 namespace kiln {
 namespace {
 
-constexpr int64_t kSessionBytes = 304;
-constexpr int64_t kSlotBytes = 16;
-
 constexpr std::string_view kOpening = R"(
 #include <math.h>
 #include <stdio.h>
@@ -123,12 +120,6 @@ size_t most_tensors(const Contents& contents) {
 
 }  // namespace
 
-ArenaNeeds c_source_arena(const SessionMemory& memory) {
-  return {
-      memory.arena_bytes + memory.scratch_bytes + kSessionBytes + (kSlotBytes * memory.slot_count),
-      8};
-}
-
 std::string make_c_source(const Contents& contents, const std::string& prefix) {
   const kernels::Program& program = contents.levels.at(0).program;
   const runtime::PortableSources sources = runtime::portable_sources();
@@ -136,8 +127,7 @@ std::string make_c_source(const Contents& contents, const std::string& prefix) {
   const int64_t words = ceil_div(std::ssize(data), 8);
 
   std::string before(kOpening);
-  before += fmt::format("#define KILN_USES_HEAP {}\n#define KILN_SESSION_BYTES {}\n",
-                        contents.memory.slot_count > 0 ? 1 : 0, kSessionBytes);
+  before += fmt::format("#define KILN_USES_HEAP {}\n", contents.memory.slot_count > 0 ? 1 : 0);
   before += fmt::format("#define KILN_MOST_TENSORS {}\n\n", most_tensors(contents));
   before += pasted(sources.abi) + pasted(sources.session_header);
   before += fmt::format(

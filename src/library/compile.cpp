@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "kernels/program.h"
+#include "library/arena_needs.h"
 #include "library/c_source.h"
 #include "library/data.h"
+#include "library/firmware.h"
 #include "library/header.h"
 #include "library/javascript.h"
 #include "library/machine_code.h"
@@ -19,6 +21,7 @@
 #include "plan/tile/alternatives.h"
 #include "plan/tile/weight_layouts.h"
 #include "support/error.h"
+#include "target/cortex_m.h"
 #include "target/find_target.h"
 
 namespace kiln {
@@ -43,7 +46,7 @@ Level plan_level(const std::vector<SignatureGraph>& signatures, const Target& ta
         level.plans.push_back(
             plan_within_budget(graph, target, options, is_alone ? nullptr : &layouts));
         // A budget would mean nothing if tensors could go to the heap instead.
-        if (options.no_heap || options.max_arena_bytes) {
+        if (options.no_heap || options.max_arena_bytes || is_microcontroller(target)) {
           require_bounded_memory(level.plans.back(), signatures);
         }
       } catch (const Error&) {
@@ -133,7 +136,6 @@ std::vector<Target> targets_for(const LibraryOptions& options) {
 
 Contents make_contents(const std::vector<SignatureGraph>& signatures,
                        const LibraryOptions& options) {
-  const bool is_c = options.kind == LibraryKind::CSource;
   Contents contents;
   for (const SignatureGraph& signature : signatures) {
     contents.keys.push_back(signature.key);
@@ -147,8 +149,9 @@ Contents make_contents(const std::vector<SignatureGraph>& signatures,
   pool_weights(contents, options.borrows_weights);
   SessionMemory& memory = contents.memory;
   for (Level& level : contents.levels) {
-    level.program = kernels::generate_program(level.plans, kWeightsStart, options.profile && !is_c,
-                                              contents.messages);
+    level.program = kernels::generate_program(
+        level.plans, kWeightsStart, options.profile && !has_session_in_arena(level.target()),
+        contents.messages);
     memory.scratch_bytes = std::max(memory.scratch_bytes, level.program.scratch_bytes);
     for (const plan::Plan& plan : level.plans) {
       expect(plan.state_bytes == contents.signatures()[0].state_bytes, "plans share their state");
@@ -186,16 +189,17 @@ CompiledLibrary compile_library(std::vector<SignatureGraph> signatures,
   share_state(signatures);
   const Contents contents = make_contents(signatures, options);
   const bool is_c = options.kind == LibraryKind::CSource;
-  const bool is_module = is_webassembly(contents.levels[0].target());
-  const ArenaNeeds arena =
-      is_c ? c_source_arena(contents.memory) : ArenaNeeds{contents.memory.arena_bytes, 64};
-  // Each plan fits, but in C one may have the most tensors and another the most scratch memory.
+  const Target& target = contents.levels[0].target();
+  const bool is_module = is_webassembly(target);
+  const ArenaNeeds arena = arena_needs(contents.memory, target);
+  // Each plan fits, but in one arena one may have the most tensors and another the most scratch
+  // memory.
   if (options.max_arena_bytes && arena.bytes > *options.max_arena_bytes) {
     fail("the signatures together need an arena of {} bytes, but the limit is {}", arena.bytes,
          *options.max_arena_bytes);
   }
   CompiledLibrary library{.header = is_module ? make_typescript_types(contents)
-                                              : make_header(contents, options.prefix, arena, is_c),
+                                              : make_header(contents, options.prefix, arena),
                           .plan = print_plans(contents),
                           .lent_weights = contents.lent_weights,
                           .weight_bytes = contents.weight_bytes,
@@ -204,8 +208,8 @@ CompiledLibrary compile_library(std::vector<SignatureGraph> signatures,
                           .outputs = describe(contents.signatures()[0].outputs),
                           .variables = list_variables(contents)};
   for (const kernels::TimedKernel& timed : contents.levels[0].program.timed) {
-    library.layers.push_back({plan::layer_key(*timed.kernel),
-                              plan::alternatives_to(*timed.kernel, contents.levels[0].target())});
+    library.layers.push_back(
+        {plan::layer_key(*timed.kernel), plan::alternatives_to(*timed.kernel, target)});
   }
   if (options.prints_loops) {
     for (const Level& level : contents.levels) {
@@ -216,6 +220,8 @@ CompiledLibrary compile_library(std::vector<SignatureGraph> signatures,
     library.binary = Rope(library.header + make_c_source(contents, options.prefix));
   } else if (is_module) {
     make_webassembly(contents, library);
+  } else if (is_microcontroller(target)) {
+    make_firmware_library(contents, options, library);
   } else {
     make_machine_code(contents, options, library);
   }

@@ -4,7 +4,9 @@
 #include <cctype>
 #include <set>
 
+#include "library/arena_needs.h"
 #include "support/error.h"
+#include "target/cortex_m.h"
 
 namespace kiln {
 namespace {
@@ -106,6 +108,15 @@ void @_destroy(@_session* session);
 
 /* Returns the model's state to its initial value. */
 void @_reset(@_session* session);
+)";
+
+constexpr std::string_view kStaticArena = R"(
+/* A session that is given neither an arena nor an allocator takes a static arena, which serves one
+   at a time. Define this macro, in any file that includes this header, to leave that out. */
+#ifdef $_NO_STATIC_ARENA
+extern void* const @_static_arena;
+__attribute__((weak)) void* const @_static_arena = NULL;
+#endif
 )";
 
 constexpr std::string_view kRunning = R"(
@@ -243,7 +254,8 @@ std::string capitals(std::string_view text) {
 }
 
 std::string make_header(const Contents& contents, const std::string& prefix,
-                        const ArenaNeeds& arena, bool is_for_c) {
+                        const ArenaNeeds& arena) {
+  const Target& target = contents.levels[0].target();
   std::string text(kOpening);
   text += describe_signatures(contents);
   text += fmt::format("#define $_ARENA_BYTES {}\n#define $_ARENA_ALIGNMENT {}\n", arena.bytes,
@@ -256,8 +268,9 @@ std::string make_header(const Contents& contents, const std::string& prefix,
   }
   text += "\n} @_dtype;\n";
   text += kTypes;
-  text += is_for_c ? kSeedOfSource : kSeedOfLibrary;
+  text += has_session_in_arena(target) ? kSeedOfSource : kSeedOfLibrary;
   text += kSessions;
+  text += is_microcontroller(target) ? kStaticArena : "";
   text += contents.has_several_signatures() ? fmt::format(kSeveralSignatures, kRunning)
                                             : fmt::format(kOneSignature, kRunning);
   text += kClosing;

@@ -18,7 +18,7 @@ struct ArenaNeeds {
 
 /// The C99 header of a library.
 std::string make_header(const Contents& contents, const std::string& prefix,
-                        const ArenaNeeds& arena, bool is_for_c);
+                        const ArenaNeeds& arena);
 
 /// The prefix of the header's macros, from that of its functions.
 std::string capitals(std::string_view text);

@@ -1,7 +1,7 @@
 #include "library/plan_within_budget.h"
 
 #include "kernels/program.h"
-#include "library/c_source.h"
+#include "library/arena_needs.h"
 #include "library/memory_limits.h"
 #include "plan/make_plan.h"
 #include "reference/fold.h"
@@ -16,24 +16,24 @@ struct Planned {
   int64_t arena_bytes;
 };
 
-Planned try_plan(const Graph& graph, const plan::Options& planning, const LibraryOptions& options) {
+Planned try_plan(const Graph& graph, const plan::Options& planning) {
   plan::Plan plan = plan::make_plan(graph, planning);
   int64_t bytes = plan.arena_bytes;
-  if (options.kind == LibraryKind::CSource) {
+  if (has_session_in_arena(plan.target)) {
     // Only generating the kernels shows how much scratch memory they take.
     std::vector<std::string> messages;
     const kernels::Program program = kernels::generate_program({&plan, 1}, 0, false, messages);
-    bytes = c_source_arena({plan.arena_bytes, program.scratch_bytes, plan.slot_count}).bytes;
+    bytes =
+        arena_needs({plan.arena_bytes, program.scratch_bytes, plan.slot_count}, plan.target).bytes;
   }
   return {std::move(plan), bytes};
 }
 
-Planned shrink_to(int64_t budget, const Graph& graph, plan::Options planning,
-                  const LibraryOptions& options) {
+Planned shrink_to(int64_t budget, const Graph& graph, plan::Options planning) {
   planning.favours_size = true;
   planning.choices.bands.reset();
   planning.live_bytes_goal = 0;
-  Planned smallest = try_plan(graph, planning, options);
+  Planned smallest = try_plan(graph, planning);
   if (smallest.arena_bytes > budget) {
     fail("the arena needs {} bytes, but the limit is {}. {}", smallest.arena_bytes, budget,
          describe_peak(smallest.plan));
@@ -43,7 +43,7 @@ Planned shrink_to(int64_t budget, const Graph& graph, plan::Options planning,
   const int64_t spare = budget - smallest.arena_bytes;
   for (const int64_t spent : {spare - (spare / 8), spare / 2}) {
     planning.live_bytes_goal = smallest.plan.arena_bytes - smallest.plan.state_bytes + spent;
-    if (Planned roomier = try_plan(graph, planning, options); roomier.arena_bytes <= budget) {
+    if (Planned roomier = try_plan(graph, planning); roomier.arena_bytes <= budget) {
       return roomier;
     }
   }
@@ -64,12 +64,12 @@ plan::Plan plan_within_budget(const Graph& graph, const Target& target,
   if (!target.platform->has_system()) {
     planning.choices.parallel = 0;
   }
-  if (target.platform->object_format == Platform::ObjectFormat::CSource) {
+  if (has_session_in_arena(target)) {
     planning.alignment = target.vector_bytes;
   }
-  Planned best = try_plan(graph, planning, options);
+  Planned best = try_plan(graph, planning);
   if (options.max_arena_bytes && best.arena_bytes > *options.max_arena_bytes) {
-    best = shrink_to(*options.max_arena_bytes, graph, planning, options);
+    best = shrink_to(*options.max_arena_bytes, graph, planning);
   }
   return std::move(best.plan);
 }

@@ -10,6 +10,8 @@
 #include "support/limits.h"
 #include "support/system/file.h"
 #include "support/system/paths.h"
+#include "target/cortex_m.h"
+#include "target/find_target.h"
 
 namespace kiln {
 namespace {
@@ -70,8 +72,10 @@ CompiledLibrary compile(std::vector<SignatureGraph> signatures, LibraryOptions w
     return text;
   });
   wanted.target = options.target;
-  wanted.optimize_size = options.optimize == Optimize::Default ? wanted.kind == LibraryKind::CSource
-                                                               : options.optimize == Optimize::Size;
+  wanted.optimize_size = options.optimize == Optimize::Default
+                             ? wanted.kind == LibraryKind::CSource ||
+                                   is_microcontroller(find_targets(options.target).front())
+                             : options.optimize == Optimize::Size;
   wanted.profile = options.profile;
   wanted.no_heap = options.no_heap;
   wanted.max_arena_bytes = options.max_arena_bytes;

@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "support/error.h"
+#include "target/cortex_m.h"
 #include "target/cpu_needs.h"
 
 namespace kiln {
@@ -170,6 +171,9 @@ Target find_target(const std::string& name) {
   }
   if (name == "wasm32" || name == "wasm32+relaxed") {
     return webassembly_target(name != "wasm32");
+  }
+  if (const std::optional<Target> core = find_cortex_m(name)) {
+    return *core;
   }
   std::array<bool, kArmLevels.size()> levels{};
   if (name == "aarch64") {

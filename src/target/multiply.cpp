@@ -80,6 +80,23 @@ constexpr auto kRows = std::to_array<Multiply>({
     {"NEON 8-bit multiply-add", Arm, "neon", "aarch64",
      kSignedNibbles, 8, 2, "smull"},
 
+    {"Helium FMA", CortexM, "mve.fp", "cortex-m55",
+     kFloats, 4, 1, "vfma.f32"},
+    {"Helium 8-bit dot product", CortexM, "mve.fp", "cortex-m55",
+     kSignedBytes, 4, 16, "vmlava.s8", Columns},
+    {"Helium 16-bit dot product", CortexM, "mve.fp", "cortex-m55",
+     kWords, 4, 8, "vmlava.s16", Columns},
+    {"Helium 8-bit arithmetic", CortexM, "mve.fp", "cortex-m55",
+     kSignedNibbles, 8, 2, "vmul"},
+    {"DSP multiply-add of widened bytes", CortexM, "dsp", "cortex-m4",
+     kSignedBytes, 2, 4, "smlad", Columns},
+    {"DSP 16-bit multiply-add", CortexM, "dsp", "cortex-m4",
+     kWords, 2, 2, "smlad", Columns},
+    {"Thumb 8-bit arithmetic", CortexM, "", "cortex-m0plus",
+     kSignedBytes, 2, 4, "muls", Columns},
+    {"Thumb 16-bit arithmetic", CortexM, "", "cortex-m0plus",
+     kWords, 2, 2, "muls", Columns},
+
     {"WebAssembly relaxed multiply-add", WebAssembly, "relaxed-simd", "wasm32+relaxed",
      kFloats, 4, 1, "fd 85 02"},  // f32x4.relaxed_madd, which LLVM 19 cannot disassemble.
     {"WebAssembly multiply and add", WebAssembly, "", "wasm32",

@@ -30,6 +30,8 @@ struct Multiply {
     Tiles,
     /// intrinsic(sums, left, right), as the BlockDot of loops/ir.h.
     Blocks,
+    /// A dot for each column, whose sum lies in a general register.
+    Columns,
   };
 
   struct Types {

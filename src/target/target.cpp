@@ -46,7 +46,8 @@ const Multiply* Target::find_tile_multiply(DType weights) const {
 const Multiply& Target::narrow_multiply() const {
   const Multiply* bytes = find_dot(DType::Int8);
   const auto has_short_sums = [](const Multiply& row) { return row.has_short_sums(); };
-  return *(bytes != nullptr ? bytes : find_row(*this, DType::Int8, has_short_sums));
+  const bool suits = bytes != nullptr && bytes->right_bytes() == vector_bytes;
+  return *(suits ? bytes : find_row(*this, DType::Int8, has_short_sums));
 }
 
 Target Target::plainer() const {

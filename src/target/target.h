@@ -41,12 +41,18 @@ struct Target {
   bool has_estimates = false;
   /// Whether it has the FromFloat16 of loops/ir.h.
   bool converts_halves = false;
+  /// Whether a store can keep the low part of each lane, which then beats packing them.
+  bool narrows_in_stores = false;
+  /// Whether loads and stores must know that elements are aligned, or else go byte by byte.
+  bool aligns_elements = false;
   /// Of whole vectors and of broadcasts, from the first-level cache.
   double loads_per_cycle = 2;
   int64_t level1_bytes = 32 << 10;
   int64_t level2_bytes = 512 << 10;
 
   bool has(std::string_view feature) const;
+  /// Whether it has no vectors, so that lanes are only a way to unroll.
+  bool is_scalar() const { return vector_bytes < 16; }
   bool is_modelled() const { return !modelled_features.empty(); }
   /// The best instruction on vectors for weights of this type, or null.
   const Multiply* find_multiply(DType weights) const;

@@ -5,7 +5,7 @@
 #include <bit>
 #include <cmath>
 
-#include "emit/c/facts.h"
+#include "loops/facts.h"
 #include "support/error.h"
 
 namespace kiln::emit {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "emit/c/facts.h"
 #include "emit/c/helpers.h"
 #include "emit/c/scalarize.h"
+#include "loops/facts.h"
 #include "support/error.h"
 
 namespace kiln::emit {
@@ -44,7 +44,7 @@ const char* math_function_of(Opcode opcode) {
 class FunctionPrinter {
  public:
   FunctionPrinter(const loops::Module& module, const loops::Function& function,
-                  const std::vector<Fact>& facts, Helpers& helpers)
+                  const std::vector<loops::Fact>& facts, Helpers& helpers)
       : module_(module),
         function_(function),
         facts_(facts),
@@ -305,7 +305,7 @@ class FunctionPrinter {
 
   const loops::Module& module_;
   const loops::Function& function_;
-  const std::vector<Fact>& facts_;
+  const std::vector<loops::Fact>& facts_;
   Helpers& helpers_;
 
   std::vector<Expression> values_;
@@ -324,7 +324,7 @@ std::string print_c(const loops::Module& module) {
     scalar.functions.push_back(scalarize(function));
   }
   scalar.functions.back().name = "kiln_entry";
-  const std::vector<std::vector<Fact>> facts = find_facts(scalar);
+  const loops::ModuleFacts facts = find_facts(scalar);
   Helpers helpers;
   std::string functions;
   for (size_t i = 0; i < scalar.functions.size(); ++i) {

@@ -25,6 +25,7 @@ struct BackEnd {
 extern const BackEnd kX86;
 extern const BackEnd kArm;
 extern const BackEnd kWasm;
+extern const BackEnd kCortexM;
 
 inline const BackEnd& back_end_for(const Platform& platform) {
   switch (platform.architecture) {
@@ -34,6 +35,8 @@ inline const BackEnd& back_end_for(const Platform& platform) {
       return kArm;
     case Architecture::WebAssembly:
       return kWasm;
+    case Architecture::CortexM:
+      return kCortexM;
     default:
       internal_error("LLVM has no back end for this platform");
   }

@@ -154,6 +154,7 @@ Object compile(const Target& target, FunctionRef<void(LLVMModuleRef)> fill) {
 }  // namespace
 
 std::vector<Object> compile_code(const loops::Module& module, const Target& target, int number) {
+  const loops::ModuleFacts facts = facts_for(module, target);
   std::vector<Object> objects;
   for (Part part; part.end < module.functions.size(); part.first = part.end) {
     for (size_t size = 0; size < kInstructionsInLot && part.end < module.functions.size();) {
@@ -161,7 +162,7 @@ std::vector<Object> compile_code(const loops::Module& module, const Target& targ
     }
     stop_if_interrupted();
     objects.push_back(compile(
-        target, [&](LLVMModuleRef code) { translate(module, number, part, target, code); }));
+        target, [&](LLVMModuleRef code) { translate(module, facts, number, part, target, code); }));
   }
   return objects;
 }

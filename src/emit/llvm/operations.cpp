@@ -98,6 +98,11 @@ class CommonOperation : Operation {
     return type_of(type.dtype == DType::Bool ? type.with(DType::UInt8) : type);
   }
 
+  /// Complex numbers are held as 64 bits, but aligned as their parts.
+  llvm::Align alignment_of(loops::Type type) const {
+    return llvm::Align(target_.aligns_elements ? std::min(size_of(type.dtype), 4) : 1);
+  }
+
   Value* from_memory(Value* stored) {
     return instruction_.type.dtype == DType::Bool ? b_.CreateIsNotNull(stored) : stored;
   }
@@ -339,7 +344,7 @@ class CommonOperation : Operation {
 
   Value* load() {
     llvm::Type* type = memory_type(instruction_.type);
-    const llvm::Align alignment(1);
+    const llvm::Align alignment = alignment_of(instruction_.type);
     if (operands_.size() == 1) {
       return b_.CreateAlignedLoad(type, in(0), alignment);
     }
@@ -354,7 +359,7 @@ class CommonOperation : Operation {
   Value* store() {
     const loops::Type type = operands_[1].type;
     Value* value = type.dtype == DType::Bool ? b_.CreateZExt(in(1), memory_type(type)) : in(1);
-    const llvm::Align alignment(1);
+    const llvm::Align alignment = alignment_of(type);
     if (operands_.size() == 2) {
       return b_.CreateAlignedStore(value, in(0), alignment);
     }
@@ -368,7 +373,7 @@ class CommonOperation : Operation {
     llvm::Type* element = memory_type({instruction_.type.dtype});
     const auto entry = [&](Value* index) {
       Value* address = b_.CreateGEP(element, in(0), b_.CreateZExt(index, b_.getInt64Ty()));
-      return b_.CreateAlignedLoad(element, address, llvm::Align(1));
+      return b_.CreateAlignedLoad(element, address, alignment_of(instruction_.type));
     };
     if (lanes() == 1) {
       return entry(in(1));

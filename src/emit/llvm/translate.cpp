@@ -23,8 +23,10 @@ constexpr size_t kTeamParameters = 3;
 /// Structure, variables and calls. The plain operations are in operations.cpp.
 class Translator {
  public:
-  Translator(const loops::Module& sources, int number, const Target& target, llvm::Module& module)
+  Translator(const loops::Module& sources, const loops::ModuleFacts& facts, int number,
+             const Target& target, llvm::Module& module)
       : sources_(sources.functions),
+        facts_(facts),
         number_(number),
         target_(target),
         module_(module),
@@ -36,10 +38,13 @@ class Translator {
     source_ = &source;
     arguments_ = nullptr;
     values_.assign(source.instructions.size(), nullptr);
-    for (size_t i = 0; i < source.parameters.size(); ++i) {
-      values_[source.parameters[i]] = function_->getArg(i);
-    }
+    index_ = index;
     b_.SetInsertPoint(new_block());
+    for (size_t i = 0; i < source.parameters.size(); ++i) {
+      const int id = source.parameters[i];
+      values_[id] =
+          b_.CreateSExtOrBitCast(function_->getArg(i), type_of(source.instructions[id].type));
+    }
     emit_block(source.body);
     b_.CreateRet(b_.getInt32(0));
   }
@@ -47,6 +52,27 @@ class Translator {
  private:
   llvm::Type* type_of(loops::Type type) const { return llvm_type(module_.getContext(), type); }
   BasicBlock* new_block() { return BasicBlock::Create(module_.getContext(), "", function_); }
+
+  /// Whether an instruction's value is an index that is known to fit in 32 bits.
+  bool is_short(size_t function, int id) const {
+    const loops::Type type = sources_[function].instructions[id].type;
+    return !facts_.empty() && type.lanes == 1 && size_of(type.dtype) == 8 &&
+           facts_[function][id].range.has_value();
+  }
+
+  /// Whether it is one that is computed from such values alone.
+  bool is_all_short(int id) const {
+    return is_short(index_, id) &&
+           std::ranges::all_of(source_->instructions[id].operands,
+                               [&](int each) { return is_short(index_, each); });
+  }
+
+  static Value* call(llvm::IRBuilder<>& b, llvm::Function* callee, std::vector<Value*> arguments) {
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      arguments[i] = b.CreateTruncOrBitCast(arguments[i], callee->getArg(i)->getType());
+    }
+    return b.CreateCall(callee, arguments);
+  }
 
   /// Declares the function on first use. Other parts of the library see it, and nothing else does.
   llvm::Function* function_at(size_t index) {
@@ -56,7 +82,8 @@ class Translator {
       std::vector<llvm::Type*> types;
       types.reserve(source.parameters.size());
       for (const int parameter : source.parameters) {
-        types.push_back(type_of(source.instructions[parameter].type));
+        types.push_back(is_short(index, parameter) ? b_.getInt32Ty()
+                                                   : type_of(source.instructions[parameter].type));
       }
       const bool is_entry = index + 1 == sources_.size();
       function = define(
@@ -96,7 +123,8 @@ class Translator {
       case Opcode::Stack: {
         llvm::AllocaInst* bytes =
             allocate(llvm::ArrayType::get(b_.getInt8Ty(), instruction.immediate));
-        bytes->setAlignment(llvm::Align(target_.vector_bytes));
+        // Aligning the stack further would take a register.
+        bytes->setAlignment(llvm::Align(target_.aligns_elements ? 8 : target_.vector_bytes));
         return values_[id] = bytes;
       }
       case Opcode::Data: {
@@ -147,19 +175,33 @@ class Translator {
         b_.SetInsertPoint(new_block());
         return nullptr;
       case Opcode::Call:
-        return b_.CreateCall(function_at(instruction.immediate), operands);
+        return call(b_, function_at(instruction.immediate), operands);
       case Opcode::External:
         return call_external(instruction.symbol, type_of(instruction.type), operands);
       case Opcode::Parallel:
         return call_parallel(instruction.immediate, operands);
       default:
-        std::vector<TypedValue> typed;
-        typed.reserve(operands.size());
-        for (size_t i = 0; i < operands.size(); ++i) {
-          typed.push_back({operands[i], source_->instructions[instruction.operands[i]].type});
-        }
-        return emit_operation(b_, target_, instruction, typed);
+        return emit_plain(id, instruction, operands);
     }
+  }
+
+  /// Short indices keep their type between instructions, and LLVM cancels the conversions.
+  Value* emit_plain(int id, Instruction instruction, const std::vector<Value*>& operands) {
+    const bool is_narrowed = instruction.opcode <= Opcode::Max && is_all_short(id);
+    if (is_narrowed) {
+      instruction.type.dtype =
+          is_signed_integer(instruction.type.dtype) ? DType::Int32 : DType::UInt32;
+    }
+    std::vector<TypedValue> typed;
+    typed.reserve(operands.size());
+    for (size_t i = 0; i < operands.size(); ++i) {
+      typed.push_back(
+          is_narrowed
+              ? TypedValue{b_.CreateTrunc(operands[i], b_.getInt32Ty()), instruction.type}
+              : TypedValue{operands[i], source_->instructions[instruction.operands[i]].type});
+    }
+    Value* result = emit_operation(b_, target_, instruction, typed);
+    return is_narrowed ? b_.CreateSExt(result, b_.getInt64Ty()) : result;
   }
 
   /// LLVM can spend half its time on choosing how such a loop steps its addresses, and gains only
@@ -176,16 +218,21 @@ class Translator {
 
   /// Tests at the bottom, which is the form that LLVM's loop passes expect.
   void emit_loop(int id, const Instruction& loop, Value* begin, Value* end) {
+    llvm::Type* type = is_all_short(id) ? b_.getInt32Ty() : b_.getInt64Ty();
+    begin = b_.CreateTrunc(begin, type);
+    end = b_.CreateTrunc(end, type);
     BasicBlock* before = b_.GetInsertBlock();
     BasicBlock* body = new_block();
     BasicBlock* after = new_block();
     b_.CreateCondBr(b_.CreateICmpSLT(begin, end), body, after);
     b_.SetInsertPoint(body);
-    llvm::PHINode* counter = b_.CreatePHI(b_.getInt64Ty(), 2);
+    llvm::PHINode* counter = b_.CreatePHI(type, 2);
     counter->addIncoming(begin, before);
-    values_[id] = has_many_addresses(loop.blocks[0]) ? disguised(b_, counter, "=r,0") : counter;
+    values_[id] =
+        b_.CreateSExt(has_many_addresses(loop.blocks[0]) ? disguised(b_, counter, "=r,0") : counter,
+                      b_.getInt64Ty());
     emit_block(loop.blocks[0]);
-    Value* next = b_.CreateNSWAdd(counter, b_.getInt64(loop.immediate));
+    Value* next = b_.CreateNSWAdd(counter, llvm::ConstantInt::get(type, loop.immediate));
     counter->addIncoming(next, b_.GetInsertBlock());
     b_.CreateCondBr(b_.CreateICmpSLT(next, end), body, after);
     b_.SetInsertPoint(after);
@@ -242,7 +289,7 @@ class Translator {
       Value* place = b.CreateConstGEP1_64(b.getInt64Ty(), thunk->getArg(0), i - kTeamParameters);
       arguments.push_back(b.CreateLoad(kernel->getArg(i)->getType(), place));
     }
-    b.CreateRet(b.CreateCall(kernel, arguments));
+    b.CreateRet(call(b, kernel, arguments));
     return thunk;
   }
 
@@ -265,6 +312,7 @@ class Translator {
   }
 
   const std::vector<loops::Function>& sources_;
+  const loops::ModuleFacts& facts_;
   int number_;
   const Target& target_;
   llvm::Module& module_;
@@ -273,6 +321,7 @@ class Translator {
   std::map<size_t, llvm::Function*> thunks_;
 
   // The function under way.
+  size_t index_ = 0;
   const loops::Function* source_ = nullptr;
   llvm::Function* function_ = nullptr;
   llvm::AllocaInst* arguments_ = nullptr;
@@ -285,9 +334,17 @@ std::string entry_symbol(int number) {
   return fmt::format("kiln_entry{}", number);
 }
 
-void translate(const loops::Module& module, int number, Part part, const Target& target,
-               LLVMModuleRef destination) {
-  Translator translator(module, number, target, *llvm::unwrap(destination));
+loops::ModuleFacts facts_for(const loops::Module& module, const Target& target) {
+  // An engine for WebAssembly has the registers of its host.
+  const Platform& platform = *target.platform;
+  return platform.pointer_bytes == 4 && platform.architecture != Architecture::WebAssembly
+             ? loops::find_facts(module)
+             : loops::ModuleFacts();
+}
+
+void translate(const loops::Module& module, const loops::ModuleFacts& facts, int number, Part part,
+               const Target& target, LLVMModuleRef destination) {
+  Translator translator(module, facts, number, target, *llvm::unwrap(destination));
   for (size_t index = part.first; index < part.end; ++index) {
     translator.add(index);
   }

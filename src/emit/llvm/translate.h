@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "loops/facts.h"
 #include "loops/ir.h"
 #include "target/target.h"
 
@@ -15,8 +16,11 @@ struct Part {
   size_t end = 0;
 };
 
+/// The facts that `translate` uses to hold indices in 32 bits. None where registers have 64.
+loops::ModuleFacts facts_for(const loops::Module& module, const Target& target);
+
 /// Adds a part of the module to an LLVM module, with declarations of the functions that it calls.
-void translate(const loops::Module& module, int number, Part part, const Target& target,
-               LLVMModuleRef destination);
+void translate(const loops::Module& module, const loops::ModuleFacts& facts, int number, Part part,
+               const Target& target, LLVMModuleRef destination);
 
 }  // namespace kiln::emit

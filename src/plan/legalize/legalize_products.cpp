@@ -115,8 +115,11 @@ Value legalize_quantized(const Legalizing& context, const Node& node, Value a, V
     return corrected(product_of(context, node, a, b, result, a_zero));
   }
   const bool is_window = has_lone_channels(node);
-  if (is_usual && is_window && context.options.target.multiply_for(DType::Int16).widens()) {
-    const Value filter = centered(builder, b, b_zero, DType::Int16);
+  const Multiply words = context.options.target.multiply_for(DType::Int16);
+  // A small processor may have no floats, and is no faster with them if it has.
+  const bool is_small = context.options.target.is_scalar() || words.form == Multiply::Form::Columns;
+  if (is_usual && is_window && (words.widens() || is_small)) {
+    const Value filter = centered(builder, b, b_zero, is_small ? DType::Int32 : DType::Int16);
     return corrected(product_of(context, node, a, filter, result, a_zero));
   }
   // Up to this many products of bytes sum exactly in float32, whose FMA is the next best multiply.

@@ -67,7 +67,7 @@ Encoding narrowest_encoding(const Array& content, int least_bits) {
     return {Encoding::Kind::Nibble, static_cast<int>(lowest)};
   }
   if (is_whole && lowest >= INT8_MIN && highest <= INT8_MAX && least_bits <= 8 &&
-      dtype == DType::Int16) {
+      (dtype == DType::Int16 || dtype == DType::Int32)) {
     return {Encoding::Kind::SignedByte};
   }
   if (is_whole && highest - lowest < 256 && least_bits <= 8 && size_of(dtype) > 1) {

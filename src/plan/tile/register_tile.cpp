@@ -63,6 +63,14 @@ double product_cycles(const Product& product, const Multiply& multiply, const Ta
 }
 
 bool fits_registers(int rows, int vectors, const Multiply& multiply, const Target& target) {
+  if (multiply.form == Multiply::Form::Columns) {
+    // The other general registers hold operands, addresses and a counter.
+    constexpr int kMostSums = 4;
+    return rows * vectors * multiply.lanes <= kMostSums;
+  }
+  if (rows == 1) {
+    return vectors + 2 <= target.vector_registers;
+  }
   if (target.has_lane_operands) {
     // The sums, a register for each row, and a pair of weights. Cores that run in order need the
     // next pair on its way, and LLVM then needs two to spare. Few of those cores multiply blocks.
@@ -95,8 +103,7 @@ RegisterTile choose_register_tile(const Product& product, const Multiply& multip
       continue;
     }
     for (int rows = 1; rows <= most_rows; ++rows) {
-      if (rows > 1 ? !fits_registers(rows, width, multiply, target)
-                   : vectors + 2 > target.vector_registers) {
+      if (!fits_registers(rows, rows > 1 ? width : vectors, multiply, target)) {
         break;
       }
       if (product.open_unit % rows != 0 && rows > kMostOpenRows) {

@@ -46,6 +46,16 @@ void pack_filter_by_columns(Kernel& kernel, Plan& plan, const Window& window) {
   kernel.tiling.is_packed = true;
 }
 
+int64_t most_pixels(const Target& target, int vectors, bool is_float32) {
+  if (target.is_scalar() && !is_float32) {
+    return 4;  // Of one channel each.
+  }
+  if (target.vector_registers <= 8) {
+    return 3;
+  }
+  return target.vector_registers / vectors >= 32 ? 14 : 8;
+}
+
 }  // namespace
 
 int64_t tile_window(Kernel& kernel, Plan& plan, const Options& options) {
@@ -63,7 +73,7 @@ int64_t tile_window(Kernel& kernel, Plan& plan, const Options& options) {
   // A target with lane operands loads two registers of floats at once.
   const bool is_float32 = kernel.anchor->types[0].dtype == DType::Float32;
   kernel.tiling.vectors = is_doubled || (is_float32 && options.target.has_lane_operands) ? 2 : 1;
-  const int64_t most = options.target.vector_registers / kernel.tiling.vectors >= 32 ? 14 : 8;
+  const int64_t most = most_pixels(options.target, kernel.tiling.vectors, is_float32);
   const int64_t even = width.is_constant() && width != 0
                            ? ceil_div(width.value(), ceil_div(width.value(), most))
                            : most / 2;

@@ -99,6 +99,9 @@ struct kiln_routine_call {
 
 enum { KILN_TEXT_SLOTS = 32 };
 
+// What a session takes of the arena, where there is no operating system.
+enum { KILN_SESSION_BYTES = 304 };
+
 // The entry gives zero, the number of a message, or one of these. The second says that the
 // session's message is set.
 enum { KILN_ENTRY_OUT_OF_MEMORY = -1, KILN_ENTRY_DESCRIBED = -2 };

@@ -16,11 +16,13 @@ void kiln_os_release(void* memory) {
 #elif !defined(KILN_NO_STATIC_ARENA)
 
 // The arena of one session that is given neither an arena nor an allocator.
+#ifndef KILN_DECLARES_STATIC_ARENA
 static int64_t kiln_static_arena[KILN_ARENA_BYTES / 8];
+#endif
 static int kiln_is_static_arena_taken;
 
 void* kiln_os_allocate(size_t bytes) {
-  if (kiln_is_static_arena_taken || bytes > sizeof(kiln_static_arena)) {
+  if (kiln_is_static_arena_taken || bytes > KILN_ARENA_BYTES) {
     return NULL;
   }
   kiln_is_static_arena_taken = 1;

@@ -12,7 +12,9 @@ void* memset(void* to, int byte, size_t size);
 // The library's read-only data, which is generated.
 extern const char kiln_data[] __attribute__((visibility("hidden")));
 
+#ifndef KILN_ARENA_ALIGNMENT
 enum { KILN_ARENA_ALIGNMENT = 64 };
+#endif
 
 // Aligned as an arena.
 void* kiln_os_allocate(size_t bytes);

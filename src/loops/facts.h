@@ -5,7 +5,7 @@
 
 #include "loops/ir.h"
 
-namespace kiln::emit {
+namespace kiln::loops {
 
 /// The least and the greatest value of an integer. Both fit in 32 signed bits.
 struct Range {
@@ -13,7 +13,7 @@ struct Range {
   int64_t upper;
 };
 
-/// What printing needs to know about an instruction.
+/// What emitting needs to know about an instruction.
 struct Fact {
   /// How many needed instructions read it. For a variable, how many Reads are needed.
   int uses = 0;
@@ -25,10 +25,12 @@ struct Fact {
   bool is_exact = false;
 };
 
-/// The facts for each instruction of each function of a scalarised module.
-std::vector<std::vector<Fact>> find_facts(const loops::Module& module);
+using ModuleFacts = std::vector<std::vector<Fact>>;
+
+/// The facts for each instruction of each function, which hold for each lane.
+ModuleFacts find_facts(const Module& module);
 
 /// An integer constant's value, wrapped to its type.
-int64_t wrapped_value(const loops::Instruction& constant);
+int64_t wrapped_value(const Instruction& constant);
 
-}  // namespace kiln::emit
+}  // namespace kiln::loops

@@ -1,20 +1,18 @@
-#include "emit/c/facts.h"
+#include "loops/facts.h"
 
 #include <algorithm>
 #include <unordered_map>
 #include <utility>
 
-namespace kiln::emit {
+namespace kiln::loops {
 namespace {
 
-using loops::Instruction;
-using loops::Opcode;
 using Facts = std::vector<Fact>;
 using Ranges = std::vector<std::optional<Range>>;
 /// The Assign instructions of each variable.
 using Assignments = std::unordered_map<int, std::vector<int>>;
 
-void mark_needed(const loops::Function& function, Assignments& assignments, Facts& facts) {
+void mark_needed(const Function& function, Assignments& assignments, Facts& facts) {
   std::vector<int> pending;
   const auto need = [&](int id) {
     if (!std::exchange(facts[id].is_needed, true)) {
@@ -60,7 +58,8 @@ Range corners(Range a, Range b, auto combine) {
 }
 
 /// The range that an instruction would have if nothing wrapped.
-std::optional<Range> ideal_range(const Instruction& x, const Facts& facts) {
+std::optional<Range> ideal_range(const Function& function, const Instruction& x,
+                                 const Facts& facts) {
   if (x.opcode == Opcode::Constant) {
     return Range{wrapped_value(x), wrapped_value(x)};
   }
@@ -73,6 +72,9 @@ std::optional<Range> ideal_range(const Instruction& x, const Facts& facts) {
   switch (x.opcode) {
     case Opcode::Convert:
       return a;
+    case Opcode::Bitcast:
+      return function.instructions[x.operands[0]].type.lanes == x.type.lanes ? std::optional(a)
+                                                                             : std::nullopt;
     case Opcode::Add:
       return corners(a, b, [](int64_t p, int64_t q) { return p + q; });
     case Opcode::Sub:
@@ -102,14 +104,14 @@ std::optional<Range> ideal_range(const Instruction& x, const Facts& facts) {
 }
 
 /// The parameters have their ranges already. Operands come before their users.
-void find_ranges(const loops::Function& function, Assignments& assignments, Facts& facts) {
+void find_ranges(const Function& function, Assignments& assignments, Facts& facts) {
   for (int id = 0; id < function.instructions.size(); ++id) {
     const Instruction& x = function.instructions[id];
     const DType dtype = x.type.dtype;
     if (is_float(dtype) || x.type.is_pointer || x.opcode == Opcode::Parameter) {
       continue;
     }
-    std::optional<Range> range = ideal_range(x, facts);
+    std::optional<Range> range = ideal_range(function, x, facts);
     if (x.opcode == Opcode::Read && assignments[x.operands[0]].size() == 1) {
       const auto& assigned =
           facts[function.instructions[assignments[x.operands[0]][0]].operands[1]];
@@ -125,6 +127,19 @@ void find_ranges(const loops::Function& function, Assignments& assignments, Fact
   }
 }
 
+/// Those of the parameters of a function, in one call of it.
+Ranges ranges_passed(const Instruction& call, const Facts& facts) {
+  Ranges ranges;
+  for (const int operand : call.operands) {
+    ranges.push_back(facts[operand].range);
+  }
+  if (call.opcode == Opcode::Parallel) {
+    ranges[0] = ranges[1] = ranges[1] ? std::optional(hull(*ranges[1], {0, 0})) : std::nullopt;
+    ranges.emplace(ranges.begin() + 2);
+  }
+  return ranges;
+}
+
 }  // namespace
 
 int64_t wrapped_value(const Instruction& constant) {
@@ -135,12 +150,12 @@ int64_t wrapped_value(const Instruction& constant) {
                                   : static_cast<int64_t>(top >> spare);
 }
 
-std::vector<Facts> find_facts(const loops::Module& module) {
-  std::vector<Facts> all(module.functions.size());
+ModuleFacts find_facts(const Module& module) {
+  ModuleFacts all(module.functions.size());
   // What each function is called with. Callers come after the functions that they call.
   std::vector<Ranges> arguments(module.functions.size());
   for (size_t number = module.functions.size(); number-- > 0;) {
-    const loops::Function& function = module.functions[number];
+    const Function& function = module.functions[number];
     Facts& facts = all[number];
     facts.resize(function.instructions.size());
     Assignments assignments;
@@ -156,12 +171,13 @@ std::vector<Facts> find_facts(const loops::Module& module) {
     find_ranges(function, assignments, facts);
 
     for (const Instruction& call : function.instructions) {
-      if (call.opcode != Opcode::Call) {
+      if (call.opcode != Opcode::Call && call.opcode != Opcode::Parallel) {
         continue;
       }
       Ranges& known = arguments[call.immediate];
-      for (size_t i = 0; i < call.operands.size(); ++i) {
-        const std::optional<Range>& given = facts[call.operands[i]].range;
+      const Ranges passed = ranges_passed(call, facts);
+      for (size_t i = 0; i < passed.size(); ++i) {
+        const std::optional<Range>& given = passed[i];
         if (i == known.size()) {
           known.push_back(given);
         }
@@ -172,4 +188,4 @@ std::vector<Facts> find_facts(const loops::Module& module) {
   return all;
 }
 
-}  // namespace kiln::emit
+}  // namespace kiln::loops
