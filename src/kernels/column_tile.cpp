@@ -6,42 +6,56 @@ namespace {
 /// By row and column.
 using Sums = std::vector<std::vector<loops::Variable>>;
 
-/// The weights of each column, for one step.
-Exprs load_columns(const TileProduct& product, Expr address) {
-  const Multiply& multiply = product.multiply;
-  const loops::Type type{multiply.types.right, multiply.depth};
-  const int bytes = multiply.depth * product.b_encoding.bits(type.dtype) / 8;
-  Exprs columns;
-  for (size_t column = 0; column < product.readable.size() * multiply.lanes; ++column) {
-    const Expr place = offset(address, column * bytes);
-    // Packed weights are aligned, which only the type of a load can say.
-    columns.push_back(
-        product.b_encoding == plan::Encoding()
-            ? bitcast(address.builder->load({DType::Int32, bytes / 4}, place), type.dtype)
-            : load_decoded(type, product.b_encoding, place));
+/// What one dot takes of a row or of a column.
+Expr load_operand(loops::Type type, const plan::Encoding& encoding, Expr address) {
+  loops::Builder& b = *address.builder;
+  if (type.lanes > 1 || encoding != plan::Encoding()) {
+    return load_decoded(type, encoding, address);
   }
-  return columns;
+  // The smallest cores extend a sign in a load only at an offset that takes a register.
+  const DType bits = size_of(type.dtype) == 1 ? DType::UInt8 : DType::UInt16;
+  return convert(pin(convert(b.load({bits}, address), DType::UInt32)), type.dtype);
 }
 
-void multiply_step(const TileProduct& product, Expr a, Expr b, const Sums& sums) {
-  loops::Builder& builder = *a.builder;
-  const Exprs columns = load_columns(product, b);
+Expr load_weights(const TileProduct& product, Expr step, int64_t column) {
+  const loops::Type type{product.multiply.types.right, product.multiply.depth};
+  const int bytes = type.lanes * product.b_encoding.bits(type.dtype) / 8;
+  const Expr place = offset(step, column * bytes);
+  // Packed weights are aligned, which only the type of a load can say.
+  return bytes >= 4 && product.b_encoding == plan::Encoding()
+             ? bitcast(step.builder->load({DType::Int32, bytes / 4}, place), type.dtype)
+             : load_operand(type, product.b_encoding, place);
+}
+
+/// General registers are few, so pins keep each load beside the multiplications that need it. A
+/// core with vectors has enough, and would lose its loops without overhead.
+Expr in_order(const Target& target, Expr x) {
+  return target.is_scalar() ? pin(x) : x;
+}
+
+void multiply_step(const Target& target, const TileProduct& product, Expr a, Expr b,
+                   const Sums& sums) {
+  const Multiply& multiply = product.multiply;
+  Exprs columns(sums[0].size());
   for (size_t row = 0; row < sums.size(); ++row) {
-    const Expr left = builder.load({product.multiply.types.left, product.multiply.depth},
-                                   offset(a, product.rows[row]));
+    const Expr left =
+        load_operand({multiply.types.left, multiply.depth}, {}, offset(a, product.rows[row]));
     for (size_t column = 0; column < columns.size(); ++column) {
+      columns[column] = row == 0 ? load_weights(product, b, column) : columns[column];
       const Expr sum = sums[row][column].get();
-      sums[row][column].set(
-          builder.append(loops::Opcode::Dot, sum.type(), {sum, left, columns[column]}));
+      sums[row][column].set(in_order(
+          target, a.builder->append(loops::Opcode::Dot, sum.type(), {sum, left, columns[column]})));
     }
   }
 }
 
-/// How many steps make one turn of the loop. Its own instructions are as slow as any others.
-int64_t count_unrolled(Expr steps) {
-  constexpr int64_t kMostUnrolled = 4;
-  int64_t unrolled = steps.constant() ? kMostUnrolled : 1;
-  while (steps.constant().value_or(1) % unrolled != 0) {
+/// How many steps make one turn of the loop, whose own instructions are as slow as any others.
+int64_t count_unrolled(const Multiply& multiply, Expr steps) {
+  const int64_t count = steps.constant().value_or(1);
+  // Of a row. Loads then stay within reach of their registers.
+  const int64_t most_bytes = multiply.depth == 1 ? 9 : std::max(20, 2 * multiply.left_bytes());
+  int64_t unrolled = most_bytes / multiply.left_bytes();
+  while (count % unrolled != 0) {
     --unrolled;
   }
   return unrolled;
@@ -71,15 +85,25 @@ std::vector<Exprs> multiply_by_columns(Frame& frame, const TileProduct& product)
     extents.push_back(depth.steps);
   }
   const TileProduct::Depth& inner = product.depth.back();
-  const int64_t unrolled = product.places ? 1 : count_unrolled(inner.steps);
+  const int64_t unrolled = product.places ? 1 : count_unrolled(product.multiply, inner.steps);
   extents.back() = quotient(inner.steps, unrolled);
-  frame.for_each_index(extents, [&](Exprs index) {
-    index.back() = index.back() * unrolled;
-    const auto [left, right] = product.begin_steps(index, unrolled);
-    for (int64_t i = 0; i < unrolled; ++i) {
-      multiply_step(product, offset(left, inner.a_stride * i), offset(right, inner.b_stride * i),
-                    sums);
-    }
+  // The weights are packed in the order of the steps, so one pointer runs through them all.
+  const loops::Variable right = b.variable(product.b);
+  frame.for_each_index(std::span(extents).first(extents.size() - 1), [&](const Exprs& outer) {
+    const auto left_at = [&](Expr step) {
+      return product.begin_steps(joined(outer, {step}), 0).first;
+    };
+    const loops::Variable left = b.variable(product.places ? product.a : left_at(b.index(0)));
+    b.loop(extents.back(), [&](Expr turn) {
+      const Expr a = product.places ? left_at(turn) : in_order(frame.target, left.get());
+      const Expr weights = in_order(frame.target, right.get());
+      for (int64_t i = 0; i < unrolled; ++i) {
+        multiply_step(frame.target, product, offset(a, inner.a_stride * i),
+                      offset(weights, inner.b_stride * i), sums);
+      }
+      left.set(offset(a, inner.a_stride * unrolled));
+      right.set(offset(weights, inner.b_stride * unrolled));
+    });
   });
 
   std::vector<Exprs> result(sums.size());

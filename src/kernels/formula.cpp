@@ -14,15 +14,6 @@ using Kind = plan::Expression::Term::Kind;
 /// The cost of the longest epilogue that is worth repeating for each row of a tile.
 constexpr int kLongestUnrolled = 5;
 
-namespace {
-
-/// Whether several vectors of wide results are packed into one before they are stored.
-bool packs(const Target& target) {
-  return !target.is_scalar() && !target.narrows_in_stores;
-}
-
-}  // namespace
-
 Formula::Formula(Frame& frame, const plan::Expression& expression)
     : frame_(&frame),
       expression_(&expression),
@@ -47,7 +38,7 @@ std::vector<Formula::Step> Formula::find_steps(const plan::Expression& expressio
     if (need == Need::None) {
       continue;
     }
-    const bool may_narrow = need == Need::Narrow && packs(target);
+    const bool may_narrow = need == Need::Narrow && !target.is_small;
     const Step& step =
         steps.emplace_back(number, may_narrow ? find_narrowing(expression, number) : std::nullopt);
     const bool is_lookup = term.kind == Kind::Apply && term.node->is<op::Lookup>();
@@ -222,7 +213,7 @@ size_t Sink::group_size() const {
   // A target with lane operands loads and stores registers in pairs.
   constexpr size_t kGroup = 4;
   const Target& target = formula_.frame_->target;
-  const bool can_group = packs(target) && best_lanes() == target.vector_bytes / 4;
+  const bool can_group = !target.is_small && best_lanes() == target.vector_bytes / 4;
   const bool has_latency = formula_.cost() > kLongestUnrolled && target.vector_bytes < kCacheLine;
   return can_group && (formula_.narrows() || has_latency || target.has_lane_operands) ? kGroup : 1;
 }
@@ -285,7 +276,9 @@ void Sink::store(const Stores& stores) const {
   const Stores& whole = joins ? join_neighbours(stores) : stores;
   const size_t most = group_size();
   // A store would make the next group load its constants again, which is free only from memory.
-  const bool stores_last = target.has_lane_operands;
+  const bool stores_last =
+      target.has_lane_operands ||
+      (target.is_small && std::ranges::count(stores, false, &Store::follows) > 1);
   std::vector<std::pair<std::span<const Store>, Expr>> waiting;
   for (std::span rest(whole); !rest.empty();) {
     const int lanes = rest[0].lanes.count;
@@ -321,7 +314,9 @@ void Sink::finish_tile(const std::vector<Exprs>& tile,
     store(stores);
   };
   const int64_t height = std::ssize(tile);
-  if (formula_.cost() <= kLongestUnrolled || height == 1) {
+  // A small processor's tiles are small too, and parking would cost it as much as a rescaling.
+  const int longest = kLongestUnrolled * (formula_.frame_->target.is_small ? 3 : 1);
+  if (formula_.cost() <= longest || height == 1) {
     store_rows(b.index(0), height, [&](Expr row) { return tile[*row.constant()]; });
     return;
   }

@@ -157,8 +157,15 @@ class WindowKernel {
         add_taps(joined(outer, {b_.index(last.size - rest)}), height, rest);
       }
     };
-    frame_.for_each_index(std::span(looped).first(looped.size() - 1),
-                          [&](const Exprs& outer) { add_lines(outer, lines); });
+    // A microcontroller runs the instructions of a loop no faster than those of a small window.
+    if (frame_.target.is_small && window_.size() == 2 && window_[0].size <= 3 && last.size <= 3) {
+      for (int64_t line = 0; line < window_[0].size; ++line) {
+        add_lines({b_.index(line)}, lines);
+      }
+    } else {
+      frame_.for_each_index(std::span(looped).first(looped.size() - 1),
+                            [&](const Exprs& outer) { add_lines(outer, lines); });
+    }
     if (const int64_t rest = window_[0].size % lines; rest > 0) {
       add_lines({looped[0]}, rest);
     }
@@ -205,8 +212,9 @@ class WindowKernel {
       const Expr value = convert(load_column(line, column, lanes), operand);
       for (const auto& [pixel, tap] : uses) {
         const Expr sum = sums[pixel].get();
-        sums[pixel].set(pool_ != nullptr ? combine(pool_->combiner, sum, value)
-                                         : multiply_once(multiply, sum, value, weights[tap]));
+        const Expr next = pool_ != nullptr ? combine(pool_->combiner, sum, value)
+                                           : multiply_once(multiply, sum, value, weights[tap]);
+        sums[pixel].set(frame_.target.is_small ? pin(next) : next);
       }
     }
   }

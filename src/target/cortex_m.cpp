@@ -64,7 +64,7 @@ std::optional<Target> find_cortex_m(std::string_view name) {
   target.vector_bytes = has_helium ? 16 : 8;
   target.vector_registers = has_floats ? 128 / target.vector_bytes : 4;
   target.has_masks = has_helium;
-  target.narrows_in_stores = true;
+  target.is_small = true;
   target.aligns_elements = true;
   target.loads_per_cycle = 0.5;
   // All of its memory is as near as a cache.

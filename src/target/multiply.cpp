@@ -93,9 +93,11 @@ constexpr auto kRows = std::to_array<Multiply>({
     {"DSP 16-bit multiply-add", CortexM, "dsp", "cortex-m4",
      kWords, 2, 2, "smlad", Columns},
     {"Thumb 8-bit arithmetic", CortexM, "", "cortex-m0plus",
-     kSignedBytes, 2, 4, "muls", Columns},
+     kSignedBytes, 2, 1, "muls", Columns},
     {"Thumb 16-bit arithmetic", CortexM, "", "cortex-m0plus",
-     kWords, 2, 2, "muls", Columns},
+     kWords, 2, 1, "muls", Columns},
+    {"Thumb 8-bit arithmetic for narrow weights", CortexM, "", "cortex-m0plus",
+     kSignedNibbles, 4, 2, "muls"},
 
     {"WebAssembly relaxed multiply-add", WebAssembly, "relaxed-simd", "wasm32+relaxed",
      kFloats, 4, 1, "fd 85 02"},  // f32x4.relaxed_madd, which LLVM 19 cannot disassemble.

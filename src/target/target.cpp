@@ -77,6 +77,7 @@ Target portable_target() {
           .tuning = "C",
           .vector_bytes = 8,
           .vector_registers = 4,
+          .is_small = true,
           .level1_bytes = 16 << 10,
           .level2_bytes = 64 << 10};
 }

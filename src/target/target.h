@@ -41,8 +41,9 @@ struct Target {
   bool has_estimates = false;
   /// Whether it has the FromFloat16 of loops/ir.h.
   bool converts_halves = false;
-  /// Whether a store can keep the low part of each lane, which then beats packing them.
-  bool narrows_in_stores = false;
+  /// Whether it runs one instruction at a time on few registers, as a microcontroller does. A
+  /// loop's own instructions then cost as much as any, and results are narrowed as they are stored.
+  bool is_small = false;
   /// Whether loads and stores must know that elements are aligned, or else go byte by byte.
   bool aligns_elements = false;
   /// Of whole vectors and of broadcasts, from the first-level cache.

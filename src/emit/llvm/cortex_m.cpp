@@ -26,7 +26,7 @@ class CortexMOperation : Operation {
       case Opcode::Convert:
         return round_and_convert();
       case Opcode::Pin:
-        return lanes() == 1 ? opaque(in(0), "=r,0") : nullptr;
+        return pin();
       case Opcode::Dot:
         return instruction_.type.dtype == DType::Int32 ? dot() : nullptr;
       default:
@@ -35,9 +35,24 @@ class CortexMOperation : Operation {
   }
 
  private:
+  Value* constant(int64_t value) const { return llvm::ConstantInt::get(result_type(), value); }
+
+  Value* pin() {
+    const loops::Type type = instruction_.type;
+    if (has_helium_ && lanes() == 4 && size_of(type.dtype) == 4) {
+      return opaque(in(0), "=w,0");
+    }
+    const bool is_word = lanes() == 1 && is_integer(type.dtype) && size_of(type.dtype) == 4;
+    // The smallest cores compute only in the low registers.
+    return is_word || type.is_pointer ? opaque(in(0), has_dsp_ ? "=r,0" : "=l,0") : nullptr;
+  }
+
   Value* multiply_high() {
     const int bytes = size_of(instruction_.type.dtype);
-    if (!has_helium_ || (bytes != 2 && bytes != 4)) {
+    if (!has_helium_) {
+      return bytes == 4 ? multiply_words() : nullptr;
+    }
+    if (bytes != 2 && bytes != 4) {
       return nullptr;
     }
     const int width = 16 / bytes;
@@ -48,20 +63,44 @@ class CortexMOperation : Operation {
     });
   }
 
-  /// A MulHigh without its last bit is the upper word of the product. Only the lowest value squared
-  /// differs, for which MulHigh promises little.
+  /// Gives a funnel shift of the two words of the product, which nothing else does.
+  Value* multiply_words() {
+    const auto [upper, lower] = has_dsp_ ? long_product() : product_by_halves();
+    return b_.CreateIntrinsic(llvm::Intrinsic::fshl, {result_type()}, {upper, lower, constant(1)});
+  }
+
+  std::pair<Value*, Value*> long_product() {
+    llvm::Type* wide = result_type()->getWithNewBitWidth(64);
+    Value* left = b_.CreateSExt(in(0), wide);
+    Value* product = rounded_product(left, b_.CreateSExt(in(1), wide));
+    Value* upper = b_.CreateTrunc(b_.CreateLShr(product, 32), result_type());
+    return {upper, b_.CreateTrunc(product, result_type())};
+  }
+
+  /// For a core with no long multiplication. The lowest 16 bits are left out, and no sum overflows.
+  std::pair<Value*, Value*> product_by_halves() {
+    const auto halves = [&](Value* x) {
+      return std::array{b_.CreateAnd(x, 0xFFFF), b_.CreateAShr(x, 16)};
+    };
+    const std::array a = halves(in(0));
+    const std::array b = halves(in(1));
+    Value* low = b_.CreateAdd(b_.CreateLShr(b_.CreateMul(a[0], b[0]), 16), constant(1 << 14));
+    const std::array first = halves(b_.CreateAdd(b_.CreateMul(a[1], b[0]), low));
+    Value* second = b_.CreateAdd(b_.CreateMul(a[0], b[1]), first[0]);
+    Value* upper = b_.CreateAdd(b_.CreateMul(a[1], b[1]), first[1]);
+    upper = b_.CreateAdd(upper, b_.CreateAShr(second, 16));
+    return {upper, b_.CreateShl(second, 16)};
+  }
+
+  /// A MulHigh without its last bit is the upper word. Only the lowest value squared differs, which
+  /// is then as if it had not overflowed.
   Value* halve_product() {
-    Value* wide = nullptr;
+    Value* upper = nullptr;
     const bool matches =
         instruction_.type.dtype == DType::Int32 && pattern::match(in(1), pattern::m_One()) &&
         pattern::match(
-            in(0), pattern::m_Trunc(pattern::m_AShr(
-                       pattern::m_CombineAnd(
-                           pattern::m_Value(wide),
-                           pattern::m_Add(pattern::m_Mul(pattern::m_Value(), pattern::m_Value()),
-                                          pattern::m_SpecificInt(1 << 30))),
-                       pattern::m_SpecificInt(31))));
-    return matches ? b_.CreateTrunc(b_.CreateAShr(wide, 32), result_type()) : nullptr;
+            in(0), pattern::m_FShl(pattern::m_Value(upper), pattern::m_Value(), pattern::m_One()));
+    return matches ? upper : nullptr;
   }
 
   Value* round_and_convert() {
@@ -101,14 +140,8 @@ class CortexMOperation : Operation {
                   {no, no, no, sum, left, right}, word);
     }
     if (!has_dsp_) {
-      for (int i = 0; i < 32 / bits; ++i) {
-        const auto member = [&](Value* x) {
-          return b_.CreateSExt(b_.CreateExtractElement(x, i), word);
-        };
-        Value* factor = member(left);
-        sum = b_.CreateAdd(sum, b_.CreateMul(factor, member(right)));
-      }
-      return sum;
+      Value* factor = b_.CreateSExt(right, word);
+      return b_.CreateAdd(sum, b_.CreateMul(factor, b_.CreateSExt(left, word)));
     }
     // The even bytes make one pair of halves, and the odd ones another.
     for (int turn = 0; turn < 16; turn += bits) {

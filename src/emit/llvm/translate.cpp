@@ -8,6 +8,7 @@
 
 #include "emit/llvm/object.h"
 #include "emit/llvm/operations.h"
+#include "support/integers.h"
 
 namespace kiln::emit {
 namespace {
@@ -19,6 +20,21 @@ using loops::Opcode;
 
 /// Parameters of a parallel function that the thread team supplies.
 constexpr size_t kTeamParameters = 3;
+
+/// A quotient by a constant as a product of 32 bits and a shift, where that is exact. Else null.
+/// Some cores have neither a division nor a longer product.
+Value* divide_small(llvm::IRBuilder<>& b, Value* x, loops::Range range, Value* divisor) {
+  const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(divisor);
+  const int64_t by = constant != nullptr ? constant->getSExtValue() : 0;
+  for (int shift = 0; shift < 32 && by > 0 && range.lower >= 0; ++shift) {
+    const int64_t power = int64_t{1} << shift;
+    const int64_t factor = ceil_div(power, by);
+    if (((factor * by) - power) * range.upper < power && factor * range.upper <= UINT32_MAX) {
+      return b.CreateLShr(b.CreateMul(x, b.getInt32(factor)), shift);
+    }
+  }
+  return nullptr;
+}
 
 /// Structure, variables and calls. The plain operations are in operations.cpp.
 class Translator {
@@ -200,7 +216,12 @@ class Translator {
               ? TypedValue{b_.CreateTrunc(operands[i], b_.getInt32Ty()), instruction.type}
               : TypedValue{operands[i], source_->instructions[instruction.operands[i]].type});
     }
-    Value* result = emit_operation(b_, target_, instruction, typed);
+    Value* result =
+        is_narrowed && instruction.opcode == Opcode::Div
+            ? divide_small(b_, typed[0].value, *facts_[index_][instruction.operands[0]].range,
+                           typed[1].value)
+            : nullptr;
+    result = result != nullptr ? result : emit_operation(b_, target_, instruction, typed);
     return is_narrowed ? b_.CreateSExt(result, b_.getInt64Ty()) : result;
   }
 

@@ -115,10 +115,10 @@ Value legalize_quantized(const Legalizing& context, const Node& node, Value a, V
     return corrected(product_of(context, node, a, b, result, a_zero));
   }
   const bool is_window = has_lone_channels(node);
-  const Multiply words = context.options.target.multiply_for(DType::Int16);
   // A small processor may have no floats, and is no faster with them if it has.
-  const bool is_small = context.options.target.is_scalar() || words.form == Multiply::Form::Columns;
-  if (is_usual && is_window && (words.widens() || is_small)) {
+  const bool is_small = context.options.target.is_small;
+  if (is_usual && is_window &&
+      (is_small || context.options.target.multiply_for(DType::Int16).widens())) {
     const Value filter = centered(builder, b, b_zero, is_small ? DType::Int32 : DType::Int16);
     return corrected(product_of(context, node, a, filter, result, a_zero));
   }

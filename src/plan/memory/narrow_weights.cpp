@@ -38,7 +38,9 @@ std::vector<int> least_bits(Plan& plan, bool favours_size) {
             const bool waits = is_packed && kernel->tiling.rows == 1 && view->dtype == DType::Int16;
             needed = waits ? 8 : kAll;
           } else if (is_packed) {
-            needed = plan.target.vector_bytes >= 2 * size_of(view->dtype) ? 4 : 8;
+            const Multiply& multiply = kernel->tiling.multiply;
+            const bool is_by_columns = multiply.form == Multiply::Form::Columns;
+            needed = (is_by_columns ? multiply.depth : multiply.lanes * multiply.depth) > 1 ? 4 : 8;
           } else if ((is_filter && kernel->algorithm == Algorithm::Window) || is_table || is_load) {
             needed = 8;
           }

@@ -32,6 +32,9 @@ double tile_cycles(const Product& product, const Multiply& multiply, const Targe
     const double row_loads = 1.0 * multiply.left_bytes() * multiply.rows() / target.vector_bytes;
     loads = weight_loads + (rows * row_loads);
   }
+  if (multiply.form == Multiply::Form::Columns) {
+    loads = static_cast<double>(rows + (vectors * multiply.lanes));
+  }
   const bool is_panel_near =
       product.lines * product.line > rows && bytes * product.steps <= 0.6 * target.level1_bytes;
   const double fetch = is_panel_near ? 0 : bytes / kLevel2BytesPerCycle;
@@ -64,9 +67,10 @@ double product_cycles(const Product& product, const Multiply& multiply, const Ta
 
 bool fits_registers(int rows, int vectors, const Multiply& multiply, const Target& target) {
   if (multiply.form == Multiply::Form::Columns) {
-    // The other general registers hold operands, addresses and a counter.
+    // The other general registers hold operands, addresses and a counter. A core without dots can
+    // multiply in only eight, which leaves none to keep weights for a second row.
     constexpr int kMostSums = 4;
-    return rows * vectors * multiply.lanes <= kMostSums;
+    return rows * vectors * multiply.lanes <= kMostSums && (rows == 1 || multiply.depth > 1);
   }
   if (rows == 1) {
     return vectors + 2 <= target.vector_registers;
