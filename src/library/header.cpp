@@ -114,8 +114,8 @@ constexpr std::string_view kStaticArena = R"(
 /* A session that is given neither an arena nor an allocator takes a static arena, which serves one
    at a time. Define this macro, in any file that includes this header, to leave that out. */
 #ifdef $_NO_STATIC_ARENA
-extern void* const @_static_arena;
-__attribute__((weak)) void* const @_static_arena = NULL;
+extern void* const @_static_arena __attribute__((weak));
+void* const @_static_arena = NULL;
 #endif
 )";
 

@@ -7,6 +7,7 @@ import pytest
 
 DEMO = Path(__file__).parent.parent.parent / "demo"
 DIGITS = DEMO / "digits.tflite"
+EMULATE = DEMO.parent / "examples" / "cortex-m4" / "emulate"
 
 WEIGHTS = np.arange(12, dtype=np.float32).reshape(4, 3) - 5
 
