@@ -102,7 +102,7 @@ void Tensor::store(const Exprs& index, Expr value, const Lanes& lanes) const {
 }
 
 Frame::Frame(loops::Function& function, const Target& target, std::vector<std::string>& messages)
-    : b(function, target.has_estimates),
+    : b(function, target.has_estimates, target.converts_halves),
       target(target),
       first_task_(b.parameter(loops::kIndex)),
       end_task_(b.parameter(loops::kIndex)),

@@ -117,12 +117,7 @@ class NarrowProduct {
 
   Expr load_scales(int64_t vector, Expr block) const {
     const Expr stored = load(1, vector, block);
-    if (weights_[1].dtype == DType::Float32) {
-      return stored;
-    }
-    return frame_.target.converts_halves
-               ? b_.append(loops::Opcode::FromFloat16, {DType::Float32, lanes_}, {stored})
-               : from_float16(stored);
+    return weights_[1].dtype == DType::Float32 ? stored : from_float16(stored);
   }
 
   /// The operand for the step that starts at a word's weight number `position`.

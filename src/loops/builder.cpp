@@ -313,7 +313,11 @@ Expr quotient(Expr a, const Operand& b) {
   if (left && right) {
     return a.builder->index(*left / *right);
   }
-  return bitcast(bitcast(a, DType::UInt64) / bitcast(divisor, DType::UInt64), DType::Int64);
+  const auto natural = [](Expr x) {
+    return x.constant() ? bitcast(x, DType::UInt64)
+                        : x.builder->append(Opcode::Bitcast, x.type().with(DType::UInt64), {x}, 1);
+  };
+  return bitcast(natural(a) / natural(divisor), DType::Int64);
 }
 
 Expr fold_lanes(Expr vector, FunctionRef<Expr(Expr, Expr)> combine) {

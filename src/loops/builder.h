@@ -55,15 +55,20 @@ class Variable {
 /// that is already decided, and repeats a scalar operand across the lanes of a vector one.
 class Builder {
  public:
-  /// `has_estimates` says that the target has Fraction and Reciprocal, for Float32 by sixteens.
-  explicit Builder(Function& function, bool has_estimates = false)
-      : function_(function), has_estimates_(has_estimates), blocks_{&function.body} {}
+  /// `has_estimates` says that the target has Fraction and Reciprocal, for Float32 by sixteens, and
+  /// `converts_halves` that it has FromFloat16.
+  explicit Builder(Function& function, bool has_estimates = false, bool converts_halves = false)
+      : function_(function),
+        has_estimates_(has_estimates),
+        converts_halves_(converts_halves),
+        blocks_{&function.body} {}
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
   bool has_estimates(Type type) const {
     return has_estimates_ && type.dtype == DType::Float32 && type.lanes % 16 == 0;
   }
+  bool converts_halves() const { return converts_halves_; }
   const Instruction& instruction(Expr value) const { return function_.instructions[value.id]; }
   Expr append(Opcode opcode, Type type, const Exprs& operands, int64_t immediate = 0);
 
@@ -101,6 +106,7 @@ class Builder {
 
   Function& function_;
   bool has_estimates_;
+  bool converts_halves_;
   std::vector<Block*> blocks_;
 };
 

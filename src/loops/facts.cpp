@@ -73,8 +73,11 @@ std::optional<Range> ideal_range(const Function& function, const Instruction& x,
     case Opcode::Convert:
       return a;
     case Opcode::Bitcast:
-      return function.instructions[x.operands[0]].type.lanes == x.type.lanes ? std::optional(a)
-                                                                             : std::nullopt;
+      if (function.instructions[x.operands[0]].type.lanes != x.type.lanes) {
+        return std::nullopt;
+      }
+      return x.immediate == 1 ? Range{std::max<int64_t>(a.lower, 0), std::max<int64_t>(a.upper, 0)}
+                              : a;
     case Opcode::Add:
       return corners(a, b, [](int64_t p, int64_t q) { return p + q; });
     case Opcode::Sub:

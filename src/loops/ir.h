@@ -74,12 +74,14 @@ enum class Opcode : uint8_t {
   LessEqual,
   Select,
   Convert,  ///< As a C cast. A float beyond the integer's range gives some value.
-  Bitcast,  ///< Between types of the same total size.
-  Narrow,   ///< (Int32 vector): x + `immediate`, saturated to 8 bits. The addend is within 2^14.
+  /// Between types of the same total size. An `immediate` of 1 promises that the operand, wherever
+  /// the result matters, is not negative.
+  Bitcast,
+  Narrow,  ///< (Int32 vector): x + `immediate`, saturated to 8 bits. The addend is within 2^14.
   /// (Float32 vector): the bits of the nearest bfloat16, with subnormals flushed. Only for a target
   /// that multiplies those.
   ToBFloat16,
-  FromFloat16,  ///< (UInt16 vector): the Float32 with that value. Only for a target that has it.
+  FromFloat16,  ///< (UInt16): the Float32 with that value. Only for a target that has it.
 
   Splat,
   Extract,   ///< (vector): lane `immediate`.

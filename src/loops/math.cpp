@@ -254,6 +254,9 @@ Expr round_away(Expr x) {
 }
 
 Expr from_float16(Expr bits) {
+  if (bits.builder->converts_halves()) {
+    return bits.builder->append(Opcode::FromFloat16, bits.type().with(DType::Float32), {bits});
+  }
   const Expr wide = convert(bits, DType::Int32);
   const Expr magnitude = wide & 0x7FFF;
   // Subnormals go through an integer, since the processor is set to flush subnormal floats.

@@ -63,6 +63,7 @@ std::optional<Target> find_cortex_m(std::string_view name) {
   // Without Helium, a vector is two registers.
   target.vector_bytes = has_helium ? 16 : 8;
   target.vector_registers = has_floats ? 128 / target.vector_bytes : 4;
+  target.converts_halves = has_floats;
   target.has_masks = has_helium;
   target.is_small = true;
   target.aligns_elements = true;

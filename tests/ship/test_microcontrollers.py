@@ -35,6 +35,20 @@ def test_floats_reach_the_c_library_as_it_takes_them(kiln_run, tmp_path, target)
     assert_close(*kiln_run(model.save(), model.feeds(), *words).values(), *expected.values())
 
 
+def test_helium_scales_integers_by_any_power_of_two(kiln_run, tmp_path):
+    """Each sum needs the number in a register, which the conversion holds as its count of bits."""
+    from flat_model import Model
+
+    model = Model(tmp_path / "scales.tflite")
+    for bits in (4, 8, 24):
+        x = model.op("ADD", model.feed(np.arange(8), "int32"), model.constant(bits, "int32"))
+        model.op("MUL", model.op("CAST", x, out="float32"), model.constant(2.0**-bits, "float32"))
+    (expected,) = model.run_tflite()
+    words = ["--target", "cortex-m55", "--runner", f"{EMULATE} cortex-m55"]
+    for name, result in kiln_run(model.save(), model.feeds(), *words).items():
+        np.testing.assert_array_equal(result, expected[name])
+
+
 def test_state_lasts_from_run_to_run(counter_model):
     import tensorkiln
 

@@ -1,5 +1,6 @@
 // The instructions of Cortex-M that LLVM would not find by itself.
 
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/PatternMatch.h>
 
 #include "emit/llvm/back_end.h"
@@ -166,8 +167,26 @@ Value* select(const Operation& operation) {
   return CortexMOperation(operation).select();
 }
 
+/// LLVM 19 joins a conversion of vectors and a product with 2^n into one instruction, which it
+/// encodes wrongly if the number n is also needed in a register. A fence keeps the two apart.
+void fence_conversions(llvm::Function& function) {
+  for (llvm::Instruction& cast : llvm::make_early_inc_range(llvm::instructions(function))) {
+    if (!cast.getType()->isVectorTy()) {
+      continue;
+    }
+    if (llvm::isa<llvm::FPToSIInst, llvm::FPToUIInst>(cast)) {
+      Value* real = cast.getOperand(0);
+      cast.setOperand(0, llvm::IRBuilder<>(&cast).CreateArithmeticFence(real, real->getType()));
+    } else if (llvm::isa<llvm::SIToFPInst, llvm::UIToFPInst>(cast)) {
+      Value* fence =
+          llvm::IRBuilder<>(cast.getNextNode()).CreateArithmeticFence(&cast, cast.getType());
+      cast.replaceUsesWithIf(fence, [&](const llvm::Use& use) { return use.getUser() != fence; });
+    }
+  }
+}
+
 }  // namespace
 
-const BackEnd kCortexM{select};
+const BackEnd kCortexM{select, fence_conversions};
 
 }  // namespace kiln::emit

@@ -40,7 +40,7 @@ class CommonOperation : Operation {
         return narrow();
       case Opcode::FromFloat16:
         return b_.CreateFPExt(
-            b_.CreateBitCast(in(0), llvm::FixedVectorType::get(b_.getHalfTy(), lanes())),
+            b_.CreateBitCast(in(0), in(0)->getType()->getWithNewType(b_.getHalfTy())),
             result_type());
       case Opcode::Splat:
         return b_.CreateVectorSplat(lanes(), in(0));
