@@ -24,6 +24,8 @@ struct CompileReport {
   int64_t weight_bytes = 0;
   /// The working memory of one session.
   int64_t arena_bytes = 0;
+  /// What programs link with, if the library is a DLL.
+  std::string import_library_path;
 };
 
 /// A model file with its options. Run it through a Session.

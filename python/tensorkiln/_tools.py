@@ -60,7 +60,8 @@ def compile(
 ) -> CompileReport:
     """Writes a model as libNAME.so, libNAME.a or NAME.c, with NAME.h and NAMEConfig.cmake.
 
-    NAME.wasm comes with NAME.mjs and NAME.d.mts instead.
+    NAME.dll and NAME.lib are for Windows, and libNAME.dylib is for macOS or iOS. NAME.wasm comes
+    with NAME.mjs and NAME.d.mts instead.
 
     The options are those of `load`. Dimensions that `shapes` does not fix stay open. Given several
     signatures, the library holds them all, and they share their weights and variables.

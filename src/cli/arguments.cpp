@@ -286,7 +286,8 @@ void add_compile(CLI::App& app, Arguments& arguments) {
   add_code_generation(command, arguments);
   command
       .add_option("-o", arguments.destination,
-                  "libNAME.so, libNAME.a or NAME.c, with NAME.h beside it, or NAME.wasm")
+                  "libNAME.so, libNAME.a, NAME.dll, NAME.lib, libNAME.dylib or NAME.c, with NAME.h "
+                  "beside it, or NAME.wasm")
       ->type_name("FILE")
       ->required();
   command.add_flag("--no-heap", arguments.options.no_heap,

@@ -19,7 +19,9 @@ int compile_command(const Arguments& arguments) {
   const auto row = [](const char* what, int64_t bytes) -> std::vector<std::string> {
     return {what, fmt::format("{} bytes", bytes), format_bytes(bytes)};
   };
-  fmt::print("Wrote {}, {} and {}\n", report.library_path, report.header_path, report.package_path);
+  const std::string& imports = report.import_library_path;
+  fmt::print("Wrote {}, {}{} and {}\n", report.library_path, imports.empty() ? "" : imports + ", ",
+             report.header_path, report.package_path);
   std::vector rows{row("weights", report.weight_bytes), row("arena", report.arena_bytes)};
   if (report.code_bytes > 0) {  // For C source, that is up to the C compiler.
     rows.insert(rows.begin(), row("code", report.code_bytes));

@@ -179,9 +179,11 @@ std::string to_json(const Verification& verification) {
 }
 
 std::string to_json(const CompileReport& report) {
+  const std::string& imports = report.import_library_path;
   return print({{"library", report.library_path},
                 {"header", report.header_path},
                 {"package", report.package_path},
+                {"import_library", imports.empty() ? Json() : Json(imports)},
                 {"code_bytes", report.code_bytes > 0 ? Json(report.code_bytes) : Json()},
                 {"weight_bytes", report.weight_bytes},
                 {"arena_bytes", report.arena_bytes}});

@@ -16,6 +16,10 @@ const Platform* platform_of(const RemoteLibrary& library) {
   return find_targets(library.target).front().platform;
 }
 
+bool is_windows(const Platform& platform) {
+  return platform.object_format == Platform::ObjectFormat::Coff;
+}
+
 std::vector<std::string> command_for(const RemoteLibrary& library, const WorkFolder& folder) {
   std::vector<std::string> words = library.runner;
   if (platform_of(library)->object_format == Platform::ObjectFormat::WebAssembly) {
@@ -27,16 +31,20 @@ std::vector<std::string> command_for(const RemoteLibrary& library, const WorkFol
     words.push_back(folder.write("program.a", library.binary));
     return words;
   }
-  words.push_back(folder.write("runner", runtime::built_file(platform_of(library)->name, "runner"),
+  words.push_back(folder.write(is_windows(*platform_of(library)) ? "runner.exe" : "runner",
+                               runtime::built_file(platform_of(library)->name, "runner"),
                                /*executable=*/true));
   return words;
 }
 
-/// Points QEMU to where Debian keeps the C library of a foreign architecture.
+/// Points QEMU to where Debian keeps the C library of a foreign architecture, and quiets Wine.
 std::vector<std::string> environment_for(const RemoteLibrary& library) {
   const Platform* platform = platform_of(library);
   if (platform == find_target("host").platform) {
     return {};
+  }
+  if (is_windows(*platform)) {
+    return {"WINEDEBUG=-all"};
   }
   return {fmt::format("QEMU_LD_PREFIX=/usr/{}", platform->name)};
 }
@@ -46,6 +54,21 @@ int64_t slot_of(const Variable& variable) {
 }
 
 }  // namespace
+
+void require_way_to_run(const std::string& target, bool has_runner) {
+  const Platform& platform = *find_targets(target).front().platform;
+  if (platform.object_format == Platform::ObjectFormat::MachO) {
+    fail("kiln cannot run code for the target '{}'\nhint: run the same level for Linux", target);
+  }
+  if (!has_runner && is_windows(platform)) {
+    fail("code for the target '{}' needs Windows\nhint: run it in Wine, with --runner wine",
+         target);
+  }
+  if (!has_runner && platform.object_format == Platform::ObjectFormat::WebAssembly) {
+    fail("code for the target '{}' needs an engine\nhint: run it in Node, with --runner node",
+         target);
+  }
+}
 
 RemoteSession::RemoteSession(const RemoteLibrary& library, int threads)
     : library_(library), process_(command_for(library, *folder_), environment_for(library)) {

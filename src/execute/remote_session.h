@@ -20,6 +20,9 @@ struct RemoteLibrary {
   std::vector<LibraryPort> outputs;
 };
 
+/// Throws Error if this process cannot load the target's format and has no runner that can.
+void require_way_to_run(const std::string& target, bool has_runner);
+
 /// As NativeSession, but in a process of its own. The library must outlive it.
 class RemoteSession {
  public:

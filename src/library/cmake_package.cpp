@@ -15,25 +15,52 @@ if(NOT TARGET {0}::{0})
 endif()
 )";
 
+std::string escaped(const std::string& text) {
+  std::string result;
+  for (const char c : text) {
+    result += std::string_view("\\\"$;").find(c) == std::string_view::npos ? "" : "\\";
+    result += c;
+  }
+  return result;
+}
+
+/// What a static library needs beside the C library.
+std::string_view system_libraries(const Platform& platform) {
+  if (platform.object_format != Platform::ObjectFormat::Elf) {
+    return platform.object_format == Platform::ObjectFormat::Coff ? "synchronization" : "";
+  }
+  return platform.has_system() && platform.system != "android" ? "m;pthread" : "m";
+}
+
+/// How a program names a shared library.
+std::string linking_of(const Destination& destination, const std::string& file) {
+  switch (destination.platform->object_format) {
+    case Platform::ObjectFormat::Coff:
+      return fmt::format("IMPORTED_IMPLIB \"${{CMAKE_CURRENT_LIST_DIR}}/{}\"",
+                         escaped(destination.import_library));
+    case Platform::ObjectFormat::MachO:
+      return fmt::format("IMPORTED_SONAME \"@rpath/{}\"", escaped(file));
+    default:
+      return "IMPORTED_NO_SONAME TRUE";
+  }
+}
+
 }  // namespace
 
-std::string make_cmake_package(LibraryKind kind, const std::string& prefix,
+std::string make_cmake_package(const Destination& destination, const std::string& prefix,
                                const std::string& file) {
-  std::string quoted;
-  for (const char c : file) {
-    quoted += std::string_view("\\\"$;").find(c) == std::string_view::npos ? "" : "\\";
-    quoted += c;
-  }
-  const auto package = [&](const char* type, const char* place, const char* linking) {
-    return fmt::format(kPackage, prefix, type, place, quoted, linking);
+  const auto package = [&](const char* type, const char* place, const std::string& linking) {
+    return fmt::format(kPackage, prefix, type, place, escaped(file), linking);
   };
-  if (kind == LibraryKind::CSource) {
+  if (destination.kind == LibraryKind::CSource) {
     return package("INTERFACE", "INTERFACE_SOURCES", "INTERFACE_LINK_LIBRARIES m");
   }
-  if (kind == LibraryKind::Static) {
-    return package("STATIC", "IMPORTED_LOCATION", "INTERFACE_LINK_LIBRARIES \"m;pthread\"");
+  if (destination.kind == LibraryKind::Static) {
+    return package(
+        "STATIC", "IMPORTED_LOCATION",
+        fmt::format("INTERFACE_LINK_LIBRARIES \"{}\"", system_libraries(*destination.platform)));
   }
-  return package("SHARED", "IMPORTED_LOCATION", "IMPORTED_NO_SONAME TRUE");
+  return package("SHARED", "IMPORTED_LOCATION", linking_of(destination, file));
 }
 
 }  // namespace kiln

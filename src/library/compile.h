@@ -19,6 +19,8 @@ struct LibraryOptions {
   LibraryKind kind = LibraryKind::Shared;
   /// Starts every symbol. It must be a C identifier; see `to_identifier`.
   std::string prefix = "model";
+  /// The name of its file, for a system that looks for one inside.
+  std::string file_name = "libmodel.so";
   /// "host" or a CPU's name, or several with commas between them.
   std::string target = "host";
   /// Keep weights as they are stored and favour a small arena.
@@ -46,6 +48,8 @@ struct LibraryOptions {
 struct CompiledLibrary {
   /// The content of the file.
   Rope binary;
+  /// For a DLL, what programs link with.
+  std::string import_library;
   /// Its C header, or for WebAssembly its TypeScript types.
   std::string header;
   /// The plans, printed.

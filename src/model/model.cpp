@@ -6,41 +6,17 @@
 #include "import/open/formats.h"
 #include "library/cmake_package.h"
 #include "library/javascript.h"
-#include "library/webassembly.h"
+#include "library/systems/destination.h"
 #include "model/analyze.h"
 #include "model/limited_source.h"
 #include "model/loaded_model.h"
 #include "model/pipeline.h"
-#include "support/ascii.h"
 #include "support/error.h"
 #include "support/system/shell.h"
 #include "support/system/staged_file.h"
-#include "target/find_target.h"
 
 namespace kiln {
 namespace {
-
-/// NAME and the kind of library, from a file that is called libNAME.so, libNAME.a, NAME.c or
-/// NAME.wasm.
-std::pair<std::string, LibraryKind> parse_destination(std::string_view file) {
-  constexpr std::string_view kPrefix = "lib";
-  for (const auto& [suffix, kind] : {std::pair{std::string_view(".so"), LibraryKind::Shared},
-                                     {".a", LibraryKind::Static},
-                                     {".c", LibraryKind::CSource},
-                                     {".wasm", LibraryKind::WebAssembly}}) {
-    if (!to_lower(file).ends_with(suffix) || file.size() == suffix.size()) {
-      continue;
-    }
-    file.remove_suffix(suffix.size());
-    const bool is_native = kind == LibraryKind::Shared || kind == LibraryKind::Static;
-    if (is_native && to_lower(file).starts_with(kPrefix) && file.size() > kPrefix.size()) {
-      file.remove_prefix(kPrefix.size());
-    }
-    return {std::string(file), kind};
-  }
-  fail("cannot write '{}': expected a name such as libmodel.so, libmodel.a, model.c or model.wasm",
-       file);
-}
 
 Graph import_or_hint(const LoadedModel& model, const ImportOptions& request) {
   try {
@@ -136,26 +112,32 @@ Analysis Model::analyze() const {
 CompileReport Model::compile(const std::string& path) const {
   const std::string folder = path.substr(0, path.rfind('/') + 1);
   const std::string file = path.substr(folder.size());
-  const auto [name, kind] = parse_destination(file);
+  const Destination destination = parse_destination(file, loaded_->options().target);
+  const LibraryKind kind = destination.kind;
   const bool is_module = kind == LibraryKind::WebAssembly;
-  if (const std::string& target = loaded_->options().target;
-      !is_module && kind != LibraryKind::CSource && is_webassembly(find_targets(target).front())) {
-    fail("'{}' cannot hold code for the target '{}'\nhint: write a module, as in -o model.wasm",
-         file, target);
-  }
-  const std::string header_path = folder + name + (is_module ? ".d.mts" : ".h");
-  const std::string package_path = folder + name + (is_module ? ".mjs" : "Config.cmake");
-  for (const std::string& output : {path, header_path, package_path}) {
-    loaded_->require_not_overwritten_by(output);
+  const std::string header_path = folder + destination.name + (is_module ? ".d.mts" : ".h");
+  const std::string package_path =
+      folder + destination.name + (is_module ? ".mjs" : "Config.cmake");
+  const std::string imports_path =
+      destination.import_library.empty() ? "" : folder + destination.import_library;
+  for (const std::string& output : {path, header_path, package_path, imports_path}) {
+    if (!output.empty()) {
+      loaded_->require_not_overwritten_by(output);
+    }
   }
 
-  const std::string prefix = to_identifier(name);
+  const std::string prefix = to_identifier(destination.name);
+  Options options = loaded_->options();
+  options.target = destination.target;
   const CompiledLibrary library =
-      compile_signatures(import_signatures(*loaded_), kind, prefix, loaded_->options());
+      compile_signatures(import_signatures(*loaded_), kind, prefix, file, options);
   StagedFile binary(path, library.binary.stretches(), /*executable=*/kind == LibraryKind::Shared);
   StagedFile header(header_path, library.header);
   StagedFile package(package_path, is_module ? make_javascript_loader(file)
-                                             : make_cmake_package(kind, prefix, file));
+                                             : make_cmake_package(destination, prefix, file));
+  if (!imports_path.empty()) {
+    StagedFile(imports_path, library.import_library).commit();
+  }
   binary.commit();
   header.commit();
   package.commit();
@@ -164,7 +146,8 @@ CompileReport Model::compile(const std::string& path) const {
           package_path,
           library.code_bytes,
           library.weight_bytes,
-          library.arena_bytes};
+          library.arena_bytes,
+          imports_path};
 }
 
 std::string_view version() {

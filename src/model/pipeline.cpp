@@ -109,7 +109,7 @@ Graph import_graph(const Source& source, const ImportOptions& request, const Opt
 
 CompiledLibrary compile_graph(Graph graph, LibraryKind kind, const std::string& prefix,
                               const Options& options) {
-  return compile_signatures(alone(std::move(graph), options), kind, prefix, options);
+  return compile(alone(std::move(graph), options), {.kind = kind, .prefix = prefix}, options);
 }
 
 CompiledLibrary compile_to_load(Graph graph, const std::string& prefix, const Options& options,
@@ -123,8 +123,10 @@ CompiledLibrary compile_to_load(Graph graph, const std::string& prefix, const Op
 }
 
 CompiledLibrary compile_signatures(std::vector<SignatureGraph> signatures, LibraryKind kind,
-                                   const std::string& prefix, const Options& options) {
-  return compile(std::move(signatures), {.kind = kind, .prefix = prefix}, options);
+                                   const std::string& prefix, const std::string& file_name,
+                                   const Options& options) {
+  return compile(std::move(signatures), {.kind = kind, .prefix = prefix, .file_name = file_name},
+                 options);
 }
 
 }  // namespace kiln

@@ -20,8 +20,9 @@ CompiledLibrary compile_graph(Graph graph, LibraryKind kind, const std::string& 
 CompiledLibrary compile_to_load(Graph graph, const std::string& prefix, const Options& options,
                                 bool borrows_weights = false);
 
-/// The same for the graphs of several signatures.
+/// The same for the graphs of several signatures, and for a file of this name.
 CompiledLibrary compile_signatures(std::vector<SignatureGraph> signatures, LibraryKind kind,
-                                   const std::string& prefix, const Options& options);
+                                   const std::string& prefix, const std::string& file_name,
+                                   const Options& options);
 
 }  // namespace kiln

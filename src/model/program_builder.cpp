@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "execute/build_c.h"
-#include "library/webassembly.h"
+#include "execute/remote_session.h"
 #include "model/pipeline.h"
 #include "support/error.h"
 #include "support/strings.h"
@@ -88,13 +88,10 @@ std::shared_ptr<const Program> ProgramBuilder::build(const ImportOptions& reques
     return make_native_program(NativeLibrary::from_memory(build_c(source.binary.joined()), kPrefix),
                                source.variables);
   }
+  require_way_to_run(options_.target, !options_.runner.empty());
   if (!options_.runner.empty()) {
     return make_remote_program(compile_graph(import(), LibraryKind::Shared, kPrefix, options_),
                                options_);
-  }
-  if (is_webassembly(find_targets(options_.target).front())) {
-    fail("code for the target '{}' needs an engine\nhint: run it in Node, with --runner node",
-         options_.target);
   }
   // Adopted code may date from before the first run of the session whose variables came with it.
   if (ImportOptions first = request; !first.variables.empty()) {

@@ -3,13 +3,16 @@
 #include <lld/Common/CommonLinkerContext.h>
 #include <lld/Common/Driver.h>
 #include <llvm/Support/raw_ostream.h>
+#include <llvm/TargetParser/Triple.h>
 
 #include <mutex>
 #include <new>
 
 #include "support/error.h"
 
+LLD_HAS_DRIVER(coff)
 LLD_HAS_DRIVER(elf)
+LLD_HAS_DRIVER(macho)
 LLD_HAS_DRIVER(wasm)
 
 namespace kiln::emit {
@@ -26,7 +29,7 @@ bool leave_signals_alone(llvm::StringRef /*path*/, std::string* /*error*/) {
 namespace {
 
 void run_lld(const char* name, lld::DriverDef driver, const std::vector<std::string>& arguments) {
-  std::vector<const char*> words{name, "--threads=1"};
+  std::vector<const char*> words{name, driver.f == lld::WinLink ? "-threads:1" : "--threads=1"};
   for (const std::string& argument : arguments) {
     words.push_back(argument.c_str());
   }
@@ -56,6 +59,20 @@ void link(const std::vector<std::string>& arguments) {
 
 void link_webassembly(const std::vector<std::string>& arguments) {
   run_lld("wasm-ld", {lld::Wasm, &lld::wasm::link}, arguments);
+}
+
+void link_coff(std::vector<std::string> arguments) {
+  // Or it would take more arguments from the variable LINK.
+  arguments.emplace_back("-lldignoreenv");
+  run_lld("lld-link", {lld::WinLink, &lld::coff::link}, arguments);
+}
+
+void link_mach_o(const Platform& platform, std::vector<std::string> arguments) {
+  const llvm::Triple triple(platform.triple);
+  const std::string version = triple.getOSVersion().getAsString();
+  arguments.insert(arguments.end(), {"-arch", triple.getArchName().str(), "-platform_version",
+                                     std::string(platform.system), version, version});
+  run_lld("ld64.lld", {lld::Darwin, &lld::macho::link}, arguments);
 }
 
 }  // namespace kiln::emit

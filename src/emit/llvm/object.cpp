@@ -66,22 +66,45 @@ void check(bool failed, char*& message) {
   }
 }
 
+/// The directives that start a section of constants, and one of constant addresses.
+std::pair<const char*, const char*> constant_sections(const Platform& platform) {
+  switch (platform.object_format) {
+    case Platform::ObjectFormat::Coff:
+      return {".section .rdata,\"dr\"", ".section .rdata,\"dr\""};
+    case Platform::ObjectFormat::MachO:
+      return {".section __TEXT,__const", ".section __DATA,__const"};
+    default:
+      return {".section .rodata.kiln_data,\"a\"", ".section .data.rel.ro,\"aw\""};
+  }
+}
+
 std::string data_assembly(const std::string& path, int module_count, const Platform& platform) {
-  expect(platform.object_format == Platform::ObjectFormat::Elf, "these directives are for ELF");
+  const char* mark = platform.object_format == Platform::ObjectFormat::MachO ? "_" : "";
+  const auto label = [&](const char* name) {
+    const bool is_elf = platform.object_format == Platform::ObjectFormat::Elf;
+    return fmt::format(".globl {0}{1}\n{2}{0}{1}:", mark, name,
+                       is_elf ? fmt::format(".hidden {}\n", name) : "");
+  };
   std::string escaped;
   for (const unsigned char letter : path) {
     escaped += fmt::format("\\{:03o}", letter);
   }
   std::string entries;
   for (int number = 0; number < module_count; ++number) {
-    entries += fmt::format(".{}byte {}\n", platform.pointer_bytes, entry_symbol(number));
+    entries += fmt::format(".{}byte {}{}\n", platform.pointer_bytes, mark, entry_symbol(number));
   }
-  return fmt::format(
-      ".section .rodata.kiln_data,\"a\"\n.balign 64\n.globl kiln_data\n.hidden kiln_data\n"
-      "kiln_data:\n.incbin \"{}\"\n"
-      ".section .data.rel.ro,\"aw\"\n.balign 8\n.globl kiln_entries\n.hidden kiln_entries\n"
-      "kiln_entries:\n{}.text\n",
-      escaped, entries);
+  const auto [constants, addresses] = constant_sections(platform);
+  return fmt::format("{}\n.balign 64\n{}\n.incbin \"{}\"\n{}\n.balign 8\n{}\n{}.text\n", constants,
+                     label("kiln_data"), escaped, addresses, label("kiln_entries"), entries);
+}
+
+/// Windows walks a stack by tables, and Apple's systems by a chain of frames.
+void allow_walking_the_stack(llvm::Function& function, const Platform& platform) {
+  if (platform.object_format == Platform::ObjectFormat::Coff) {
+    function.setUWTableKind(llvm::UWTableKind::Default);
+  } else if (platform.object_format == Platform::ObjectFormat::MachO) {
+    function.addFnAttr("frame-pointer", "non-leaf");
+  }
 }
 
 int64_t code_size(LLVMMemoryBufferRef buffer) {
@@ -93,8 +116,8 @@ int64_t code_size(LLVMMemoryBufferRef buffer) {
   int64_t size = 0;
   while (LLVMObjectFileIsSectionIteratorAtEnd(binary.get(), section.get()) == 0) {
     const char* name = LLVMGetSectionName(section.get());
-    if (name != nullptr &&
-        (std::string_view(name).starts_with(".text") || std::string_view(name) == "CODE")) {
+    const std::string_view title = name != nullptr ? name : "";
+    if (title.starts_with(".text") || title == "__text" || title == "CODE") {
       size += static_cast<int64_t>(LLVMGetSectionSize(section.get()));
     }
     LLVMMoveToNextSection(section.get());
@@ -137,9 +160,12 @@ Object compile(const Target& target, FunctionRef<void(LLVMModuleRef)> fill) {
     internal_error(own(LLVMGetErrorMessage(error), LLVMDisposeErrorMessage).get());
   }
 
-  if (const auto finish = back_end_for(platform).finish) {
-    for (llvm::Function& function : *llvm::unwrap(code.get())) {
+  for (llvm::Function& function : *llvm::unwrap(code.get())) {
+    if (const auto finish = back_end_for(platform).finish) {
       finish(function);
+    }
+    if (!function.isDeclaration()) {
+      allow_walking_the_stack(function, platform);
     }
   }
 

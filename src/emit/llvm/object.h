@@ -10,7 +10,7 @@
 namespace kiln::emit {
 
 struct Object {
-  /// An object file: position-independent ELF, or WebAssembly.
+  /// An object file in the platform's format.
   std::string content;
   int64_t code_bytes = 0;
 };
