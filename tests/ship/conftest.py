@@ -57,6 +57,75 @@ def network(networks, request):
     return networks[request.param]
 
 
+@pytest.fixture(scope="session")
+def number_model(tmp_path_factory):
+    """Reads and writes floats as text. Gives its path, some inputs, and TensorFlow's answers."""
+    import tensorflow as tf
+
+    from differential import trace
+
+    def function(x):
+        wide = tf.strings.to_number(x, tf.float64)
+        parts = [
+            tf.as_string(wide, scientific=True, precision=16),
+            tf.as_string(tf.strings.to_number(x, tf.float32), precision=1),
+            tf.as_string(tf.cast(tf.strings.length(x), tf.int64) * 2**40),
+        ]
+        return tf.strings.join(parts, "|")
+
+    words = ["0.1", "-1.5e30", "0.25", "0x1.8p3", "inf", "-inf", "nan", "1e-7"]
+    path = tmp_path_factory.mktemp("numbers") / "m.pb"
+    trace(function, checks.strings(["1"])).save(path)
+    return path, words, [answer.decode() for answer in function(tf.constant(words)).numpy()]
+
+
+@pytest.fixture(scope="session")
+def libm_model(tmp_path_factory):
+    """Calls every function of the C library that a kernel can, and has a few other needs."""
+    import tensorflow as tf
+
+    from differential import trace
+
+    names = "acos asin asinh atan atanh ceil cos cosh erf erfc exp expm1 floor lgamma log log1p"
+
+    def function(x):
+        results = []
+        for y in (x, tf.cast(x, tf.float64)):
+            results += [getattr(tf.math, name)(y) for name in names.split()]
+            results += [tf.sin(y), tf.sinh(y), tf.tan(y), tf.tanh(y), tf.acosh(y + 1)]
+            results += [tf.math.rint(y), y**y, 3 % y]
+            results += [tf.atan2(y, 1 - y), tf.cast(tf.cast(9 * y, tf.int64), y.dtype), tf.sort(y)]
+        return tf.concat([tf.cast(result, tf.float32) for result in results], 0)
+
+    x = np.float32([0.9, 0.125, 0.7, 0.35, 0.55])
+    path = trace(function, x).save(tmp_path_factory.mktemp("libm") / "m.pb")
+    return Network(path, {"x0": x}, function(tf.constant(x)).numpy())
+
+
+@pytest.fixture
+def two_models(kiln, networks, tmp_path):
+    """Compiles two static libraries, writes a main.c that runs both, and gives the three files."""
+
+    def make(pattern, target):
+        # With a careless prefix, the first model's "team_run" would be the second's "run".
+        models = {"net": networks["qint8"].path, "net_team": networks["float32"].path}
+        text = "".join(f'#include "{name}.h"\n' for name in models) + "int main(void) {\n"
+        for (name, path), dtype in zip(models.items(), ["INT8", "FLOAT32"], strict=True):
+            kiln("compile", path, "-o", pattern.format(name), "--target", target)
+            macro = name.upper()
+            text += f"""{{
+              static float x[{macro}_INPUT_0_ELEMENTS], y[{macro}_OUTPUT_0_ELEMENTS];
+              {name}_tensor input = {name}_input(0, x), output = {name}_output(0, y);
+              {name}_session* session;
+              if ({name}_create(NULL, &session) || {name}_run(session, &input, &output)) return 1;
+              if ({name}_input_info(0).dtype != {macro}_{dtype}) return 2;
+            }}"""
+        (tmp_path / "main.c").write_text(text + "return 0;\n}\n")
+        return ["main.c", *map(pattern.format, models)]
+
+    return make
+
+
 @pytest.fixture
 def shell(tmp_path):
     """Runs a command, which must succeed, in the test's folder, and gives what it printed."""
