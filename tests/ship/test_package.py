@@ -197,6 +197,21 @@ def test_cross_compiling_for_arm(build, shell, dense_model):
     assert shell("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "build/main") == "-2"
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="MinGW is installed only there")
+@pytest.mark.parametrize("kind", ["STATIC", "SHARED"])
+def test_cross_compiling_for_windows(build, shell, kind):
+    build(
+        program_project(f'MODEL "{DIGITS}" TYPE {kind}'),
+        {"main.c": FIRST_OUTPUT},
+        "-GNinja",
+        "-DCMAKE_SYSTEM_NAME=Windows",
+        "-DCMAKE_SYSTEM_PROCESSOR=AMD64",
+        "-DCMAKE_C_COMPILER=x86_64-w64-mingw32-gcc",
+    )
+    imports = shell("llvm-readobj-19", "--coff-imports", "build/main.exe")
+    assert ("model.dll" if kind == "SHARED" else "WaitOnAddress") in imports
+
+
 def test_a_microcontroller_gets_c_source(build, shell):
     build(
         project("C", f'kiln_add_model(digits MODEL "{DIGITS}")'),
