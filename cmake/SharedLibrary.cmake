@@ -16,7 +16,7 @@ add_custom_command(OUTPUT ${api}
   VERBATIM)
 
 set(archives "")
-foreach(name convert inspect verify model import_open support)
+foreach(name convert quantize inspect verify model import_open support)
   set(archive ${PROJECT_BINARY_DIR}/libkiln_${name}_visible.a)
   add_custom_command(OUTPUT ${archive}
     COMMAND ${KILN_OBJCOPY} --wildcard --set-symbols-visibility=${api}=default

@@ -18,7 +18,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(kiln_python NB_DOMAIN tensorkiln NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
-target_link_libraries(kiln_python PRIVATE kiln_front Python::NumPy)
+target_link_libraries(kiln_python PRIVATE kiln_front kiln_inputs Python::NumPy)
 # TensorFlow carries its own LLVM and protobuf, so nothing but the entry point may be visible.
 target_link_options(kiln_python PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -1,5 +1,7 @@
 #include "arrays.h"
 
+#include <nanobind/stl/string.h>
+
 // A call of a small model is quicker than the buffer protocol or DLPack, hence NumPy's own API.
 #define NPY_NO_DEPRECATED_API NPY_API_VERSION
 #include <numpy/arrayobject.h>
@@ -212,6 +214,14 @@ nb::object to_numpy(Array array) {
     throw nb::python_error();
   }
   return result;
+}
+
+NamedArrays view_all(const nb::dict& arrays) {
+  NamedArrays views;
+  for (const auto [name, array] : arrays) {
+    views.push_back({nb::cast<std::string>(name), view_array(array)});
+  }
+  return views;
 }
 
 }  // namespace kiln::python

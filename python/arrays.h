@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "kiln/array.h"
+#include "kiln/named_arrays.h"
 
 namespace kiln::python {
 
@@ -21,6 +22,9 @@ std::optional<Array> try_view_to_write(nanobind::handle object);
 
 /// Views an object that the Python package has prepared.
 Array view_array(nanobind::handle object);
+
+/// The same for each value, under its key.
+NamedArrays view_all(const nanobind::dict& arrays);
 
 /// A NumPy array that takes over the elements. NumPy has no bfloat16 of its own, so that type comes
 /// from ml_dtypes, and without that package is widened to float32. Strings become objects of bytes.

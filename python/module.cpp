@@ -11,6 +11,7 @@
 #include "model.h"
 #include "native_call.h"
 #include "options.h"
+#include "quantize.h"
 #include "session.h"
 #include "tflite_file.h"
 #include "verify.h"
@@ -24,6 +25,7 @@ NB_MODULE(_native, module) {
   define_model(module);
   define_session(module);
   define_tflite_file(module);
+  define_quantize(module);
   define_verify(module);
   module.def("version", &kiln::version);
   module.def("supported_tensorflow_ops", &kiln::supported_tensorflow_ops);

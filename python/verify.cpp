@@ -15,14 +15,6 @@ namespace {
 
 namespace nb = nanobind;
 
-NamedArrays view_all(const nb::dict& arrays) {
-  NamedArrays views;
-  for (const auto [name, array] : arrays) {
-    views.push_back({nb::cast<std::string>(name), view_array(array)});
-  }
-  return views;
-}
-
 /// Returns the comparisons, the first node that diverges, and the explanation of any difference.
 nb::tuple verify_model(const Model& model, const std::vector<nb::dict>& runs,
                        const std::optional<nb::dict>& expected, std::optional<double> tolerance) {

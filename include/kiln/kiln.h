@@ -10,5 +10,6 @@
 #include "kiln/inspect.h"
 #include "kiln/model.h"
 #include "kiln/named_arrays.h"
+#include "kiln/quantize.h"
 #include "kiln/session.h"
 #include "kiln/verify.h"

@@ -8,6 +8,7 @@ from . import _native
 from ._interpreter import Interpreter, OpResolverType, SignatureRunner
 from ._model import Model, load
 from ._native import ConversionWarning, Error, InternalError
+from ._quantize import QuantizedLayer, QuantizedOutput, QuantizeReport, quantize
 from ._tensors import Quantization, TensorInfo
 from ._tools import Comparison, CompileReport, VerificationError, compile, convert, verify
 
@@ -21,12 +22,16 @@ __all__ = [
     "Model",
     "OpResolverType",
     "Quantization",
+    "QuantizeReport",
+    "QuantizedLayer",
+    "QuantizedOutput",
     "SignatureRunner",
     "TensorInfo",
     "VerificationError",
     "compile",
     "convert",
     "load",
+    "quantize",
     "supported_keras_layers",
     "supported_tensorflow_ops",
     "supported_tflite_ops",

@@ -1,4 +1,5 @@
 import enum
+from collections.abc import Callable
 from typing import Any, TypeAlias, overload
 
 from numpy.typing import NDArray
@@ -98,6 +99,17 @@ def assign(table: dict[int, Array], key: int, source: object, /) -> bool: ...
 def copy(array: Array, /) -> Any: ...
 def load(path: bytes, options: Options, /) -> Model: ...
 def load_bytes(files: list[bytes], options: Options, /) -> Model: ...
+def quantize(
+    model: Model,
+    output: bytes,
+    data: bytes | Callable[[], dict[str, Array] | None] | None,
+    scheme: str | None,
+    max_error: float | None,
+    widens_to_int16: bool,
+    has_integer_ports: bool,
+    measures_layers: bool,
+    /,
+) -> tuple[Any, ...]: ...
 def verify(
     model: Model,
     runs: list[dict[str, Array]],

@@ -50,9 +50,9 @@ CLI::Option* add_count(CLI::App& command, const std::string& name,
 }
 
 /// An option that takes one of a few words.
-template <typename Enum>
-CLI::Option* add_choice(CLI::App& command, const std::string& name, Enum& value,
-                        const std::map<std::string, Enum>& choices, const std::string& help) {
+template <typename Value>
+CLI::Option* add_choice(CLI::App& command, const std::string& name, Value& value,
+                        const std::map<std::string, Value>& choices, const std::string& help) {
   std::string type;
   for (const auto& choice : choices) {
     type += (type.empty() ? "" : "|") + choice.first;
@@ -74,7 +74,8 @@ void add_selection(CLI::App& command, Arguments& arguments) {
       ->required();
   add_list(command, "--output", options.outputs, "NAME",
            "Compute this tensor, which may be an inner one");
-  if (command.get_name() == "compile" || command.get_name() == "convert") {
+  if (command.get_name() == "compile" || command.get_name() == "convert" ||
+      command.get_name() == "quantize") {
     const auto take_signature = [&options](const std::string& key) {
       (options.signature.empty() ? options.signature : options.more_signatures.emplace_back()) =
           key;
@@ -147,6 +148,19 @@ void add_backend(CLI::App& command, Options& options) {
              "Run the code under this command, such as qemu-aarch64");
 }
 
+void add_pixels(CLI::App& command, PixelOptions& pixels) {
+  const auto add_channels = [&](const std::string& name, std::vector<float>& values,
+                                const std::string& help) {
+    const auto take = [&values](const std::string& word) { values = parse_floats(word); };
+    return add_parsed(command, name, take, "X|R,G,B", help);
+  };
+  CLI::Option* mean = add_channels("--mean", pixels.mean, "Subtract this from pixels of 0 to 255");
+  CLI::Option* deviation = add_channels("--std", pixels.deviation, "Then divide them by this");
+  command.add_flag("--raw-pixels", pixels.raw, "Give the input an image's values as stored")
+      ->excludes(mean)
+      ->excludes(deviation);
+}
+
 void add_running(CLI::App& command, Arguments& arguments) {
   Options& options = arguments.options;
   add_code_generation(command, arguments);
@@ -168,18 +182,7 @@ void add_running(CLI::App& command, Arguments& arguments) {
            "Arrays by input name, in .npz or .json. Several files run in order, keeping state");
   add_list(command, "--input", arguments.files, "[NAME=]FILE",
            "A .npy file, an image (PNG, JPEG, WebP, BMP), or a sound such as WAV");
-
-  PixelOptions& pixels = arguments.pixels;
-  const auto add_channels = [&](const std::string& name, std::vector<float>& values,
-                                const std::string& help) {
-    const auto take = [&values](const std::string& word) { values = parse_floats(word); };
-    return add_parsed(command, name, take, "X|R,G,B", help);
-  };
-  CLI::Option* mean = add_channels("--mean", pixels.mean, "Subtract this from pixels of 0 to 255");
-  CLI::Option* deviation = add_channels("--std", pixels.deviation, "Then divide them by this");
-  command.add_flag("--raw-pixels", pixels.raw, "Give the input an image's values as stored")
-      ->excludes(mean)
-      ->excludes(deviation);
+  add_pixels(command, arguments.pixels);
 }
 
 CLI::App& add_bare_command(CLI::App& app, const std::string& name, const std::string& help,
@@ -302,16 +305,62 @@ void add_compile(CLI::App& app, Arguments& arguments) {
   command.add_flag("--json", arguments.json, "Print JSON");
 }
 
-void add_convert(CLI::App& app, Arguments& arguments) {
-  CLI::App& command = add_command(
-      app, arguments, "convert", &convert_command, "Write a float TFLite file of builtin ops",
-      {"saved_model -o model.tflite",
-       "frozen.pb --shape input=1,224,224,3 --output logits -o model.tflite"});
+void add_tflite_output(CLI::App& command, Arguments& arguments) {
   command.get_option("--signature")->description("Repeatable. Default: every one");
   add_list(command, "--input", arguments.options.inputs, "NAME", "Start from this inner tensor");
   command.add_option("-o", arguments.destination, "The file to write")
       ->type_name("FILE.tflite")
       ->required();
+}
+
+void add_quantize(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_command(
+      app, arguments, "quantize", &quantize_command, "Write a smaller and faster TFLite file",
+      {"model.keras --data photos/ --max-error 1% -o model.tflite",
+       "saved_model --data samples.npz --scheme 16x8 --integer-io -o model.tflite",
+       "float.tflite --scheme float16 -o half.tflite"});
+  add_tflite_output(command, arguments);
+  QuantizeOptions& options = arguments.quantizing;
+  CLI::Option* samples =
+      command
+          .add_option(
+              "--data", arguments.samples,
+              "Samples: a .npz or .npy with a new first axis, or a folder of images or sounds")
+          ->type_name("FILE");
+  add_pixels(command, arguments.pixels);
+  std::map<std::string, std::optional<Scheme>> schemes;
+  for (const Scheme scheme : kSchemes) {
+    schemes.emplace(name_of(scheme), scheme);
+  }
+  add_choice(command, "--scheme", options.scheme, schemes,
+             "Default: int8, or dynamic without --data");
+  const auto take_bound = [&options](const std::string& word) {
+    options.max_error = parse_share(word);
+  };
+  CLI::Option* bound =
+      add_parsed(command, "--max-error", take_bound, "X%",
+                 "Keep layers wide until each output's RMS error is within this share of its peak")
+          ->needs(samples);
+  add_choice(command, "--wide", options.widens_to_int16, {{"float", false}, {"int16", true}},
+             "What those layers take. Default: float")
+      ->needs(bound);
+  command.add_flag("--integer-io", options.has_integer_ports,
+                   "Make inputs and outputs integers too");
+  add_count(
+      command, "--threads", [&arguments](int count) { arguments.options.threads = count; },
+      "Default: the physical cores that the process may use");
+  command.add_option("--report", arguments.page, "Write a page with a chart of the error by layer")
+      ->type_name("FILE.html")
+      ->needs(samples);
+  command.add_flag("--json", arguments.json, "Print JSON");
+}
+
+void add_convert(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_command(
+      app, arguments, "convert", &convert_command, "Write a float TFLite file of builtin ops",
+      {"saved_model -o model.tflite",
+       "frozen.pb --shape input=1,224,224,3 --output logits -o model.tflite"});
+  add_tflite_output(command, arguments);
 }
 
 /// A word by position, which must be one of `words`.
@@ -406,7 +455,7 @@ std::variant<Arguments, int> parse_arguments(int count, const char* const* words
       "Exit status: 0 done; 1 the model or input was refused, or the run or check failed;\n"
       "2 wrong usage.");
   for (const auto add : {add_inspect, add_run, add_bench, add_tune, add_verify, add_compile,
-                         add_convert, add_cache, add_completion}) {
+                         add_quantize, add_convert, add_cache, add_completion}) {
     add(app, arguments);
   }
   try {

@@ -7,6 +7,7 @@
 
 #include "front/front.h"
 #include "kiln/options.h"
+#include "kiln/quantize.h"
 
 namespace kiln::cli {
 
@@ -43,6 +44,11 @@ struct Arguments {
   bool nodes = false;
   std::optional<int> runs;
   int seconds = 60;
+  /// Without the samples, which `samples` names.
+  QuantizeOptions quantizing;
+  std::string samples;
+  /// The file that --report names.
+  std::string page;
   std::string expect;
   double tolerance = 5e-4;
 };

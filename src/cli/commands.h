@@ -14,5 +14,6 @@ int verify_command(const Arguments& arguments);
 int compile_command(const Arguments& arguments);
 int convert_command(const Arguments& arguments);
 int cache_command(const Arguments& arguments);
+int quantize_command(const Arguments& arguments);
 
 }  // namespace kiln::cli

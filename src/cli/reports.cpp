@@ -189,6 +189,34 @@ std::string to_json(const CompileReport& report) {
                 {"arena_bytes", report.arena_bytes}});
 }
 
+std::string to_json(const QuantizeReport& report) {
+  Json outputs = Json::array();
+  for (const QuantizedOutput& output : report.outputs) {
+    outputs.push_back({{"name", output.name},
+                       {"error", number(output.error)},
+                       {"agreement", or_null(output.agreement)}});
+  }
+  Json layers = Json::array();
+  for (const QuantizedLayer& layer : report.layers) {
+    layers.push_back({{"name", layer.name},
+                      {"op", layer.op},
+                      {"arithmetic", layer.arithmetic},
+                      {"weights", layer.weights.empty() ? Json() : Json(layer.weights)},
+                      {"kept_wide", layer.is_kept_wide},
+                      {"error", layer.error ? number(*layer.error) : Json()}});
+  }
+  return print({{"scheme", name_of(report.scheme)},
+                {"bytes_before", report.bytes_before},
+                {"bytes_after", report.bytes_after},
+                {"seconds_before", report.seconds_before},
+                {"seconds_after", report.seconds_after},
+                {"calibration_samples", report.calibration_samples},
+                {"judging_samples", report.judging_samples},
+                {"outputs", outputs},
+                {"layers", layers},
+                {"notes", report.notes}});
+}
+
 std::string to_json(const CacheUsage& usage) {
   return print({{"folder", usage.folder.empty() ? Json() : Json(usage.folder)},
                 {"enabled", usage.enabled},

@@ -47,6 +47,7 @@ std::string to_json(const Inspection& inspection);
 std::string to_json(const Benchmark& benchmark);
 std::string to_json(const Verification& verification);
 std::string to_json(const CompileReport& report);
+std::string to_json(const QuantizeReport& report);
 std::string to_json(const CacheUsage& usage);
 /// `outputs` describes each result.
 std::string to_json(const NamedArrays& results, const std::vector<TensorInfo>& outputs);

@@ -60,6 +60,16 @@ double parse_number(std::string_view word) {
   return *number;
 }
 
+double parse_share(std::string_view word) {
+  const bool is_percent = word.ends_with('%');
+  const double share = try_parse<double>(word.substr(0, word.size() - is_percent)).value_or(0) /
+                       (is_percent ? 100 : 1);
+  if (!(share > 0 && share < 1)) {
+    fail("expected a share between 0 and 100%, such as 1% or 0.01, but got '{}'", word);
+  }
+  return share;
+}
+
 std::vector<float> parse_floats(std::string_view word) {
   std::vector<float> values;
   for (const std::string_view part : split_at_commas(word)) {

@@ -17,6 +17,8 @@ std::pair<std::string, std::string> split_assignment(const std::string& word);
 /// A whole number from 1 up.
 int parse_count(std::string_view word);
 double parse_number(std::string_view word);
+/// As in "1%" or "0.01".
+double parse_share(std::string_view word);
 /// Numbers between commas.
 std::vector<float> parse_floats(std::string_view word);
 /// Dimensions between commas. The empty word is a scalar's shape.

@@ -5,6 +5,7 @@
 #include "front/access.h"
 #include "front/tflite_file.h"
 #include "tools/inputs/input_files.h"
+#include "tools/inputs/sample_files.h"
 #include "tools/inputs/tensor_file.h"
 #include "tools/peak/peak.h"
 #include "tools/tune/tune.h"

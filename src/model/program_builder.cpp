@@ -130,10 +130,12 @@ std::map<std::string, Bytes> ProgramBuilder::compiled_code() const {
 std::shared_ptr<const NativeLibrary> ProgramBuilder::find_or_compile(const CacheKey& key,
                                                                      const ImportOptions& request) {
   const Cache cache;
+  // A source that shows no files would be taken for any other.
+  const bool has_key = !source_.content().empty();
   std::shared_ptr<NativeLibrary> library;
   if (const auto adopted = adopted_.extract(key.text())) {
     library = load(adopted.mapped().view, options_);
-  } else if (options_.dump_ir.empty()) {
+  } else if (has_key && options_.dump_ir.empty()) {
     const std::optional<Cache::Entry> entry = cache.find(Cache::Kind::Library, key);
     library = entry ? load(*entry) : nullptr;
   }
@@ -149,7 +151,7 @@ std::shared_ptr<const NativeLibrary> ProgramBuilder::find_or_compile(const Cache
   for (const NamedArray& weights : compiled.lent_weights) {
     bytes += weights.array.byte_size();
   }
-  const bool is_cached = cache.has_room_for(1 + compiled.lent_weights.size(), bytes);
+  const bool is_cached = has_key && cache.has_room_for(1 + compiled.lent_weights.size(), bytes);
   for (auto& [name, array] : compiled.lent_weights) {
     library->lend(
         weights_->add(name, bytes_of(std::exchange(array, {})), is_cached ? &cache : nullptr));

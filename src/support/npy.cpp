@@ -247,9 +247,8 @@ void swap_bytes(Array& array) {
   }
 }
 
-Array decode(const Bytes& bytes) {
-  std::string_view data = bytes.view;
-  const Header header = take_header(data);
+Array decode_elements(const Header& header, const Bytes& bytes) {
+  const std::string_view data = bytes.view;
   const int64_t count = element_count(header.shape);
   const bool has_strings = header.dtype == DType::String;
   const int64_t width = has_strings ? header.unit * header.length : size_of(header.dtype);
@@ -279,6 +278,83 @@ Array decode(const Bytes& bytes) {
   return array;
 }
 
+/// Runs `decode`, and names the file in any error.
+template <typename Decode>
+auto naming_errors(std::string_view label, const Decode& decode) {
+  try {
+    return decode();
+  } catch (const Error& error) {
+    fail("cannot read {}: {}", label, error.what());
+  }
+}
+
+class NpyStream {
+ public:
+  NpyStream(std::function<void(void*, size_t)> read, uint64_t size, std::string label)
+      : read_(std::move(read)), left_(size), label_(std::move(label)) {
+    // The shortest file has room for the longest form of its header's length.
+    std::string start = next_bytes(kMagic.size() + 6);
+    uint32_t length = 0;
+    const size_t length_bytes = start.size() > kMagic.size() && start[kMagic.size()] == 1 ? 2 : 4;
+    if (is_npy(start) && start.size() == kMagic.size() + 6) {
+      std::memcpy(&length, &start[kMagic.size() + 2], length_bytes);
+    }
+    constexpr uint32_t kLongestHeader = 1 << 20;
+    start += next_bytes(std::clamp<uint32_t>(length, 2, kLongestHeader) + length_bytes - 4);
+    std::string_view rest = start;
+    header_ = naming_errors(label_, [&] {
+      Header header = take_header(rest);
+      if (header.shape.empty()) {
+        fail("it holds one number, and no axis of samples");
+      }
+      element_count(header.shape);
+      return header;
+    });
+  }
+
+  std::optional<Array> operator()() {
+    if (next_ == header_.shape[0]) {
+      return std::nullopt;
+    }
+    Header row = header_;
+    row.shape.erase(row.shape.begin());
+    if (!header_.fortran_order) {
+      ++next_;
+      return next_array(row);
+    }
+    // Such a file has a bit of every row at each place.
+    whole_ = next_ == 0 ? next_array(header_) : whole_;
+    return Array::copy(row.dtype, row.shape,
+                       whole_.data() + (next_++ * whole_.byte_size() / header_.shape[0]));
+  }
+
+ private:
+  std::string next_bytes(uint64_t most) {
+    std::string bytes(std::min(most, left_), '\0');
+    read_(bytes.data(), bytes.size());
+    left_ -= bytes.size();
+    return bytes;
+  }
+
+  Array next_array(const Header& header) {
+    const int64_t width =
+        header.dtype == DType::String ? header.unit * header.length : size_of(header.dtype);
+    const int64_t count = element_count(header.shape);
+    if (count > current_limits().tensor_bytes / width) {
+      fail_past(&Limits::tensor_bytes, label_);
+    }
+    const Bytes bytes = Bytes::from_string(next_bytes(count * width));
+    return naming_errors(label_, [&] { return decode_elements(header, bytes); });
+  }
+
+  std::function<void(void*, size_t)> read_;
+  uint64_t left_;
+  std::string label_;
+  Header header_;
+  int64_t next_ = 0;
+  Array whole_;
+};
+
 }  // namespace
 
 bool is_npy(std::string_view bytes) {
@@ -286,11 +362,16 @@ bool is_npy(std::string_view bytes) {
 }
 
 Array decode_npy(const Bytes& bytes, std::string_view label) {
-  try {
-    return decode(bytes);
-  } catch (const Error& error) {
-    fail("cannot read {}: {}", label, error.what());
-  }
+  return naming_errors(label, [&] {
+    std::string_view data = bytes.view;
+    const Header header = take_header(data);
+    return decode_elements(header, {data, bytes.owner});
+  });
+}
+
+std::function<std::optional<Array>()> stream_npy(std::function<void(void*, size_t)> read,
+                                                 uint64_t size, std::string label) {
+  return NpyStream(std::move(read), size, std::move(label));
 }
 
 std::string encode_npy(const Array& array) {

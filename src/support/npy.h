@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -16,6 +18,11 @@ bool is_npy(std::string_view bytes);
 /// Decodes a .npy file, viewing its bytes where they are usable as they stand. `label` stands for
 /// the file in messages.
 Array decode_npy(const Bytes& bytes, std::string_view label);
+
+/// Decodes a .npy file of `size` bytes one index of its first axis at a time, and gives nothing
+/// after the last. `read` fills a buffer with the file's next bytes.
+std::function<std::optional<Array>()> stream_npy(std::function<void(void*, size_t)> read,
+                                                 uint64_t size, std::string label);
 
 std::string encode_npy(const Array& array);
 

@@ -1,1 +1,1 @@
-kiln_component(emit_tflite COLD USES kiln_graph PRIVATE kiln_tflite_wire)
+kiln_component(emit_tflite COLD USES kiln_graph kiln_tflite_wire)

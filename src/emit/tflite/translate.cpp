@@ -303,8 +303,12 @@ class Translator {
       }
       return found;
     }
-    if (const auto whole = recognize_activation(node)) {
-      return {apply(whole->code, tensors_.at(whole->input), whole->options)};
+    auto whole = writer_.is_for_integers() ? recognize_fake_quant(node) : std::nullopt;
+    whole = whole ? whole : recognize_activation(node);
+    if (whole) {
+      const Tensor& x = tensors_.at(whole->input);
+      return {whole->slopes ? combine(whole->code, x, tensors_.at(whole->slopes))
+                            : apply(whole->code, x, whole->options)};
     }
     return {std::visit(plain, node.op)};
   }

@@ -127,9 +127,9 @@ void write_initializer(Writer& writer, File& file, const std::vector<TfliteSigna
 }  // namespace
 }  // namespace emit_tflite
 
-std::string write_tflite(const TfliteContents& contents) {
+emit_tflite::File make_tflite_file(const TfliteContents& contents) {
   emit_tflite::File file;
-  emit_tflite::Writer writer(file);
+  emit_tflite::Writer writer(file, contents.is_for_integers);
   std::map<int, TfliteOrigin> origins;
   for (const TfliteSignature& source : contents.signatures) {
     try {
@@ -146,12 +146,17 @@ std::string write_tflite(const TfliteContents& contents) {
   }
   emit_tflite::write_initializer(writer, file, contents.signatures);
   emit_tflite::tidy_up(file);
-  if (contents.original.empty()) {
-    return emit_tflite::serialize(file);
+  if (!contents.original.empty()) {
+    emit_tflite::copy_metadata(contents.original, origins, file);
   }
-  emit_tflite::copy_metadata(contents.original, origins, file);
+  return file;
+}
+
+std::string write_tflite(const emit_tflite::File& file, std::string_view original) {
   std::string bytes = emit_tflite::serialize(file);
-  emit_tflite::append_packed_files(contents.original, bytes);
+  if (!original.empty()) {
+    emit_tflite::append_packed_files(original, bytes);
+  }
   return bytes;
 }
 

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "emit/tflite/file/file.h"
 #include "graph/graph.h"
 
 namespace kiln {
@@ -33,10 +34,16 @@ struct TfliteContents {
   /// The verified TFLite file that they come from, if any. Its metadata and packed files are kept,
   /// and so is the order of its subgraphs' inputs and outputs.
   std::string_view original;
+  /// Whether the file's values will be quantised. It then has no ops that only carry NaN through,
+  /// and shows the ranges that training has fixed.
+  bool is_for_integers = false;
 };
 
-/// The bytes of a TFLite file of builtin ops. Throws Error, naming the source node, for what TFLite
-/// cannot express.
-std::string write_tflite(const TfliteContents& contents);
+/// A float file of builtin ops. Throws Error, naming the source node, for what TFLite cannot
+/// express.
+emit_tflite::File make_tflite_file(const TfliteContents& contents);
+
+/// Its bytes, with the packed files of the `original` of its contents.
+std::string write_tflite(const emit_tflite::File& file, std::string_view original);
 
 }  // namespace kiln

@@ -37,7 +37,10 @@ using Tensors = std::vector<Tensor>;
 /// takes. An operator that was written before is not written again.
 class Writer {
  public:
-  explicit Writer(File& file) : file_(file) {}
+  Writer(File& file, bool is_for_integers) : file_(file), is_for_integers_(is_for_integers) {}
+
+  /// As in TfliteContents.
+  bool is_for_integers() const { return is_for_integers_; }
 
   /// Names the tensors that are made from now on.
   void set_name(std::string name) { name_ = std::move(name); }
@@ -138,6 +141,7 @@ class Writer {
   void add_unread_inputs(int subgraph, const Tensors& captured, size_t count);
 
   File& file_;
+  bool is_for_integers_;
   std::string name_;
   std::vector<Scope> scopes_;
   std::unordered_map<std::string_view, int> constant_with_bytes_;

@@ -15,6 +15,15 @@ std::optional<ZipReader> ZipReader::open(std::string_view bytes) {
     zip_source_free(source);
     return std::nullopt;
   }
+  return list(archive);
+}
+
+std::optional<ZipReader> ZipReader::open_file(const std::string& path) {
+  zip_t* archive = zip_open(path.c_str(), ZIP_RDONLY, nullptr);
+  return archive != nullptr ? list(archive) : std::nullopt;
+}
+
+std::optional<ZipReader> ZipReader::list(zip* archive) {
   ZipReader reader;
   reader.archive_.reset(archive, zip_discard);
   for (zip_int64_t index = 0; index < zip_get_num_entries(archive, 0); ++index) {
@@ -31,17 +40,26 @@ std::optional<ZipReader> ZipReader::open(std::string_view bytes) {
 }
 
 void ZipReader::read(const Entry& entry, void* destination, std::string_view label) const {
-  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
-      zip_fopen_index(archive_.get(), entry.index, 0), &zip_fclose);
-  if (!file) {
+  stream(entry, std::string(label))(destination, entry.size);
+}
+
+std::function<void(void*, size_t)> ZipReader::stream(const Entry& entry, std::string label) const {
+  zip_file_t* opened = zip_fopen_index(archive_.get(), entry.index, 0);
+  if (opened == nullptr) {
     fail("cannot read {}: {}", label, zip_strerror(archive_.get()));
   }
-  // The checksum is compared only on reading past the end.
-  char surplus = 0;
-  if (std::cmp_not_equal(zip_fread(file.get(), destination, entry.size), entry.size) ||
-      zip_fread(file.get(), &surplus, 1) != 0) {
-    fail("cannot read {}: it is damaged", label);
-  }
+  const std::shared_ptr<zip_file_t> file(
+      opened, [archive = archive_](zip_file_t* each) { zip_fclose(each); });
+  return
+      [file, left = entry.size, label = std::move(label)](void* destination, size_t bytes) mutable {
+        // The checksum is compared only on reading past the end.
+        char surplus = 0;
+        left -= bytes;
+        if (std::cmp_not_equal(zip_fread(file.get(), destination, bytes), bytes) ||
+            (left == 0 && zip_fread(file.get(), &surplus, 1) != 0)) {
+          fail("cannot read {}: it is damaged", label);
+        }
+      };
 }
 
 }  // namespace kiln

@@ -97,4 +97,14 @@ void require_not_overwriting(const std::string& output, const std::string& input
   }
 }
 
+void require_distinct_files(const std::string& first, const std::string& second) {
+  std::error_code ignored;
+  const auto resolve = [&](const std::string& path) {
+    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  };
+  if (resolve(first) == resolve(second)) {
+    fail("'{}' and '{}' are the same file; choose another name for one", first, second);
+  }
+}
+
 }  // namespace kiln

@@ -19,4 +19,7 @@ std::vector<std::string> checkpoint_files(const std::string& prefix);
 /// Throws Error if writing `output` would replace `input`, or a file of the model there.
 void require_not_overwriting(const std::string& output, const std::string& input);
 
+/// Throws Error if two files that are to be written are one.
+void require_distinct_files(const std::string& first, const std::string& second);
+
 }  // namespace kiln

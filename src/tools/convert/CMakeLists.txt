@@ -1,1 +1,1 @@
-kiln_component(convert COLD USES kiln_model PRIVATE kiln_emit_tflite kiln_import_tflite kiln_passes)
+kiln_component(convert COLD USES kiln_model kiln_emit_tflite PRIVATE kiln_import_tflite kiln_passes)

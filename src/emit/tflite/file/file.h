@@ -5,6 +5,7 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -44,7 +45,12 @@ struct OperatorOptions {
   bool half_pixel = false;
   bool symmetric = false;
   bool approximate = false;
+  /// Whether a layer that rounds its float input gives it a zero point.
+  bool asymmetric = false;
   float alpha = 0;
+  /// The range of a FAKE_QUANT, whose 256 steps hold zero.
+  float lowest = 0;
+  float highest = 0;
 
   std::string variable;
   /// Those that the op calls: the condition and the body, or the two branches, or just one.
@@ -72,7 +78,13 @@ struct TensorRecord {
   bool is_handle = false;
   /// Whether it keeps its elements between runs, until the interpreter clears them.
   bool is_recurrent = false;
+  std::optional<Quantization> quantization;
+  /// For weights of 4 bits, two to a byte: the tensor that has a scale for each `kBlockSize` of a
+  /// row. Otherwise -1.
+  int32_t block_scales = -1;
 };
+
+constexpr int32_t kBlockSize = 32;
 
 struct Subgraph {
   std::string name;

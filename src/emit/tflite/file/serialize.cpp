@@ -16,6 +16,7 @@ using flatbuffers::Offset;
 
 constexpr uint32_t kFormatVersion = 3;
 constexpr int8_t kHandleType = 13;
+constexpr int8_t kNibbleType = 17;
 /// Kernels load weights in place, as vectors.
 constexpr size_t kAlignment = 16;
 constexpr int64_t kLargestExtent = std::numeric_limits<int32_t>::max();
@@ -57,9 +58,12 @@ WrittenOptions write_options(FlatBufferBuilder& out, const Operator& op, const S
   const auto channels = [&](int32_t tensor) { return subgraph.tensors[tensor].shape.back(); };
   switch (op.code) {
     case Builtin::ADD:
-      return written(Kind::Add, wire::CreateAddOptions(out, activation));
-    case Builtin::SUB:
-      return written(Kind::Sub, wire::CreateAddOptions(out, activation));
+    case Builtin::SUB: {
+      // The kernel for powers of two takes only some of them.
+      const bool may_shift = subgraph.tensors[op.outputs[0]].dtype != DType::Int16;
+      return written(op.code == Builtin::ADD ? Kind::Add : Kind::Sub,
+                     wire::CreateAddOptions(out, activation, may_shift));
+    }
     case Builtin::MUL:
       return written(Kind::Mul, wire::CreateActivationOptions(out, activation));
     case Builtin::DIV:
@@ -86,7 +90,8 @@ WrittenOptions write_options(FlatBufferBuilder& out, const Operator& op, const S
                      wire::CreatePoolOptions(out, o.valid_padding, o.strides[2], o.strides[1],
                                              o.window[2], o.window[1], activation));
     case Builtin::FULLY_CONNECTED:
-      return written(Kind::Dense, wire::CreateDenseOptions(out, activation, false, o.keep_dims));
+      return written(Kind::Dense,
+                     wire::CreateDenseOptions(out, activation, false, o.keep_dims, o.asymmetric));
     case Builtin::BATCH_MATMUL:
       return written(Kind::MatMul, wire::CreateMatMulOptions(out, o.transpose_a, o.transpose_b));
     case Builtin::SVDF:
@@ -97,6 +102,8 @@ WrittenOptions write_options(FlatBufferBuilder& out, const Operator& op, const S
       return written(Kind::Softmax, wire::CreateSoftmaxOptions(out, 1));
     case Builtin::LEAKY_RELU:
       return written(Kind::LeakyRelu, wire::CreateLeakyReluOptions(out, o.alpha));
+    case Builtin::FAKE_QUANT:
+      return written(Kind::FakeQuant, wire::CreateFakeQuantOptions(out, o.lowest, o.highest, 8));
     case Builtin::GELU:
       return written(Kind::Gelu, wire::CreateGeluOptions(out, o.approximate));
     case Builtin::CONCATENATION:
@@ -215,10 +222,28 @@ class Serializer {
     const auto written_shape = out_.CreateVector(shape);
     const auto name = out_.CreateSharedString(tensor.name);
     const auto signature = is_static(tensor.shape) ? 0 : out_.CreateVector(open_shape);
-    return wire::CreateTensor(out_, written_shape,
-                              tensor.is_handle ? kHandleType : type_code(tensor.dtype),
-                              tensor.constant < 0 ? 0 : buffer_of_.at(tensor.constant), name, 0,
-                              tensor.is_recurrent, 0, signature, /*has_rank=*/true);
+    const auto quantization = write_quantization(tensor);
+    const int8_t type = tensor.block_scales >= 0 ? kNibbleType : type_code(tensor.dtype);
+    return wire::CreateTensor(out_, written_shape, tensor.is_handle ? kHandleType : type,
+                              tensor.constant < 0 ? 0 : buffer_of_.at(tensor.constant), name,
+                              quantization, tensor.is_recurrent, 0, signature, /*has_rank=*/true);
+  }
+
+  Offset<wire::Quantization> write_quantization(const TensorRecord& tensor) {
+    if (tensor.block_scales >= 0) {
+      const auto blocks = wire::CreateBlocks(out_, tensor.block_scales, -1, kBlockSize);
+      return wire::CreateQuantization(out_, 0, 0, wire::Scheme::Blocks, blocks.Union());
+    }
+    if (!tensor.quantization) {
+      return 0;
+    }
+    const auto& [scales, zero_points, axis] = *tensor.quantization;
+    // Eight bytes of zero for each channel would outweigh a depthwise filter, so tensors share
+    // them.
+    auto& shared = zero_points_[zero_points];
+    shared = shared.IsNull() ? out_.CreateVector(zero_points) : shared;
+    return wire::CreateQuantization(out_, out_.CreateVector(scales), shared, wire::Scheme::NONE, 0,
+                                    axis);
   }
 
   Offset<wire::Operator> write(const Operator& op, const Subgraph& subgraph) {
@@ -268,6 +293,7 @@ class Serializer {
   FlatBufferBuilder out_;
   std::vector<Offset<wire::Buffer>> buffers_;
   std::map<int, uint32_t> buffer_of_;
+  std::map<std::vector<int64_t>, Offset<flatbuffers::Vector<int64_t>>> zero_points_;
   /// Each op that is used, with the highest version that any use needs.
   std::vector<std::pair<Builtin, int>> opcodes_;
 };

@@ -1,6 +1,7 @@
 #include "emit/tflite/file/versions.h"
 
 #include <algorithm>
+#include <array>
 
 namespace kiln::emit_tflite {
 namespace {
@@ -27,12 +28,74 @@ int since(int version, bool is_used) {
   return is_used ? version : 1;
 }
 
-}  // namespace
+/// The versions with which an op came to take quantised integers of 8 and of 16 bits.
+struct IntegerVersions {
+  Builtin code;
+  int bytes;
+  int words;
+};
 
-int version_of(const Operator& op, const Subgraph& subgraph) {
-  if (op.inputs.empty()) {
+constexpr auto kIntegerVersions = std::to_array<IntegerVersions>({
+    {Builtin::ADD, 2, 3},
+    {Builtin::AVERAGE_POOL_2D, 2, 3},
+    {Builtin::BATCH_MATMUL, 2, 3},
+    {Builtin::BROADCAST_TO, 3, 3},
+    {Builtin::CONCATENATION, 2, 3},
+    {Builtin::CONV_2D, 3, 4},
+    {Builtin::DEPTHWISE_CONV_2D, 3, 5},
+    {Builtin::DEQUANTIZE, 2, 3},
+    {Builtin::FILL, 3, 3},
+    {Builtin::FULLY_CONNECTED, 4, 7},
+    {Builtin::GATHER, 2, 4},
+    {Builtin::GATHER_ND, 1, 3},
+    {Builtin::GELU, 2, 2},
+    {Builtin::LEAKY_RELU, 1, 2},
+    {Builtin::LOGISTIC, 2, 3},
+    {Builtin::MAXIMUM, 2, 4},
+    {Builtin::MAX_POOL_2D, 2, 3},
+    {Builtin::MEAN, 2, 3},
+    {Builtin::MINIMUM, 2, 4},
+    {Builtin::MIRROR_PAD, 2, 3},
+    {Builtin::MUL, 3, 4},
+    {Builtin::PAD, 2, 3},
+    {Builtin::PADV2, 2, 3},
+    {Builtin::QUANTIZE, 1, 2},
+    {Builtin::REDUCE_MAX, 2, 3},
+    {Builtin::REDUCE_MIN, 2, 3},
+    {Builtin::RELU, 2, 3},
+    {Builtin::RELU6, 2, 3},
+    {Builtin::RESIZE_BILINEAR, 2, 4},
+    {Builtin::RESIZE_NEAREST_NEIGHBOR, 2, 4},
+    {Builtin::REVERSE_V2, 3, 1},
+    {Builtin::SLICE, 2, 4},
+    {Builtin::SOFTMAX, 2, 3},
+    {Builtin::STRIDED_SLICE, 2, 1},
+    {Builtin::SUB, 2, 5},
+    {Builtin::TANH, 2, 3},
+    {Builtin::TRANSPOSE, 2, 5},
+});
+
+int quantized_version(const Operator& op, const Subgraph& subgraph) {
+  const bool has_weights = op.code == Builtin::CONV_2D || op.code == Builtin::FULLY_CONNECTED;
+  const TensorRecord& input = subgraph.tensors[op.inputs[0]];
+  if (has_weights && input.dtype == DType::Float32 &&
+      subgraph.tensors[op.inputs[1]].dtype == DType::Int8) {
+    return op.code == Builtin::CONV_2D ? 5 : 12;
+  }
+  if (op.code == Builtin::DEQUANTIZE && (!input.quantization || input.quantization->per_axis())) {
+    return input.quantization ? 5 : 3;
+  }
+  const auto* row = std::ranges::find(kIntegerVersions, op.code, &IntegerVersions::code);
+  if (row == kIntegerVersions.end()) {
     return 1;
   }
+  const TensorRecord& data =
+      op.code == Builtin::DEQUANTIZE ? input : subgraph.tensors[op.outputs[0]];
+  return std::max(since(row->bytes, data.dtype == DType::Int8),
+                  since(row->words, data.dtype == DType::Int16));
+}
+
+int plain_version(const Operator& op, const Subgraph& subgraph) {
   const TensorRecord& input = subgraph.tensors[op.inputs[0]];
   const OperatorOptions& options = op.options;
   const bool is_bool = input.dtype == DType::Bool;
@@ -77,6 +140,13 @@ int version_of(const Operator& op, const Subgraph& subgraph) {
     default:
       return 1;
   }
+}
+
+}  // namespace
+
+int version_of(const Operator& op, const Subgraph& subgraph) {
+  return op.inputs.empty() ? 1
+                           : std::max(plain_version(op, subgraph), quantized_version(op, subgraph));
 }
 
 }  // namespace kiln::emit_tflite

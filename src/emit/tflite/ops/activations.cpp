@@ -138,12 +138,79 @@ Match rectified(Value value) {
   if (argument_of(if_negative, UnaryKind::Expm1) == x) {
     return {{Builtin::ELU, x}};
   }
+  for (int side = 0; side < 2 && is_binary(if_negative, BinaryKind::Mul); ++side) {
+    const Value slopes = if_negative.node->inputs[side];
+    if (if_negative.node->inputs[1 - side] == x && slopes.constant() != nullptr &&
+        slopes.constant()->size() > 1 && value.shape() == x.shape() && x.rank() <= 4) {
+      return {{Builtin::PRELU, x, {}, slopes}};
+    }
+  }
   // XNNPACK takes only slopes that are normal numbers.
   const auto alpha = multiple_of(if_negative, x);
   return alpha && std::isnormal(static_cast<float>(*alpha)) ? leaky_relu(x, *alpha) : std::nullopt;
 }
 
+/// `value` as factor * x + addend, for the x furthest back.
+struct Line {
+  Value x;
+  double factor = 1;
+  double addend = 0;
+
+  static Line of(Value value) {
+    Line line{value};
+    while (line.x.node->is<op::Binary>()) {
+      const Values& operands = line.x.node->inputs;
+      const bool is_product = is_binary(line.x, BinaryKind::Mul);
+      const bool is_difference = is_binary(line.x, BinaryKind::Sub);
+      const int side = is_difference || number(operands[1]) ? 1 : 0;
+      const std::optional<double> constant = number(operands[side]);
+      if (!constant || !(is_product || is_difference || is_binary(line.x, BinaryKind::Add))) {
+        break;
+      }
+      line.addend += is_product ? 0 : line.factor * (is_difference ? -*constant : *constant);
+      line.factor *= is_product ? *constant : 1;
+      line.x = operands[1 - side];
+    }
+    return line;
+  }
+};
+
+/// The bound, if `value` is the function `kind` of a constant and something, which it then becomes.
+std::optional<double> take_bound(Value& value, BinaryKind kind) {
+  for (int side = 0; side < 2 && is_binary(value, kind); ++side) {
+    if (const std::optional<double> bound = number(value.node->inputs[side])) {
+      value = value.node->inputs[1 - side];
+      return bound;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+std::optional<WholeActivation> recognize_fake_quant(const Node& node) {
+  if (!node.is<op::Binary>() || node.types[0].dtype != DType::Float32) {
+    return std::nullopt;
+  }
+  const Line outer = Line::of(node.result());
+  const Value level = argument_of(outer.x, UnaryKind::Floor);
+  if (!level || outer.addend != 0) {
+    return std::nullopt;
+  }
+  auto [x, steps_per_unit, addend] = Line::of(level);
+  const std::optional<double> lowest = take_bound(x, BinaryKind::Max);
+  const std::optional<double> highest = take_bound(x, BinaryKind::Min);
+  const auto is_about = [](double steps, double wanted) { return std::abs(steps - wanted) < 1e-3; };
+  if (!lowest || !highest || *lowest > 0 || *highest < 0 || !is_about(addend, 0.5) ||
+      !is_about((*highest - *lowest) * steps_per_unit, UINT8_MAX) ||
+      !is_about(*lowest * steps_per_unit, std::round(*lowest * steps_per_unit)) ||
+      !is_about(UINT8_MAX * steps_per_unit * outer.factor, UINT8_MAX)) {
+    return std::nullopt;
+  }
+  return {{Builtin::FAKE_QUANT,
+           x,
+           {.lowest = static_cast<float>(*lowest), .highest = static_cast<float>(*highest)}}};
+}
 
 std::optional<WholeActivation> recognize_activation(const Node& node) {
   if (!is_elementwise(node) || node.types[0].dtype != DType::Float32) {

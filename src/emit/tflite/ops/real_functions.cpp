@@ -21,6 +21,9 @@ bool is_free_of_nan(const Tensor& x) {
 
 /// MINIMUM or MAXIMUM, but NaN if either operand is.
 Tensor extremum(Builtin code, const Tensor& a, const Tensor& b) {
+  if (a.writer->is_for_integers()) {
+    return combine(code, a, b);
+  }
   if (is_free_of_nan(a) && !is_free_of_nan(b)) {
     return extremum(code, b, a);
   }
@@ -157,6 +160,9 @@ Tensor atanh(const Tensor& x) {
 }  // namespace
 
 Tensor with_nan_of(const Tensor& witness, const Tensor& x, Builtin code) {
+  if (x.writer->is_for_integers()) {
+    return x;
+  }
   // The kernels take the second operand unless the first compares better. But XNNPACK swaps the two
   // where it sees one as a scalar.
   if (product(x.shape).bounds().lower > 1) {

@@ -106,7 +106,7 @@ Tensor arg_reduce(const Tensor& x, const op::ArgReduce& reduce) {
   shape.erase(shape.begin() + reduce.axis);
   const bool is_max = reduce.combiner == Combiner::Max;
   Tensor keys = in_signed_order(x, x.dtype);
-  if (is_float(x.dtype)) {
+  if (is_float(x.dtype) && !x.writer->is_for_integers()) {
     // A leading NaN would win in older kernels. This makes it the worst value.
     keys = combine(reduce.combiner, x, like(x, is_max ? -INFINITY : INFINITY));
   }

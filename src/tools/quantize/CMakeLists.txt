@@ -1,0 +1,1 @@
+kiln_component(quantize USES kiln_model PRIVATE kiln_convert kiln_verify kiln_import_tflite)
