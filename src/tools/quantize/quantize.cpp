@@ -104,7 +104,27 @@ class Quantizer {
         report_{scheme} {}
 
   File run() {
-    const Ingredients known(network_, groups_, read_and_calibrate());
+    read_samples();
+    std::optional<File> file =
+        attempt(has_integer_activations(report_.scheme) ? Equalizing::Clipping : Equalizing::None);
+    if (!file) {
+      file = attempt(Equalizing::Exact);
+    }
+    announce("Timing");
+    const Model result = model_of_file(file.value(), model_);
+    const NamedArrays inputs = samples_ ? samples_->inputs(0) : with_seeded_inputs(result);
+    report_.seconds_before = seconds_of(model_, inputs);
+    report_.seconds_after = seconds_of(result, inputs);
+    return std::move(*file);
+  }
+
+  QuantizeReport& report() { return report_; }
+
+ private:
+  /// Nothing if the clipping alone, which no wide layer undoes, takes too much of the bound.
+  std::optional<File> attempt(Equalizing equalizing) {
+    Network network(network_.file());
+    const Ingredients known(network, groups_, calibration_of(network, equalizing));
     announce("Rounding weights");
     const Recipe start = known.recipe_for(report_.scheme, options_.has_integer_ports);
     Recipe recipe = start;
@@ -113,6 +133,10 @@ class Quantizer {
       Verdict verdict = judge(rewrite(known, recipe));
       const bool is_too_rough =
           options_.max_error && verdict.error_to_expect() > *options_.max_error;
+      if (is_too_rough && equalizing == Equalizing::Clipping &&
+          judge(network.file()).error_to_expect() > *options_.max_error / 2) {
+        return std::nullopt;
+      }
       if (is_too_rough || options_.measures_layers) {
         announce("Measuring each layer's error");
         group_errors = measure_groups(known, *samples_, model_);
@@ -128,38 +152,32 @@ class Quantizer {
       report_.outputs = verdict.outputs();
     }
     report_.layers = describe_layers(known, start, recipe, group_errors);
-    File file = rewrite(known, recipe);
-    announce("Timing");
-    const NamedArrays inputs =
-        samples_ ? samples_->inputs(0) : with_seeded_inputs(model_of_file(file, model_));
-    report_.seconds_before = seconds_of(model_, inputs);
-    report_.seconds_after = seconds_of(model_of_file(file, model_), inputs);
-    return file;
+    return rewrite(known, recipe);
   }
 
-  QuantizeReport& report() { return report_; }
-
- private:
   void announce(std::string_view stage) const {
     if (options_.announce) {
       options_.announce(stage);
     }
   }
 
-  Calibration read_and_calibrate() {
-    Calibration none{.spreads = std::vector<std::optional<Spread>>(groups_.all.size())};
+  void read_samples() {
     if (!options_.samples) {
-      return none;
+      return;
     }
     announce("Reading samples");
     samples_.emplace(*options_.samples, model_, model_of_file(network_.file(), model_).info(),
                      network_.has_state());
     report_.calibration_samples = std::ssize(samples_->for_calibrating());
     report_.judging_samples = std::ssize(samples_->for_judging());
+  }
+
+  Calibration calibration_of(Network& network, Equalizing equalizing) const {
+    if (!samples_ || report_.scheme == Scheme::Float16) {
+      return {.spreads = std::vector<std::optional<Spread>>(groups_.all.size())};
+    }
     announce("Calibrating");
-    return report_.scheme == Scheme::Float16 ? none
-                                             : calibrate(network_, groups_, *samples_, model_,
-                                                         has_integer_activations(report_.scheme));
+    return calibrate(network, groups_, *samples_, model_, equalizing);
   }
 
   /// With the roundings and the faults of TFLite's own kernels.

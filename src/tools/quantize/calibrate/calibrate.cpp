@@ -3,22 +3,16 @@
 #include <algorithm>
 
 #include "support/integers.h"
-#include "tools/quantize/calibrate/equalize.h"
 #include "tools/quantize/calibrate/histogram.h"
 #include "tools/quantize/calibrate/observe.h"
 
 namespace kiln::quantizer {
 namespace {
 
-double knob(const char* name, double usual) {
-  const char* v = getenv(name);
-  return v ? atof(v) : usual;
-}
-
 /// A value that is clipped tells more than most, so its error counts this many times.
-const double kClipping = knob("CLIP", 4);
+constexpr double kClipping = 4;
 /// How many of each layer's windows the moments are taken from.
-const int64_t kWindows = knob("WINDOWS", 4096);
+constexpr int64_t kWindows = 4096;
 
 std::vector<Extremes> find_extremes(const Network& network, const Groups& groups,
                                     const SampleStore& samples, const Model& like) {
@@ -115,11 +109,9 @@ std::optional<Range> whole_range(const Network& network, const Group& group,
 }  // namespace
 
 Calibration calibrate(Network& network, const Groups& groups, const SampleStore& samples,
-                      const Model& like, bool equalizes) {
+                      const Model& like, Equalizing equalizing) {
   std::vector<Extremes> extremes = find_extremes(network, groups, samples, like);
-  if (equalizes && knob("EQ", 1)) {
-    equalize(network, groups, extremes);
-  }
+  equalize(network, groups, extremes, equalizing);
 
   Calibration calibration;
   std::vector<Histogram> histograms(groups.all.size());

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "tools/quantize/calibrate/equalize.h"
 #include "tools/quantize/calibrate/moments.h"
 #include "tools/quantize/network/groups.h"
 #include "tools/quantize/sample_store.h"
@@ -26,8 +27,8 @@ struct Calibration {
   std::map<int, Moments> moments;
 };
 
-/// Goes through the samples twice. With `equalizes`, it changes the network's weights in between.
+/// Goes through the samples twice. Equalising changes the network's weights in between.
 Calibration calibrate(Network& network, const Groups& groups, const SampleStore& samples,
-                      const Model& like, bool equalizes);
+                      const Model& like, Equalizing equalizing);
 
 }  // namespace kiln::quantizer

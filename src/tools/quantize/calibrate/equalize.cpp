@@ -10,18 +10,14 @@
 namespace kiln::quantizer {
 namespace {
 
-double knob(const char* name, double usual) {
-  const char* v = getenv(name);
-  return v ? atof(v) : usual;
-}
-
 /// Channels that must be magnified alike are a set. Those in the set of number 0 cannot be.
 class Equalizer {
  public:
-  Equalizer(Network& network, const Groups& groups, std::vector<Extremes>& extremes)
+  Equalizer(Network& network, const Groups& groups, std::vector<Extremes>& extremes, bool may_clip)
       : network_(network),
         groups_(groups),
         extremes_(extremes),
+        may_clip_(may_clip),
         starts_(number_channels()),
         sets_(starts_.back()) {
     for (const Step& step : network.steps()) {
@@ -92,7 +88,8 @@ class Equalizer {
   /// Whether the step can take magnified channels. If so, it joins those that belong together.
   bool link(const Step& step) {
     if (step.outputs.size() != 1 || step.inputs.empty() ||
-        step.options.activation == emit_tflite::Activation::ReluN1To1) {
+        step.options.activation == emit_tflite::Activation::ReluN1To1 ||
+        (step.options.activation == emit_tflite::Activation::Relu6 && !may_clip_)) {
       return false;
     }
     const int x = step.inputs[0];
@@ -151,8 +148,8 @@ class Equalizer {
 
   /// A channel may grow until it nearly fills the range of each tensor that it lies in.
   void choose_factors() {
-    const double kRoomToSpare = knob("ROOM", 1.3);
-    const double kMostFactor = knob("MOST", 64);
+    constexpr double kRoomToSpare = 1.3;
+    constexpr double kMostFactor = 64;
     std::vector<double> limits(starts_.back(), kMostFactor);
     for (int tensor = 0; tensor < network_.tensor_count(); ++tensor) {
       const Extremes& seen = extremes_[tensor];
@@ -176,10 +173,8 @@ class Equalizer {
     factors_.resize(limits.size(), 1);
     for (size_t set = 1; set < limits.size(); ++set) {
       // Nothing is known of a channel that has only been zero.
-      const double limit =
-          limits[set] == kMostFactor && knob("DEAD", 1) ? 1 : std::max(limits[set], 1.0);
-      factors_[set] = static_cast<float>(
-          std::pow(limit, meets_dense_layer[set] ? knob("DENSE", 0.5) : knob("DEPTH", 1)));
+      const double limit = limits[set] == kMostFactor ? 1 : std::max(limits[set], 1.0);
+      factors_[set] = static_cast<float>(meets_dense_layer[set] ? std::sqrt(limit) : limit);
     }
   }
 
@@ -227,6 +222,7 @@ class Equalizer {
   Network& network_;
   const Groups& groups_;
   std::vector<Extremes>& extremes_;
+  bool may_clip_;
   /// The number of each tensor's first channel, and then that of all.
   std::vector<int64_t> starts_;
   DisjointSets sets_;
@@ -237,8 +233,11 @@ class Equalizer {
 
 }  // namespace
 
-void equalize(Network& network, const Groups& groups, std::vector<Extremes>& extremes) {
-  Equalizer(network, groups, extremes).run();
+void equalize(Network& network, const Groups& groups, std::vector<Extremes>& extremes,
+              Equalizing way) {
+  if (way != Equalizing::None) {
+    Equalizer(network, groups, extremes, way == Equalizing::Clipping).run();
+  }
 }
 
 }  // namespace kiln::quantizer

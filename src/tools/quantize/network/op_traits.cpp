@@ -22,6 +22,7 @@ constexpr auto kTraits = std::to_array<OpTraits>({
     {Builtin::MUL, Arithmetic},
     {Builtin::BATCH_MATMUL, Arithmetic},
     {Builtin::MEAN, Arithmetic, 0b1},
+    {Builtin::ABS, Arithmetic, kAll, KeepsChannels},
     {Builtin::RELU, Arithmetic, kAll, KeepsChannels, {0}},
     {Builtin::RELU6, Arithmetic, kAll, 0, {0, 6}},
     {Builtin::RELU_N1_TO_1, Arithmetic, kAll, OnlyBytes, {-1, 1}},

@@ -8,11 +8,6 @@
 namespace kiln::quantizer {
 namespace {
 
-double knob(const char* name, double usual) {
-  const char* v = getenv(name);
-  return v ? atof(v) : usual;
-}
-
 float largest_of(std::span<const float> weights) {
   float largest = 0;
   for (const float weight : weights) {
@@ -66,13 +61,14 @@ std::vector<double> factorize(const Moments& moments, const Moments::Block& bloc
   const int64_t size = block.size;
   std::vector<double> matrix(size * size);
   // Few windows show correlations that are not there.
-  const double trust = knob("GPTQ", 1) * static_cast<double>(moments.count()) /
-                       static_cast<double>(moments.count() + size);
+  const double trust =
+      static_cast<double>(moments.count()) / static_cast<double>(moments.count() + size);
   double trace = 0;
   for (int64_t i = 0; i < size; ++i) {
     trace += std::max(moments.covariance(block, i, i), 0.0);
   }
-  const double floor = std::max(knob("DAMP", 0.01) * trace / static_cast<double>(size), 1e-30);
+  constexpr double kDamping = 0.01;
+  const double floor = std::max(kDamping * trace / static_cast<double>(size), 1e-30);
   for (int64_t i = 0; i < size; ++i) {
     matrix[(i * size) + i] = std::max(moments.covariance(block, i, i), 0.0) + floor;
     for (int64_t j = i + 1; j < size; ++j) {
