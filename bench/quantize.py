@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
@@ -94,22 +94,24 @@ def quantize_by_tensorflow(content: bytes, pictures: Pictures) -> Any:
 
 
 def answers(content: bytes, pictures: Pictures) -> dict[str, Pictures]:
-    resolver = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-    interpreter = Interpreter(model_content=content, experimental_op_resolver_type=resolver)
+    interpreter = Interpreter(model_content=content)
     interpreter.allocate_tensors()
     [source] = interpreter.get_input_details()
     runs = []
     for picture in pictures:
         interpreter.set_tensor(source["index"], picture)
         interpreter.invoke()
-        runs.append([interpreter.get_tensor(each["index"]) for each in interpreter.get_output_details()])
+        runs.append(
+            [interpreter.get_tensor(each["index"]) for each in interpreter.get_output_details()]
+        )
     return {str(place): np.stack(column) for place, column in enumerate(zip(*runs, strict=True))}
 
 
 def error_of(content: bytes, pictures: Pictures, right: dict[str, Pictures]) -> float:
     """The worst output's root-mean-square error, as a share of its peak."""
     return max(
-        math.sqrt(np.mean(np.square(found - right[name], dtype=np.float64))) / float(np.abs(right[name]).max())
+        math.sqrt(np.mean(np.square(found - right[name], dtype=np.float64)))
+        / float(np.abs(right[name]).max())
         for name, found in answers(content, pictures).items()
     )
 
@@ -127,8 +129,17 @@ def compare(model: Published, shared: Path, folder: Path, counts: tuple[int, int
     report = tensorkiln.quantize(plain, ours, samples, max_error=0.02)
     bounded = error_of(ours.read_bytes(), fresh, right)
     wide = sum(layer.kept_wide for layer in report.layers)
-    print_row([Path(model.path).parent.name, f"{theirs:.2%}", f"{full:.2%}", f"{full / theirs:.2f}", f"{bounded:.2%}",
-               f"{wide} of {len(report.layers)}", f"{report.bytes_after / report.bytes_before:.2f}"])
+    print_row(
+        [
+            Path(model.path).parent.name,
+            f"{theirs:.2%}",
+            f"{full:.2%}",
+            f"{full / theirs:.2f}",
+            f"{bounded:.2%}",
+            f"{wide} of {len(report.layers)}",
+            f"{report.bytes_after / report.bytes_before:.2f}",
+        ]
+    )
     return full / theirs
 
 
@@ -139,7 +150,9 @@ def main() -> None:
     parser.add_argument("--samples", type=int, default=128, help="that the quantisers are given")
     parser.add_argument("--fresh", type=int, default=128, help="that the files are judged on")
     arguments = parser.parse_args()
-    print_titles(["Model", "TensorFlow's error", "Ours", "Ratio", "With a bound of 2%", "Kept wide", "Size"])
+    print_titles(
+        ["Model", "TensorFlow's error", "Ours", "Ratio", "With a bound of 2%", "Kept wide", "Size"]
+    )
     with tempfile.TemporaryDirectory() as folder:
         ratios = [
             compare(model, arguments.shared, Path(folder), (arguments.samples, arguments.fresh))

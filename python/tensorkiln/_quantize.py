@@ -97,7 +97,14 @@ def quantize(
     elif data is not None:
         source = partial(next, _prepared(data, [describe(each) for each in model.inputs()]), None)
     results, layers, *figures = _native.quantize(
-        model, os.fsencode(output), source, scheme, max_error, wide == "int16", integer_io, measure_layers
+        model,
+        os.fsencode(output),
+        source,
+        scheme,
+        max_error,
+        wide == "int16",
+        integer_io,
+        measure_layers,
     )
     return QuantizeReport(
         tuple(QuantizedOutput(*result) for result in results),
@@ -127,7 +134,9 @@ def _by_name(sample: object, names: list[str]) -> Mapping[str, object]:
     """A list of arrays is what a representative dataset of TensorFlow's converter yields."""
     if isinstance(sample, Mapping):
         return sample
-    if isinstance(sample, (list, tuple)) and (len(names) > 1 or all(hasattr(each, "shape") and each.shape for each in sample)):
+    if isinstance(sample, (list, tuple)) and (
+        len(names) > 1 or all(hasattr(each, "shape") and each.shape for each in sample)
+    ):
         if len(sample) == len(names):
             return dict(zip(names, sample, strict=True))
         raise _native.Error(f"it has {len(sample)} arrays, but the model's inputs are {names}")

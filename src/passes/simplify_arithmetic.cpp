@@ -103,6 +103,14 @@ Value simplify_binary(Builder& b, const Node& node, BinaryKind kind) {
   return {};
 }
 
+/// The operand that a constant condition picks everywhere.
+Value decided_choice(const Node& node) {
+  const std::optional<double> condition =
+      node.is<op::Select>() ? uniform_value(node.inputs[0]) : std::nullopt;
+  const Value chosen = condition ? node.inputs[*condition != 0 ? 1 : 2] : Value{};
+  return chosen && chosen.type() == node.types[0] ? chosen : Value{};
+}
+
 }  // namespace
 
 bool simplify_arithmetic(Graph& graph) {
@@ -111,6 +119,9 @@ bool simplify_arithmetic(Graph& graph) {
     const auto* binary = node.as<op::Binary>();
     if (const Value result = binary != nullptr ? simplify_binary(b, node, binary->kind) : Value{}) {
       return result;
+    }
+    if (const Value chosen = decided_choice(node)) {
+      return chosen;
     }
     return is_elementwise(node) ? drop_broadcasts(b, node) : Value{};
   });

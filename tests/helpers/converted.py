@@ -24,12 +24,12 @@ OP_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if
 class Converted:
     """A converted file, as the schema's own reader sees it."""
 
-    def __init__(self, source, *words):
+    def __init__(self, source, *words, verb="convert"):
         self.path = Path(source).with_suffix(".converted.tflite")
-        command = [KILN, "convert", source, "-o", self.path, *words]
+        command = [KILN, verb, source, "-o", self.path, *words]
         done = subprocess.run(command, capture_output=True, text=True, timeout=300)
         assert done.returncode == 0, done.stderr
-        self.notes = done.stderr
+        self.printed, self.notes = done.stdout, done.stderr
         self.model = schema.ModelT.InitFromPackedBuf(self.path.read_bytes(), 0)
 
     def ops(self, subgraph=0):

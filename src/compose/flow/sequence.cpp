@@ -31,10 +31,12 @@ SequenceResult run_sequences(Builder& b, const Values& inputs, const Values& sta
   }
 
   // The loop carries the state, then the outputs so far, then the number of steps done.
+  // TFLite Micro has few kernels for 64 bits.
+  const DType counter = length.bounds().upper <= INT32_MAX ? DType::Int32 : DType::Int64;
   Values initial = state;
-  initial.insert(initial.end(), {zeros, b.integer(DType::Int64, 0)});
+  initial.insert(initial.end(), {zeros, b.integer(counter, 0)});
   const auto has_more = [&](const Values& carried) {
-    return b.less(carried.back(), b.from_dim(length, DType::Int64));
+    return b.less(carried.back(), b.from_dim(length, counter));
   };
   const auto advance = [&](const Values& carried) {
     const Bounds lengths = length.bounds();

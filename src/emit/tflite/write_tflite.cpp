@@ -22,7 +22,8 @@ namespace {
 /// since programs and metadata know them by position. Those that the original lacks come last.
 std::vector<SignatureEntry> name_ports(Subgraph& subgraph, std::vector<int32_t>& ports,
                                        const std::vector<std::string>& keys,
-                                       std::vector<int>& origins) {
+                                       std::vector<int>& origins,
+                                       const std::vector<std::string>& old_names) {
   origins.resize(keys.size(), -1);
   std::vector<int> order(keys.size());
   std::iota(order.begin(), order.end(), 0);
@@ -35,7 +36,8 @@ std::vector<SignatureEntry> name_ports(Subgraph& subgraph, std::vector<int32_t>&
   for (int position = 0; position < std::ssize(order); ++position) {
     const int i = order[position];
     ports[position] = tensors[i];
-    subgraph.tensors[tensors[i]].name = keys[i];
+    subgraph.tensors[tensors[i]].name =
+        origins[position] < 0 ? keys[i] : old_names[origins[position]];
     entries[i] = {keys[i], position};
   }
   return entries;
@@ -56,8 +58,10 @@ Signature write_signature(Writer& writer, File& file, const TfliteSignature& sou
   });
   Subgraph& subgraph = file.subgraphs[index];
   subgraph.name = source.key;
-  return {source.key, index, name_ports(subgraph, subgraph.inputs, names, origin.inputs),
-          name_ports(subgraph, subgraph.outputs, graph.output_names, origin.outputs)};
+  return {source.key, index,
+          name_ports(subgraph, subgraph.inputs, names, origin.inputs, origin.input_names),
+          name_ports(subgraph, subgraph.outputs, graph.output_names, origin.outputs,
+                     origin.output_names)};
 }
 
 /// Whether two subgraphs and those that they call differ only in names.

@@ -16,6 +16,9 @@ struct TfliteOrigin {
   /// For each input and output of the graph, its position among the subgraph's, or -1.
   std::vector<int> inputs;
   std::vector<int> outputs;
+  /// Those of the subgraph's tensors at these positions, by which programs may find them.
+  std::vector<std::string> input_names;
+  std::vector<std::string> output_names;
 };
 
 struct TfliteSignature {

@@ -53,9 +53,17 @@ TfliteOrigin origin_of(const Graph& graph, const tflite::Model& file, const Sele
   for (const auto& input : graph.body.parameters) {
     inputs.push_back(input->name);
   }
+  const auto tensor_names = [&](std::span<const int32_t> ports) {
+    std::vector<std::string> names;
+    for (const int32_t port : ports) {
+      names.emplace_back(subgraph.tensors[port].name);
+    }
+    return names;
+  };
   return {entry.part.subgraph,
           positions_of(inputs, entry.inputs, entry.part.inputs, subgraph.inputs),
-          positions_of(graph.output_names, entry.outputs, entry.part.outputs, subgraph.outputs)};
+          positions_of(graph.output_names, entry.outputs, entry.part.outputs, subgraph.outputs),
+          tensor_names(subgraph.inputs), tensor_names(subgraph.outputs)};
 }
 
 std::string note_on_asserts(const std::set<std::string>& names) {

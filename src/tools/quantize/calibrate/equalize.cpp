@@ -1,6 +1,7 @@
 #include "tools/quantize/calibrate/equalize.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <map>
 
@@ -149,8 +150,8 @@ class Equalizer {
   /// A channel may grow until it nearly fills the range of each tensor that it lies in.
   void choose_factors() {
     constexpr double kRoomToSpare = 1.3;
-    constexpr double kMostFactor = 64;
-    std::vector<double> limits(starts_.back(), kMostFactor);
+    constexpr double kMostFactor = 256;
+    std::vector<double> limits(starts_.back(), INFINITY);
     for (int tensor = 0; tensor < network_.tensor_count(); ++tensor) {
       const Extremes& seen = extremes_[tensor];
       const Range range = seen.range();
@@ -173,7 +174,7 @@ class Equalizer {
     factors_.resize(limits.size(), 1);
     for (size_t set = 1; set < limits.size(); ++set) {
       // Nothing is known of a channel that has only been zero.
-      const double limit = limits[set] == kMostFactor ? 1 : std::max(limits[set], 1.0);
+      const double limit = std::isinf(limits[set]) ? 1 : std::clamp(limits[set], 1.0, kMostFactor);
       factors_[set] = static_cast<float>(meets_dense_layer[set] ? std::sqrt(limit) : limit);
     }
   }

@@ -120,8 +120,21 @@ class Rewriter {
     TensorRecord result = record_of(tensor, encoding);
     result.name.clear();
     const Builtin code = encoding.width == Width::Float ? Builtin::DEQUANTIZE : Builtin::QUANTIZE;
-    return forms.emplace_back(encoding, add_operator(code, {forms[0].index}, std::move(result)))
-        .index;
+    const bool widens = forms[0].encoding.width == Width::Int8 && encoding.width == Width::Int16;
+    const int32_t index = widens ? widen_integers(forms[0], std::move(result))
+                                 : add_operator(code, {forms[0].index}, std::move(result));
+    return forms.emplace_back(encoding, index).index;
+  }
+
+  /// LiteRT's QUANTIZE does not go from 8 bits to 16. A cast keeps the steps, and a sum takes out
+  /// their zero point and gives the new scale.
+  int32_t widen_integers(const Form& bytes, TensorRecord result) {
+    const Encoding steps{Width::Int16, bytes.encoding.scale};
+    const int32_t wide = add_operator(Builtin::CAST, {bytes.index}, steps.applied_to(result));
+    const int32_t offset =
+        add_constant(steps.applied_to({"", DType::Float32}),
+                     Array::from_integers(DType::Int16, {1}, {{-bytes.encoding.zero_point}}));
+    return add_operator(Builtin::ADD, {wide, offset}, std::move(result));
   }
 
   int32_t constant_form(int tensor, const Encoding& encoding) {
@@ -254,13 +267,23 @@ class Rewriter {
         {{}, add_operator(Builtin::MUL, {steps, take(scales, 1)}, network_.tensor(result))}};
   }
 
+  void add_float_weights(const Step& layer, Storage storage, Operator& op) {
+    // XNNPACK fails on a depthwise layer whose weights and bias are stored differently.
+    const bool are_alike = layer.code() == Builtin::DEPTHWISE_CONV_2D;
+    if (are_alike &&
+        !(known_.fits_float16(layer.inputs[1]) && known_.fits_float16(layer.inputs[2]))) {
+      storage = Storage::Float32;
+    }
+    op.inputs.push_back(float_constant(layer.inputs[1], storage));
+    op.inputs.push_back(float_constant(layer.inputs[2], are_alike ? storage : Storage::Float32));
+  }
+
   void add_weights(int place, Operator& op) {
     const Step& step = network_.steps()[place];
     const Storage storage = recipe_.weights[place];
     const Width width = widths_.steps[place];
     if (storage >= Storage::Float16) {
-      op.inputs.push_back(float_constant(step.inputs[1], storage));
-      op.inputs.push_back(float_constant(step.inputs[2], Storage::Float32));
+      add_float_weights(step, storage, op);
       return;
     }
     const RoundedWeights& rounded = known_.rounded(step, storage);
