@@ -130,8 +130,17 @@ size_t fewest(size_t least, size_t most, FunctionRef<bool(size_t)> suffices) {
 }  // namespace
 
 Recipe meet_budget(const Ingredients& ingredients, const std::vector<double>& group_errors,
-                   const Recipe& start, Width wide, double budget,
+                   Recipe start, Width wide, double budget,
                    FunctionRef<double(const Recipe&)> measure) {
+  // A large dense layer between floats keeps most of its speed by rounding each row as it comes.
+  constexpr int64_t kLargeLayer = 1 << 14;
+  for (size_t place = 0; place < start.rounds_input.size() && wide == Width::Float; ++place) {
+    const Step& step = ingredients.network.steps()[place];
+    if (step.code() == Builtin::FULLY_CONNECTED && step.role() == Role::Layer &&
+        ingredients.network.size(step.inputs[1]) >= kLargeLayer) {
+      start.rounds_input[place] = true;
+    }
+  }
   Changes slower = order_groups(ingredients, group_errors, start, wide);
   std::ranges::move(order_inputs(ingredients, group_errors, start), std::back_inserter(slower));
   const Changes larger =

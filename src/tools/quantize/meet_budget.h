@@ -12,7 +12,7 @@ namespace kiln::quantizer {
 /// file's size. Throws Error, with the budget that can be met, if even the widest recipe gives
 /// more.
 Recipe meet_budget(const Ingredients& ingredients, const std::vector<double>& group_errors,
-                   const Recipe& start, Width wide, double budget,
+                   Recipe start, Width wide, double budget,
                    FunctionRef<double(const Recipe&)> measure);
 
 }  // namespace kiln::quantizer

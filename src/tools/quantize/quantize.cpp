@@ -60,10 +60,6 @@ std::vector<QuantizedLayer> describe_layers(const Ingredients& known, const Reci
                                             const std::vector<double>& group_errors) {
   const Widths before = known.widths_of(start);
   const Widths after = known.widths_of(recipe);
-  const auto is_dynamic = [](const Recipe& any, size_t place) {
-    return any.weights[place] == Storage::Int4 ||
-           (any.weights[place] == Storage::Int8 && any.rounds_input[place]);
-  };
   std::vector<QuantizedLayer> layers;
   for (size_t place = 0; place < known.network.steps().size(); ++place) {
     const Step& step = known.network.steps()[place];
@@ -74,7 +70,7 @@ std::vector<QuantizedLayer> describe_layers(const Ingredients& known, const Reci
     QuantizedLayer& layer = layers.emplace_back(known.network.tensor(step.outputs[0]).name,
                                                 emit_tflite::wire::EnumNameBuiltin(step.code()));
     layer.arithmetic =
-        is_dynamic(recipe, place)
+        recipe.is_dynamic(place, after.steps[place])
             ? "dynamic"
             : std::array{"int8", "int16", "float32"}[static_cast<size_t>(after.steps[place])];
     if (step.role() == Role::Layer) {
@@ -83,9 +79,12 @@ std::vector<QuantizedLayer> describe_layers(const Ingredients& known, const Reci
     }
     layer.is_kept_wide = after.steps[place] != before.steps[place] ||
                          recipe.weights[place] != start.weights[place] ||
-                         is_dynamic(recipe, place) != is_dynamic(start, place);
+                         recipe.is_dynamic(place, after.steps[place]) !=
+                             start.is_dynamic(place, before.steps[place]);
     if (!group_errors.empty()) {
-      const int operand = is_dynamic(start, place) ? known.groups.of_tensor[step.inputs[0]] : -1;
+      const int operand = start.is_dynamic(place, before.steps[place])
+                              ? known.groups.of_tensor[step.inputs[0]]
+                              : -1;
       const double of_values = before.groups[group] == Width::Int8 ? group_errors[group] : 0;
       layer.error = std::sqrt(of_values + (operand >= 0 ? group_errors[operand] : 0) +
                               estimate_weights(known, group_errors, step, start.weights[place]));

@@ -27,6 +27,12 @@ struct Recipe {
   Width ports = Width::Float;
   /// Of tables that are gathered from, and of other large constants.
   Storage tables = Storage::Int8;
+
+  /// Whether a step of that width multiplies integers, although it takes and gives floats.
+  bool is_dynamic(size_t place, Width width) const {
+    return width == Width::Float && (weights[place] == Storage::Int4 ||
+                                     (weights[place] == Storage::Int8 && rounds_input[place]));
+  }
 };
 
 /// What follows from a recipe.

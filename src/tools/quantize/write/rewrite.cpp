@@ -289,8 +289,7 @@ class Rewriter {
     const RoundedWeights& rounded = known_.rounded(step, storage);
     const int32_t weights =
         storage == Storage::Int4 ? add_nibbles(step, rounded) : add_bytes(step, rounded);
-    const bool is_dynamic =
-        width == Width::Float && (storage == Storage::Int4 || recipe_.rounds_input[place]);
+    const bool is_dynamic = recipe_.is_dynamic(place, width);
     op.options.asymmetric = is_dynamic;
     op.inputs.push_back(width != Width::Float || is_dynamic ? weights : widen(weights));
     op.inputs.push_back(
