@@ -107,8 +107,9 @@ def test_tensors_keep_their_positions_and_their_metadata(described):
     )
     assert metadata == {"licence": b"free"}
     interpreter = next(converted.interpreters())
-    assert [x["name"] for x in interpreter.get_input_details()] == ["t0", "t1"]
-    assert [x["name"] for x in interpreter.get_output_details()] == ["plus", "minus"]
+    original = type(interpreter)(str(described.path))
+    for ports in (type(interpreter).get_input_details, type(interpreter).get_output_details):
+        assert [x["name"] for x in ports(interpreter)] == [x["name"] for x in ports(original)]
     ones = np.ones((1, 1, 1, 3), np.float32)
     assert_close(interpreter.get_signature_runner()(zebra=ones * 5, apple=ones)["minus"], ones * 4)
 

@@ -247,6 +247,17 @@ def test_long_sums_do_not_overflow(model, meanings):
     meanings.check()
 
 
+@pytest.mark.parametrize("depth", [57, 58, 516, 517])
+def test_sums_of_16_bits_around_the_limit_of_32(model, meanings, depth):
+    """516 weights of 127, or nine taps of 57, are the most that cannot overflow."""
+    image = model.feed(np.full((1, 6, 6, depth), -32768), Kind("int16", 1e-4))
+    bias = model.constant(np.zeros(16), Kind("int64", 1e-7))
+    for side in (1, 3) if depth < 100 else (1,):
+        weights = model.constant(np.full((16, side, side, depth), 127), Kind("int8", 1e-3))
+        meanings.op("CONV_2D", image, weights, bias, out=Kind("int16", 0.02), **WINDOW)
+    meanings.check()
+
+
 def test_an_open_mean_rounds_as_a_fixed_one(model):
     x = model.input(1, 2, 2, 200, kind="qint8", open_axes=[1, 2])
     model.op("MEAN", x, [1, 2])

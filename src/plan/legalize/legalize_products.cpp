@@ -1,5 +1,6 @@
 #include "plan/legalize/legalize_products.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "graph/narrow_weights.h"
@@ -79,6 +80,16 @@ Value offset_correction(Builder& builder, const Node& node, const Array& weights
   return builder.constant(correction);
 }
 
+/// Whether 32 bits hold the sum of each column's signed bytes times any Int16.
+bool has_narrow_sums(const Array& weights) {
+  const std::span<const int8_t> bytes = weights.values<int8_t>();
+  std::vector<int64_t> totals(weights.shape().back());
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    totals[i % totals.size()] += std::abs(bytes[i]);
+  }
+  return std::ranges::all_of(totals, [](int64_t total) { return total <= UINT16_MAX; });
+}
+
 Value centered(Builder& builder, Value x, int64_t zero, DType dtype) {
   x = builder.cast(x, dtype);
   return zero == 0 ? x : builder.sub(x, builder.integer(dtype, zero));
@@ -128,6 +139,16 @@ Value legalize_quantized(const Legalizing& context, const Node& node, Value a, V
     const Value filter = centered(builder, b, b_zero, DType::Float32);
     return corrected(
         builder.cast(product_of(context, node, a, filter, DType::Float32, a_zero), result));
+  }
+  if (a.dtype() == DType::Int16 && a_zero == 0 && has_byte_weights && b.dtype() == DType::Int8 &&
+      b_zero == 0 && has_narrow_sums(*weights)) {
+    // Winograd's transform takes an Int16 image to hold bytes.
+    const bool is_plain = matmul != nullptr ||
+                          (!is_window && weights->size() == b.dim(-2).value() * b.dim(-1).value());
+    const DType operands = is_plain ? DType::Int16 : DType::Int32;
+    const Value left = builder.cast(a, operands);
+    return builder.cast(product_of(context, node, left, builder.cast(b, operands), DType::Int32, 0),
+                        result);
   }
   // Pairs of 16-bit operands have an instruction. Sums of 16-bit products are exact in float64.
   DType operands = result == DType::Int64 ? DType::Float64 : DType::Int32;

@@ -32,6 +32,7 @@ class Rewriter {
       const Subgraph& source = network_.file().subgraphs[index];
       file_.subgraphs.push_back({source.name});
       widened_.clear();
+      tensors_of_constants_.clear();
       for (const int input : network_.numbers(index, source.inputs)) {
         const int32_t port =
             define(input, network_.is_signature(index) ? port_encoding(input)
@@ -84,7 +85,14 @@ class Rewriter {
     }
     tensor.name.clear();
     tensor.constant = entry->second;
-    return add_tensor(std::move(tensor));
+    // The steps of an unrolled loop share their weights, whose scales take room too.
+    std::vector<int32_t>& others = tensors_of_constants_[tensor.constant];
+    const auto same = std::ranges::find_if(others, [&](int32_t index) {
+      const TensorRecord& other = subgraph().tensors[index];
+      return other.dtype == tensor.dtype && other.shape == tensor.shape &&
+             other.quantization == tensor.quantization && other.block_scales == tensor.block_scales;
+    });
+    return same != others.end() ? *same : others.emplace_back(add_tensor(std::move(tensor)));
   }
 
   int32_t add_operator(Builtin code, std::vector<int32_t> inputs, TensorRecord result,
@@ -159,19 +167,12 @@ class Rewriter {
 
   /// Layers that share their weights share this too.
   int32_t widen(int32_t constant) {
-    const TensorRecord narrow = subgraph().tensors[constant];
-    for (const auto& [other, wide] : widened_) {
-      const TensorRecord& known = subgraph().tensors[other];
-      if (known.constant == narrow.constant && known.shape == narrow.shape &&
-          known.quantization == narrow.quantization) {
-        subgraph().tensors.pop_back();
-        return wide;
-      }
+    const auto [entry, is_new] = widened_.try_emplace(constant);
+    if (is_new) {
+      entry->second = add_operator(Builtin::DEQUANTIZE, {constant},
+                                   {"", DType::Float32, subgraph().tensors[constant].shape});
     }
-    return widened_
-        .emplace_back(constant, add_operator(Builtin::DEQUANTIZE, {constant},
-                                             {"", DType::Float32, narrow.shape}))
-        .second;
+    return entry->second;
   }
 
   void add_step(int place) {
@@ -365,8 +366,9 @@ class Rewriter {
   /// For each old tensor. The first is the one in which it is computed.
   std::vector<std::vector<Form>> forms_;
   std::unordered_map<std::string_view, int> constants_;
-  /// The narrow constants of the subgraph under way, and their floats.
-  std::vector<std::pair<int32_t, int32_t>> widened_;
+  // For the subgraph under way: the tensors that hold each constant, and the floats of narrow ones.
+  std::unordered_map<int, std::vector<int32_t>> tensors_of_constants_;
+  std::unordered_map<int32_t, int32_t> widened_;
 };
 
 }  // namespace
