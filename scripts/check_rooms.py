@@ -47,6 +47,7 @@ ROOMS = {
     "tools/convert/": "graph/ passes/ import/tflite/ emit/tflite/ model/",
     "tools/inputs/": "media/ import/common/",
     "tools/peak/": "target/ loops/ kernels/ execute/",
+    "tools/quantize/": "graph/ import/common/ import/tflite/ emit/tflite/ model/ tools/convert/",
     "tools/tune/": "target/ graph/ import/common/ library/ execute/ model/",
     "front/": "graph/ import/open/ import/tflite/ model/ tools/",
 }

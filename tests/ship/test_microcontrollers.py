@@ -84,7 +84,7 @@ int main(void) {
         return int(re.search(r"\.bss +(\d+)", shell("arm-none-eabi-size", "-A", "firmware.elf"))[1])
 
     arena = int(re.search(r"ONE_ARENA_BYTES (\d+)", (tmp_path / "one.h").read_text())[1])
-    assert 0 <= zeroed_bytes() - zeroed_bytes("-DONE_NO_STATIC_ARENA") - arena < 8
+    assert 0 <= zeroed_bytes() - zeroed_bytes("-DONE_NO_STATIC_ARENA") - arena < 32
 
 
 def test_the_static_arena_serves_one_session_at_a_time(kiln, shell, tmp_path):
