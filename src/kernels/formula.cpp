@@ -213,7 +213,8 @@ size_t Sink::group_size() const {
   // A target with lane operands loads and stores registers in pairs.
   constexpr size_t kGroup = 4;
   const Target& target = formula_.frame_->target;
-  const bool can_group = !target.is_small && best_lanes() == target.vector_bytes / 4;
+  const bool can_group =
+      !target.is_small && !target.groups_registers && best_lanes() == target.vector_bytes / 4;
   const bool has_latency = formula_.cost() > kLongestUnrolled && target.vector_bytes < kCacheLine;
   return can_group && (formula_.narrows() || has_latency || target.has_lane_operands) ? kGroup : 1;
 }

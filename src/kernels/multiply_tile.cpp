@@ -41,10 +41,11 @@ void multiply_step(Frame& frame, const TileProduct& product, Expr a, Expr b,
   for (size_t row = 0; row < product.rows.size(); ++row) {
     // Narrow elements are loaded and repeated a whole dot at a time.
     const Expr place = offset(a, product.rows[row]);
+    const DType step = multiply.widens() ? multiply.types.left : multiply.types.sums;
     Expr element = is_pair
                        ? bitcast(splat(frame.b.load({DType::Float64}, place), multiply.lanes / 2),
                                  multiply.types.sums)
-                       : splat(frame.b.load({multiply.types.sums}, place), multiply.lanes);
+                       : splat(frame.b.load({step}, place), multiply.lanes);
     for (size_t vector = 0; vector < vectors; ++vector) {
       element = vector > 0 ? in_order(element) : element;
       const Expr factor = vector < weights.size() ? weights[vector] : load_weights(vector);

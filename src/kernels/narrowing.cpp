@@ -146,7 +146,7 @@ Expr Narrowing::apply(Expr x) const {
     return clamp(bytes, lowest + offset, highest + offset);
   }
   if (offset == 0) {
-    return clamp(saturate(x + offset, dtype), lowest + offset, highest + offset);
+    return clamp(saturate(x, dtype), lowest, highest);
   }
   return convert(clamp(saturate(x, DType::Int16), lowest, highest) + offset, dtype);
 }

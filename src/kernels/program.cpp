@@ -302,8 +302,9 @@ class EntryWriter {
     return b_.load({DType::Bool}, scope_.address(condition));
   }
 
-  static Expr extent_field(Expr tensors, int64_t number, int axis) {
-    return tensor_field(tensors, number, offsetof(kiln_tensor, shape) + (axis * sizeof(int64_t)));
+  Expr extent_field(Expr tensors, int64_t number, int axis) const {
+    return tensor_field(plan_.target, tensors, number,
+                        offsetof(kiln_tensor, shape) + (axis * sizeof(int64_t)));
   }
 
   /// The runtime has checked ranks, fixed extents and limits.
@@ -332,10 +333,10 @@ class EntryWriter {
     for (size_t i = 0; i < plan_.outputs.size(); ++i) {
       const plan::View& view = plan_.outputs[i].view;
       if (plan_.buffers[view.buffer].kind != Buffer::Kind::Output) {
-        b_.store(tensor_field(scope_.outputs(), i, offsetof(kiln_tensor, data)),
+        b_.store(tensor_field(plan_.target, scope_.outputs(), i, offsetof(kiln_tensor, data)),
                  scope_.address(view));
       }
-      b_.store(tensor_field(scope_.outputs(), i, offsetof(kiln_tensor, rank)),
+      b_.store(tensor_field(plan_.target, scope_.outputs(), i, offsetof(kiln_tensor, rank)),
                b_.make(kStatus, view.rank()));
       for (int axis = 0; axis < view.rank(); ++axis) {
         b_.store(extent_field(scope_.outputs(), i, axis), scope_.evaluate(view.shape[axis]));

@@ -1,5 +1,7 @@
 #include "kernels/scope.h"
 
+#include <algorithm>
+
 #include "kernels/arithmetic.h"
 #include "runtime/core/abi.h"
 
@@ -58,7 +60,8 @@ Expr Scope::start_of(int number) {
   }
   if (buffer.kind == Buffer::Kind::Input || buffer.kind == Buffer::Kind::Output) {
     const Expr tensors = buffer.kind == Buffer::Kind::Input ? inputs_ : outputs_;
-    return b_.load(kPointer, tensor_field(tensors, buffer.place, offsetof(kiln_tensor, data)));
+    return b_.load(kPointer,
+                   tensor_field(plan_.target, tensors, buffer.place, offsetof(kiln_tensor, data)));
   }
   return buffer.kind == Buffer::Kind::Growing ? slots_[buffer.place].get()
                                               : offset(arena_, buffer.place);
@@ -122,8 +125,14 @@ Expr Scope::evaluate(const Atom& atom, Values& known) {
   }
 }
 
-Expr tensor_field(Expr tensors, int64_t number, size_t member) {
-  return offset(tensors, (number * sizeof(kiln_tensor)) + member);
+Expr tensor_field(const Target& target, Expr tensors, int64_t number, size_t member) {
+  // A pointer of 4 bytes halves what precedes the shape. Runtimes without a system pad it instead.
+  constexpr size_t kHead = offsetof(kiln_tensor, shape);
+  const bool is_narrow = target.platform->pointer_bytes == 4 && target.platform->has_system();
+  const auto place = [&](size_t wide) {
+    return wide - (is_narrow ? std::min(wide, kHead) / 2 : 0);
+  };
+  return offset(tensors, (number * place(sizeof(kiln_tensor))) + place(member));
 }
 
 }  // namespace kiln::kernels

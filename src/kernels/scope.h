@@ -59,7 +59,7 @@ class Scope {
   std::unordered_map<const Atom*, loops::Variable> symbols_;
 };
 
-/// The address of a member of one of the runtime's `kiln_tensor`s.
-loops::Expr tensor_field(loops::Expr tensors, int64_t number, size_t member);
+/// The address of a member of one of the runtime's `kiln_tensor`s. `member` is its offset here.
+loops::Expr tensor_field(const Target& target, loops::Expr tensors, int64_t number, size_t member);
 
 }  // namespace kiln::kernels

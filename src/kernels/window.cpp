@@ -214,7 +214,10 @@ class WindowKernel {
         const Expr sum = sums[pixel].get();
         const Expr next = pool_ != nullptr ? combine(pool_->combiner, sum, value)
                                            : multiply_once(multiply, sum, value, weights[tap]);
-        sums[pixel].set(frame_.target.is_small ? pin(next) : next);
+        // With few registers, LLVM's own order would spill.
+        const bool is_pinned =
+            frame_.target.is_small || (frame_.target.is_cramped() && pool_ == nullptr);
+        sums[pixel].set(is_pinned ? pin(next) : next);
       }
     }
   }

@@ -46,6 +46,9 @@ struct Target {
   bool is_small = false;
   /// Whether loads and stores must know that elements are aligned, or else go byte by byte.
   bool aligns_elements = false;
+  /// Whether a long vector takes a run of neighbouring registers. Joining vectors then ties down
+  /// the registers that they came from.
+  bool groups_registers = false;
   /// Of whole vectors and of broadcasts, from the first-level cache.
   double loads_per_cycle = 2;
   int64_t level1_bytes = 32 << 10;
@@ -54,6 +57,8 @@ struct Target {
   bool has(std::string_view feature) const;
   /// Whether it has no vectors, so that lanes are only a way to unroll.
   bool is_scalar() const { return vector_bytes < 16; }
+  /// Whether it has lane operands, but only 16 registers, of which 4 give lanes of every size.
+  bool is_cramped() const { return has_lane_operands && vector_registers < 32; }
   bool is_modelled() const { return !modelled_features.empty(); }
   /// The best instruction on vectors for weights of this type, or null.
   const Multiply* find_multiply(DType weights) const;

@@ -161,7 +161,10 @@ View Scheduler::derive_view(const Node& node) {
       return *view;
     }
   }
-  const View dense = dense_view_of(node.inputs[0]);
+  // The source is aligned only as its own elements are. Complex numbers ask no more.
+  const bool may_misalign = size_of(type.dtype) > size_of(source.dtype) &&
+                            type.dtype != DType::Complex64 && plan_.target.aligns_elements;
+  const View dense = may_misalign ? copy_to_temporary(source) : dense_view_of(node.inputs[0]);
   View view = dense_view(dense.buffer, type.dtype, type.shape);
   view.offset = dense.offset;
   return view;

@@ -75,6 +75,12 @@ bool fits_registers(int rows, int vectors, const Multiply& multiply, const Targe
   if (rows == 1) {
     return vectors + 2 <= target.vector_registers;
   }
+  if (target.is_cramped()) {
+    // The sums, a register for each row, and four for weights. LLVM spills around weights that
+    // fill half of one.
+    const bool has_half = multiply.widens() && vectors % 2 == 1 && vectors > 1 && rows > 2;
+    return rows <= 4 && !has_half && (rows * (vectors + 1)) + 4 <= target.vector_registers;
+  }
   if (target.has_lane_operands) {
     // The sums, a register for each row, and a pair of weights. Cores that run in order need the
     // next pair on its way, and LLVM then needs two to spare. Few of those cores multiply blocks.
@@ -115,6 +121,10 @@ RegisterTile choose_register_tile(const Product& product, const Multiply& multip
       }
       RegisterTile tile{forced.rows.value_or(rows), width};
       tile.cycles = product_cycles(product, multiply, target, tile.rows, tile.vectors);
+      // A forced tile may not fit.
+      const bool spills =
+          target.is_cramped() && !fits_registers(tile.rows, width, multiply, target);
+      tile.cycles *= spills ? 2 : 1;
       best = tile.cycles < best.cycles ? tile : best;
     }
   }

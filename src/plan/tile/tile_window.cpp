@@ -53,7 +53,11 @@ int64_t most_pixels(const Target& target, int vectors, bool is_float32) {
   if (target.vector_registers <= 8) {
     return 3;
   }
-  return target.vector_registers / vectors >= 32 ? 14 : 8;
+  const int sums = target.vector_registers / vectors;
+  if (sums <= 8) {
+    return 4;
+  }
+  return sums >= 32 ? 14 : 8;
 }
 
 }  // namespace
@@ -70,9 +74,10 @@ int64_t tile_window(Kernel& kernel, Plan& plan, const Options& options) {
   const DType filter = conv != nullptr ? kernel.inputs[1].dtype : DType::Float32;
   // Bytes that are widened or zipped come by the half register, which makes two of sums.
   const bool is_doubled = filter == DType::Int16 || (filter == DType::Int8 && options.target.zips);
-  // A target with lane operands loads two registers of floats at once.
+  // A target with lane operands loads two registers of floats at once, if it has enough.
   const bool is_float32 = kernel.anchor->types[0].dtype == DType::Float32;
-  kernel.tiling.vectors = is_doubled || (is_float32 && options.target.has_lane_operands) ? 2 : 1;
+  const bool loads_pairs = options.target.has_lane_operands && !options.target.is_cramped();
+  kernel.tiling.vectors = is_doubled || (is_float32 && loads_pairs) ? 2 : 1;
   const int64_t most = most_pixels(options.target, kernel.tiling.vectors, is_float32);
   const int64_t even = width.is_constant() && width != 0
                            ? ceil_div(width.value(), ceil_div(width.value(), most))
