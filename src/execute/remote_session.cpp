@@ -60,6 +60,9 @@ void require_way_to_run(const std::string& target, bool has_runner) {
   if (platform.object_format == Platform::ObjectFormat::MachO) {
     fail("kiln cannot run code for the target '{}'\nhint: run the same level for Linux", target);
   }
+  if (!has_runner && platform.system == "android") {
+    fail("code for the target '{}' needs Android\nhint: run the same level for Linux", target);
+  }
   if (!has_runner && is_windows(platform)) {
     fail("code for the target '{}' needs Windows\nhint: run it in Wine, with --runner wine",
          target);
@@ -68,6 +71,15 @@ void require_way_to_run(const std::string& target, bool has_runner) {
     fail("code for the target '{}' needs an engine\nhint: run it in Node, with --runner node",
          target);
   }
+}
+
+std::string usual_runner(const std::string& target) {
+  const Platform& platform = *find_targets(target).front().platform;
+  if (platform.architecture == find_target("host").platform->architecture) {
+    return "env";
+  }
+  return fmt::format("qemu-{}{}", platform.name.substr(0, platform.name.find('-')),
+                     platform.name.starts_with("riscv") ? " -cpu rv64,v=true" : "");
 }
 
 RemoteSession::RemoteSession(const RemoteLibrary& library, int threads)

@@ -23,6 +23,9 @@ struct RemoteLibrary {
 /// Throws Error if this process cannot load the target's format and has no runner that can.
 void require_way_to_run(const std::string& target, bool has_runner);
 
+/// QEMU for the target's architecture, or a command that only starts a program for this one.
+std::string usual_runner(const std::string& target);
+
 /// As NativeSession, but in a process of its own. The library must outlive it.
 class RemoteSession {
  public:

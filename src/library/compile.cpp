@@ -223,6 +223,7 @@ CompiledLibrary compile_library(std::vector<SignatureGraph> signatures,
   } else if (is_microcontroller(target)) {
     make_firmware_library(contents, options, library);
   } else {
+    require_addressable(contents);
     make_machine_code(contents, options, library);
   }
   return library;

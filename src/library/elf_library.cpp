@@ -14,6 +14,24 @@
 namespace kiln {
 namespace {
 
+/// What a shared library must have to load on one of the systems.
+struct Conventions {
+  std::vector<const char*> libraries;
+  std::vector<std::string> arguments;
+};
+
+Conventions conventions_of(const Platform& platform, const std::string& file_name) {
+  if (platform.system == "android") {
+    // Pages have 4 or 16 KB there.
+    return {{"libm.so", "libc.so"},
+            {"-zmax-page-size=16384", "-zcommon-page-size=16384", "--soname=" + file_name}};
+  }
+  if (platform.system == "musl") {
+    return {{"libc.so"}};
+  }
+  return {{"libm.so.6", "libpthread.so.0", "libc.so.6"}};
+}
+
 /// The linker's arguments, and the files that they name.
 class Link {
  public:
@@ -37,8 +55,8 @@ class Link {
       const std::string_view decoders = runtime::image_decoders(platform_.name);
       if (decoders.empty()) {
         fail(
-            "the model decodes images, which kiln can compile only for its own architecture\n"
-            "hint: compile it on {}, or feed the decoded tensor instead",
+            "the model decodes images, which kiln can compile only for its own architecture and C "
+            "library, and not for {}\nhint: feed the decoded tensor instead",
             platform_.name);
       }
       arguments.push_back(folder_.write("images.o", decoders));
@@ -65,11 +83,14 @@ class Link {
     return Rope(make_archive({with_prefix("model.o", run(), prefix, exported_names(contents_))}));
   }
 
-  Rope make_shared(const std::string& prefix, const Rope& data) {
+  Rope make_shared(const std::string& prefix, const std::string& file_name, const Rope& data) {
     add_data(kStandInData);
-    for (const char* name : {"runtime.o", "libm.so.6", "libpthread.so.0", "libc.so.6"}) {
+    add_file("runtime.o", built("runtime.o"));
+    const Conventions conventions = conventions_of(platform_, file_name);
+    for (const char* name : conventions.libraries) {
       add_file(name, built(name));
     }
+    arguments_.insert(arguments_.end(), conventions.arguments.begin(), conventions.arguments.end());
     arguments_.insert(arguments_.end(),
                       {"-shared", "--gc-sections", "--hash-style=gnu", "-znoexecstack", "-T"});
     add_file("script", kDataLastScript);
@@ -116,8 +137,9 @@ Rope link_elf_library(const Contents& contents, const LibraryOptions& options,
   }
   link.add_routines();
   const Rope data = make_data(contents);
-  return options.kind == LibraryKind::Static ? link.make_static(options.prefix, data)
-                                             : link.make_shared(options.prefix, data);
+  return options.kind == LibraryKind::Static
+             ? link.make_static(options.prefix, data)
+             : link.make_shared(options.prefix, options.file_name, data);
 }
 
 }  // namespace kiln

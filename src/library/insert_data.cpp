@@ -4,15 +4,19 @@
 #include "support/system/elf_records.h"
 
 namespace kiln {
+namespace {
 
-Rope insert_data(std::string library, const Rope& data) {
-  auto file = get_record<Elf64_Ehdr>(library, 0);
+template <typename Elf>
+Rope insert_into(std::string& library, const Rope& data) {
+  using Segment = typename Elf::Segment;
+  using Section = typename Elf::Section;
+  auto file = get_record<typename Elf::File>(library, 0);
   size_t last_load = 0;
   for (size_t number = 0; number < file.e_phnum; ++number) {
-    const size_t place = file.e_phoff + (number * sizeof(Elf64_Phdr));
-    last_load = get_record<Elf64_Phdr>(library, place).p_type == PT_LOAD ? place : last_load;
+    const size_t place = file.e_phoff + (number * sizeof(Segment));
+    last_load = get_record<Segment>(library, place).p_type == PT_LOAD ? place : last_load;
   }
-  auto segment = get_record<Elf64_Phdr>(library, last_load);
+  auto segment = get_record<Segment>(library, last_load);
   const size_t start = segment.p_offset;
   expect(library.substr(start, segment.p_memsz) == kStandInData, "the last segment is the data");
 
@@ -21,8 +25,8 @@ Rope insert_data(std::string library, const Rope& data) {
   segment.p_filesz = segment.p_memsz += growth;
   put_record(library, last_load, segment);
   for (size_t number = 0; number < file.e_shnum; ++number) {
-    const size_t place = file.e_shoff + (number * sizeof(Elf64_Shdr));
-    auto section = get_record<Elf64_Shdr>(library, place);
+    const size_t place = file.e_shoff + (number * sizeof(Section));
+    auto section = get_record<Section>(library, place);
     if ((section.sh_flags & SHF_ALLOC) == 0) {
       section.sh_offset += section.sh_offset > start ? growth : 0;
     } else if (section.sh_addr == segment.p_vaddr && section.sh_size == kStandInData.size()) {
@@ -38,6 +42,13 @@ Rope insert_data(std::string library, const Rope& data) {
   whole.pad_to(start + segment.p_filesz);
   whole.add(Bytes::from_string(library.substr(start + kStandInData.size())));
   return whole;
+}
+
+}  // namespace
+
+Rope insert_data(std::string library, const Rope& data) {
+  return is_wide_elf(library) ? insert_into<WideElf>(library, data)
+                              : insert_into<NarrowElf>(library, data);
 }
 
 }  // namespace kiln

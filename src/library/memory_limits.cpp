@@ -110,4 +110,29 @@ std::string describe_peak(plan::Plan& plan) {
   return live.empty() && plan.state_bytes == 0 ? "No tensor takes any of it." : text;
 }
 
+int64_t tensor_bytes(const Contents& contents) {
+  int64_t total = contents.memory.arena_bytes + contents.memory.scratch_bytes;
+  for (const plan::Plan& plan : contents.signatures()) {
+    for (const auto* ports : {&plan.inputs, &plan.outputs}) {
+      for (const plan::Port& port : *ports) {
+        const Dim size = port.view.size();
+        total += size.is_constant() ? size.value() * size_of(port.type.dtype) : 0;
+      }
+    }
+  }
+  return total;
+}
+
+void require_addressable(const Contents& contents) {
+  // The library holds the state's first value.
+  const int64_t weights = contents.weight_bytes + contents.signatures()[0].state_bytes;
+  const int64_t tensors = tensor_bytes(contents);
+  if (contents.levels[0].target().platform->pointer_bytes == 4 && weights + tensors > INT32_MAX) {
+    fail(
+        "a library of 32 bits reaches 2 GB of memory, but the model needs {} bytes for weights and "
+        "{} for tensors\nhint: try --optimize size, smaller shapes, or a target of 64 bits",
+        weights, tensors);
+  }
+}
+
 }  // namespace kiln

@@ -7,6 +7,7 @@
 #include "emit/llvm/object.h"
 #include "library/data.h"
 #include "library/javascript.h"
+#include "library/memory_limits.h"
 #include "runtime/link_inputs.h"
 #include "support/error.h"
 #include "support/system/work_folder.h"
@@ -48,26 +49,20 @@ std::string list_imports(const Contents& contents) {
   return names;
 }
 
-/// The inputs and outputs of fixed shape, which the loader copies into the module's memory.
-int64_t port_bytes(const plan::Plan& plan) {
-  int64_t total = 0;
-  for (const auto* ports : {&plan.inputs, &plan.outputs}) {
-    for (const plan::Port& port : *ports) {
-      if (port.type.dtype == DType::String) {
-        fail("WebAssembly cannot run this model, since '{}' holds strings", port.name);
+void refuse_strings(const Contents& contents) {
+  for (const plan::Plan& plan : contents.signatures()) {
+    for (const auto* ports : {&plan.inputs, &plan.outputs}) {
+      for (const plan::Port& port : *ports) {
+        if (port.type.dtype == DType::String) {
+          fail("WebAssembly cannot run this model, since '{}' holds strings", port.name);
+        }
       }
-      const Dim size = port.view.size();
-      total += size.is_constant() ? size.value() * size_of(port.type.dtype) : 0;
     }
   }
-  return total;
 }
 
 void require_room(const Contents& contents, int64_t data_bytes) {
-  int64_t working = contents.memory.arena_bytes + contents.memory.scratch_bytes + kStackBytes;
-  for (const plan::Plan& plan : contents.signatures()) {
-    working += port_bytes(plan);
-  }
+  const int64_t working = tensor_bytes(contents) + kStackBytes;
   if (data_bytes + working > kMostMemoryBytes) {
     fail(
         "a WebAssembly module has 2 GB of memory, but the model needs {} bytes for weights and {} "
@@ -130,6 +125,7 @@ void make_webassembly(const Contents& contents, CompiledLibrary& library) {
   const std::string imports = list_imports(contents);
   const Rope data = make_data(contents);
   const auto data_bytes = static_cast<int64_t>(data.size());
+  refuse_strings(contents);
   require_room(contents, data_bytes);
 
   const Target strict = level.target().strict();

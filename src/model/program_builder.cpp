@@ -9,6 +9,7 @@
 #include "support/error.h"
 #include "support/strings.h"
 #include "support/system/rope.h"
+#include "support/system/shell.h"
 #include "target/find_target.h"
 
 namespace kiln {
@@ -71,8 +72,8 @@ std::shared_ptr<NativeLibrary> load(std::string_view library, const Options& opt
     }
     fail(
         "this machine cannot run code for the target '{}' ({})\nhint: run it for the target host, "
-        "or under an emulator, as in --runner qemu-aarch64",
-        options.target, error.what());
+        "or in a process of its own, as in --runner {}",
+        options.target, error.what(), shell_word(usual_runner(options.target)));
   }
 }
 

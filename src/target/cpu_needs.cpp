@@ -41,6 +41,7 @@ constexpr auto kFeatureBits = std::to_array<FeatureBits>({
     {"dotprod", &kiln_cpu_needs::arm_capabilities, 1U << 20},
     {"i8mm", &kiln_cpu_needs::arm_capabilities2, 1U << 13},
     {"bf16", &kiln_cpu_needs::arm_capabilities2, 1U << 14},
+    {"v", &kiln_cpu_needs::riscv_extensions, 1U << ('v' - 'a')},
 });
 
 }  // namespace
@@ -52,6 +53,9 @@ kiln_cpu_needs cpu_needs(const Target& target) {
   }
   constexpr uint32_t kF16C = 1U << 29;
   needs.leaf1_ecx |= target.has("avx") && target.converts_halves ? kF16C : 0;
+  // Every processor of 64 bits has it, and uses its bit for something else.
+  constexpr uint32_t kNeon = 1U << 12;
+  needs.arm_capabilities |= target.platform->architecture == Architecture::Armv7 ? kNeon : 0;
   return needs;
 }
 

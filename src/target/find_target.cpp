@@ -87,6 +87,28 @@ Target arm_target(const std::string& tuning, const std::array<bool, 3>& availabl
   return target;
 }
 
+Target armv7_target() {
+  Target target{&kLinuxOnArmv7, "generic", {"neon"}};
+  target.has_lane_operands = true;
+  target.loads_per_cycle = 1;
+  return target;
+}
+
+/// A vector is a pair of registers, which have at least 128 bits each. One pair holds the mask.
+/// Without vectors, it is two of the plain registers.
+Target riscv_target(bool has_vectors) {
+  Target target{&kLinuxOnRiscV, "generic", {"m", "a", "f", "d", "c"}};
+  target.vector_bytes = has_vectors ? 32 : 8;
+  target.vector_registers = has_vectors ? 15 : 11;
+  target.is_small = !has_vectors;
+  target.groups_registers = has_vectors;
+  target.aligns_elements = true;
+  if (has_vectors) {
+    target.features.emplace_back("v");
+  }
+  return target;
+}
+
 /// Planned for an engine on x86, which has the fewest registers and keeps one of them for itself.
 Target webassembly_target(bool is_relaxed) {
   Target target{
@@ -175,6 +197,12 @@ Target find_target(const std::string& name) {
   if (const std::optional<Target> core = find_cortex_m(name)) {
     return *core;
   }
+  if (name == "armv7") {
+    return armv7_target();
+  }
+  if (name == "riscv64" || name == "riscv64+v") {
+    return riscv_target(name != "riscv64");
+  }
   std::array<bool, kArmLevels.size()> levels{};
   if (name == "aarch64") {
     return arm_target("generic", levels);
@@ -194,8 +222,8 @@ Target find_target(const std::string& name) {
     }
     fail(
         "unknown target '{}': expected host, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, "
-        "aarch64+dotprod, aarch64+i8mm, aarch64+bf16, wasm32, wasm32+relaxed, or a CPU such as "
-        "znver3 or cortex-a76",
+        "aarch64+dotprod, aarch64+i8mm, aarch64+bf16, armv7, riscv64, riscv64+v, wasm32, "
+        "wasm32+relaxed, a CPU such as znver3 or cortex-a76, or a system such as android or musl",
         name);
   }
   llvm::SmallVector<llvm::StringRef> names;

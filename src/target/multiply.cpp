@@ -99,6 +99,26 @@ constexpr auto kRows = std::to_array<Multiply>({
     {"Thumb 8-bit arithmetic for narrow weights", CortexM, "", "cortex-m0plus",
      kSignedNibbles, 4, 2, "muls"},
 
+    {"ARMv7 multiply and add", Armv7, "neon", "armv7",
+     kFloats, 4, 1, "vmla.f32"},
+    {"ARMv7 16-bit multiply-add", Armv7, "neon", "armv7",
+     kWords, 4, 1, "vmlal.s16", Products, "llvm.arm.neon.vmulls.v4i32"},
+    {"ARMv7 8-bit multiply-add", Armv7, "neon", "armv7",
+     kSignedNibbles, 8, 2, "vmull.s8"},
+
+    {"RISC-V vector FMA", RiscV, "v", "riscv64+v",
+     kFloats, 8, 1, "vfma"},
+    {"RISC-V 16-bit vector multiply-add", RiscV, "v", "riscv64+v",
+     kWords, 8, 1, "vwmacc"},
+    {"RISC-V 8-bit vector arithmetic", RiscV, "v", "riscv64+v",
+     kSignedNibbles, 16, 2, "vwmul"},
+    {"RISC-V FMA", RiscV, "", "riscv64",
+     kFloats, 2, 1, "fmadd.s"},
+    {"RISC-V 16-bit arithmetic", RiscV, "", "riscv64",
+     kWords, 2, 1, "mul"},
+    {"RISC-V 8-bit arithmetic", RiscV, "", "riscv64",
+     kSignedNibbles, 4, 2, "mul"},
+
     {"WebAssembly relaxed multiply-add", WebAssembly, "relaxed-simd", "wasm32+relaxed",
      kFloats, 4, 1, "fd 85 02"},  // f32x4.relaxed_madd, which LLVM 19 cannot disassemble.
     {"WebAssembly multiply and add", WebAssembly, "", "wasm32",

@@ -24,6 +24,8 @@ struct BackEnd {
 // Each has a file of its name.
 extern const BackEnd kX86;
 extern const BackEnd kArm;
+extern const BackEnd kArmv7;
+extern const BackEnd kRiscV;
 extern const BackEnd kWasm;
 extern const BackEnd kCortexM;
 
@@ -33,6 +35,10 @@ inline const BackEnd& back_end_for(const Platform& platform) {
       return kX86;
     case Architecture::Arm:
       return kArm;
+    case Architecture::Armv7:
+      return kArmv7;
+    case Architecture::RiscV:
+      return kRiscV;
     case Architecture::WebAssembly:
       return kWasm;
     case Architecture::CortexM:

@@ -159,7 +159,7 @@ class CommonOperation : Operation {
       case Opcode::MultiplyAdd:
         return b_.CreateIntrinsic(intrinsic::fmuladd, {result_type()}, {in(0), in(1), in(2)});
       case Opcode::Scale:
-        return scale();
+        return scale_by(in(1));
       case Opcode::Equal:
         return b_.CreateFCmpOEQ(in(0), in(1));
       case Opcode::NotEqual:
@@ -257,19 +257,6 @@ class CommonOperation : Operation {
       mask[lane] = lane % group == instruction_.immediate ? lanes() + (lane / group) : lane;
     }
     return b_.CreateShuffleVector(in(0), lengthen(in(1), lanes()), mask);
-  }
-
-  Value* scale() {
-    // Two factors, since one float cannot hold every power.
-    llvm::Type* integers = type_of(instruction_.type.with(DType::Int32));
-    const auto power = [&](Value* exponent) {
-      Value* biased = b_.CreateAdd(exponent, llvm::ConstantInt::get(integers, 127));
-      return b_.CreateBitCast(b_.CreateShl(biased, 23), result_type());
-    };
-    Value* exponent = b_.CreateFreeze(b_.CreateFPToSI(in(1), integers));
-    Value* half = b_.CreateAShr(exponent, 1);
-    Value* partly = b_.CreateFMul(in(0), power(half));
-    return b_.CreateFMul(partly, power(b_.CreateSub(exponent, half)));
   }
 
   Value* multiply_high() {
@@ -425,6 +412,19 @@ Value* Operation::rounded_product(Value* a, Value* b) const {
   Value* half = llvm::ConstantInt::get(a->getType(), int64_t{1} << (bits - 2));
   Value* product = b_.CreateMul(a, b);
   return b_.CreateAdd(product, half);
+}
+
+Value* Operation::scale_by(Value* whole) const {
+  // Two factors, since one float cannot hold every power.
+  llvm::Type* integers = type_of(instruction_.type.with(DType::Int32));
+  const auto power = [&](Value* exponent) {
+    Value* biased = b_.CreateAdd(exponent, llvm::ConstantInt::get(integers, 127));
+    return b_.CreateBitCast(b_.CreateShl(biased, 23), result_type());
+  };
+  Value* exponent = b_.CreateFreeze(b_.CreateFPToSI(whole, integers));
+  Value* half = b_.CreateAShr(exponent, 1);
+  Value* partly = b_.CreateFMul(in(0), power(half));
+  return b_.CreateFMul(partly, power(b_.CreateSub(exponent, half)));
 }
 
 Value* Operation::call(std::string_view intrinsic, llvm::ArrayRef<Value*> arguments,

@@ -47,6 +47,8 @@ class Operation {
   llvm::Value* in_parts(int width, FunctionRef<llvm::Value*(int first)> make) const;
   /// MulHigh before its shift, on operands that are wide already.
   llvm::Value* rounded_product(llvm::Value* a, llvm::Value* b) const;
+  /// Scale, with this in place of its second operand.
+  llvm::Value* scale_by(llvm::Value* whole) const;
   /// Calls an intrinsic by its full name. By default it has the instruction's type.
   llvm::Value* call(std::string_view intrinsic, llvm::ArrayRef<llvm::Value*> arguments,
                     llvm::Type* result = nullptr) const;

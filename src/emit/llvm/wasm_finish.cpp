@@ -2,8 +2,7 @@
 
 #include <llvm/IR/Module.h>
 
-#include <map>
-
+#include "emit/llvm/disguise_bases.h"
 #include "emit/llvm/object.h"
 #include "emit/llvm/operations.h"
 
@@ -17,23 +16,9 @@ using llvm::Value;
 /// cannot see through keeps the knowledge. The base is no lower than zero, since no data lies below
 /// the largest offset.
 void fold_offsets(llvm::BasicBlock& block) {
-  std::map<Value*, Value*> bases;
-  for (llvm::Instruction& access : block) {
-    Value* address = llvm::getLoadStorePointerOperand(&access);
-    if (address == nullptr) {
-      continue;
-    }
-    llvm::APInt offset(32, 0);
-    Value* base = address->stripAndAccumulateConstantOffsets(block.getDataLayout(), offset, true);
-    if (offset.uge(kLowestAddress) || llvm::isa<llvm::Constant, llvm::AllocaInst>(base)) {
-      continue;
-    }
-    llvm::IRBuilder<> b(&access);
-    Value*& hidden = bases[base];
-    hidden = hidden != nullptr ? hidden : disguised(b, base, "=r,0");
-    access.setOperand(llvm::isa<llvm::StoreInst>(access) ? 1 : 0,
-                      b.CreateInBoundsPtrAdd(hidden, b.getInt(offset)));
-  }
+  disguise_bases(block, [](const llvm::Instruction&, int64_t offset) {
+    return offset >= 0 && offset < kLowestAddress;
+  });
 }
 
 /// x86 converts only signed words in one instruction.

@@ -55,7 +55,7 @@ struct kiln_cpu_needs {
   uint32_t granted_state;      // The number of a part of that which must be asked for, or zero.
   uint32_t arm_capabilities;   // AT_HWCAP
   uint32_t arm_capabilities2;  // AT_HWCAP2
-  uint32_t unused;
+  uint32_t riscv_extensions;   // AT_HWCAP
 };
 
 // The code for one kind of processor.

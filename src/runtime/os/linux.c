@@ -1,12 +1,17 @@
-// Linux. The few functions of its C library are declared here, so that this compiles for another
-// architecture without that architecture's headers.
+// Linux, with glibc, musl or Android's Bionic. The few functions of its C library are declared
+// here, so that this compiles for another architecture without that architecture's headers.
 
 #include "runtime/os/os.h"
 
-// A sigset_t: signal n is bit n - 1.
+// The longest sigset_t: signal n is bit n - 1.
 struct signals {
   uint64_t words[16];
 };
+
+// Android has had the standard name only since API level 28.
+#ifdef __ANDROID__
+#define aligned_alloc memalign
+#endif
 
 void* aligned_alloc(size_t alignment, size_t size);
 void free(void* memory);
@@ -17,7 +22,8 @@ int pthread_sigmask(int how, const struct signals* set, struct signals* old);
 int sched_yield(void);
 int getpid(void);
 long syscall(long number, ...);
-int clock_gettime(int clock, int64_t* seconds_and_nanoseconds);
+// Under this name it counts in longs, even where time_t has become wider.
+int clock_gettime(int clock, long* seconds_and_nanoseconds);
 unsigned long getauxval(unsigned long key);
 
 enum {
@@ -33,6 +39,9 @@ enum {
 #ifdef __x86_64__
   SYSCALL_FUTEX = 202,
   SYSCALL_GETRANDOM = 318,
+#elif defined(__arm__)
+  SYSCALL_FUTEX = 240,
+  SYSCALL_GETRANDOM = 384,
 #else
   SYSCALL_FUTEX = 98,
   SYSCALL_GETRANDOM = 278,
@@ -42,7 +51,7 @@ enum {
 // Large blocks ask for huge pages, which spares the kernels most of their TLB misses.
 void* kiln_os_allocate(size_t bytes) {
   const size_t alignment = bytes >= HUGE_PAGE / 4 ? HUGE_PAGE : KILN_ARENA_ALIGNMENT;
-  const size_t rounded = (bytes + alignment) / alignment * alignment;
+  const size_t rounded = (bytes + alignment) & ~(alignment - 1);
   void* memory = aligned_alloc(alignment, rounded);
   if (memory != NULL && alignment == HUGE_PAGE) {
     madvise(memory, rounded, ADVISE_HUGE_PAGES);
@@ -55,9 +64,9 @@ void kiln_os_release(void* memory) {
 }
 
 int64_t kiln_os_nanoseconds(void) {
-  int64_t time[2] = {0, 0};
+  long time[2] = {0, 0};
   clock_gettime(MONOTONIC_CLOCK, time);
-  return (time[0] * 1000000000) + time[1];
+  return ((int64_t)time[0] * 1000000000) + time[1];
 }
 
 int32_t kiln_os_process(void) {
@@ -72,7 +81,8 @@ uint64_t kiln_os_random(void) {
 }
 
 uint64_t kiln_os_capabilities(void) {
-  return (uint32_t)getauxval(HARDWARE_CAPABILITIES) | getauxval(MORE_HARDWARE_CAPABILITIES) << 32;
+  const uint64_t more = getauxval(MORE_HARDWARE_CAPABILITIES);
+  return (uint32_t)getauxval(HARDWARE_CAPABILITIES) | more << 32;
 }
 
 #ifdef __x86_64__

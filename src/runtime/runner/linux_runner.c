@@ -9,16 +9,9 @@ char* dlerror(void);
 long read(int file, void* to, size_t size);
 long write(int file, const void* from, size_t size);
 
-#ifdef __x86_64__
-#define LOADER "/lib64/ld-linux-x86-64.so.2"
-#define ENTRY __attribute__((force_align_arg_pointer))
-#else
-#define LOADER "/lib/ld-linux-aarch64.so.1"
-#define ENTRY
-#endif
+__attribute__((section(".interp"), used)) static const char loader[] = KILN_LOADER;
 
-__attribute__((section(".interp"), used)) static const char loader[] = LOADER;
-
+// Android of 32 bits takes this for another flag, but binds at once in any case.
 enum { BIND_NOW = 2 };
 
 const char* kiln_runner_load(const char* path, struct kiln_runner_library* library) {
@@ -41,6 +34,9 @@ long kiln_runner_write(const void* from, size_t size) {
   return write(1, from, size);
 }
 
-ENTRY _Noreturn void start(void) {
+_Noreturn void start(void) {
+  // This makes the compiler align the stack, which a loader need not leave as a caller would.
+  _Alignas(64) volatile char aligned = 0;
+  (void)aligned;
   kiln_runner_serve();
 }
