@@ -1,4 +1,4 @@
-"""Counts the instructions of one inference on 64-bit Arm, under QEMU. These are not times."""
+"""Counts the instructions of one inference on Arm and RISC-V, under QEMU. These are not times."""
 
 import argparse
 import os
@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from arm_trace import Loop, Trace
+from arm_trace import A32, A64, RV64, InstructionSet, Loop, Trace
 from timing import print_row, print_titles
 
 BENCH = Path(__file__).resolve().parent
@@ -20,21 +20,27 @@ BUILD = BENCH.parent / "build"
 
 class Processor(NamedTuple):
     name: str
+    instructions: InstructionSet
     emulated: str
-    # Arm's number for it, by which LiteRT chooses its kernels.
-    part: int
-    # For llvm-mca.
-    modelled: str
+    # Arm's number for it, by which LiteRT chooses its kernels. None where LiteRT has no package.
+    part: int | None
+    # For llvm-mca, which cannot tell the length of a RISC-V vector from a loop alone.
+    modelled: str | None
 
 
 # QEMU knows no Neoverse V2. LLVM would model a Cortex-A76 as an A57, and the N1 is its twin.
 PROCESSORS = [
-    Processor("cortex-a53", "cortex-a53", 0xD03, "cortex-a53"),
-    Processor("cortex-a76", "cortex-a76", 0xD0B, "neoverse-n1"),
-    Processor("neoverse-v2", "max,sve=off,sme=off", 0xD4F, "neoverse-v2"),
+    Processor("cortex-a53", A64, "cortex-a53", 0xD03, "cortex-a53"),
+    Processor("cortex-a76", A64, "cortex-a76", 0xD0B, "neoverse-n1"),
+    Processor("neoverse-v2", A64, "max,sve=off,sme=off", 0xD4F, "neoverse-v2"),
+    Processor("armv7", A32, "cortex-a9", None, "cortex-a57"),
+    Processor("riscv64+v", RV64, "rv64,v=true,vlen=128,vext_spec=v1.0", None, None),
+    Processor("riscv64", RV64, "rv64", None, "sifive-u74"),
 ]
-# The products that an instruction adds to each lane of its result.
+# The products that an instruction of 64-bit Arm adds to each lane of its result.
 DEPTHS = {"fmla": 1, "smlal": 1, "smull": 1, "sdot": 4, "udot": 4, "bfmmla": 4, "smmla": 8}
+# The products of other instructions, as Tensorkiln uses them.
+PRODUCTS = {"vmla.f32": 4, "vmlal.s16": 4, "fmadd.s": 1}
 
 Engine = Callable[[Path, Processor, list[str], int], None]
 
@@ -73,8 +79,9 @@ def trace_one_run(engine: Engine, model: Path, cpu: Processor) -> Trace:
         blocks = Path(folder) / "blocks"
         plugin = f"{BUILD / 'count_blocks.so'},to={blocks}"
         for runs in (2, 1):
-            engine(model, cpu, ["qemu-aarch64", "-cpu", cpu.emulated, "-plugin", plugin], runs)
-            traces.append(Trace(blocks))
+            emulator = [cpu.instructions.emulator, "-cpu", cpu.emulated, "-plugin", plugin]
+            engine(model, cpu, emulator, runs)
+            traces.append(Trace(blocks, cpu.instructions))
     traces[0].leave_out(traces[1])
     return traces[0]
 
@@ -84,13 +91,14 @@ def describe(loop: Loop, cpu: Processor, total: int) -> list[str]:
     mnemonics = Counter(line.split()[0] for line in lines)
     results = re.findall(r"^([a-z]+)2?\s+v\d+\.(\d+)", "\n".join(lines), re.MULTILINE)
     products = sum(DEPTHS.get(name, 0) * int(lanes) for name, lanes in results)
-    cycles = loop.cycles(cpu.modelled)
+    products += sum(PRODUCTS.get(name, 0) * count for name, count in mnemonics.items())
+    cycles = loop.cycles(cpu.modelled) if cpu.modelled else None
     return [
         f"{loop.total / total:.1%}",
         str(len(lines)),
         ", ".join(f"{count} {name}" for name, count in mnemonics.most_common(4)),
-        f"{cycles:.1f}",
-        f"{products / cycles:.1f}" if products else "",
+        f"{cycles:.1f}" if cycles else "",
+        f"{products / cycles:.1f}" if cycles and products else "",
     ]
 
 
@@ -117,10 +125,13 @@ def main() -> None:
     for model in arguments.models:
         name = model.resolve().parent.name if model.stem == "model" else model.stem
         for cpu in (processors[chosen] for chosen in arguments.cpu or processors):
-            traces = {title: trace_one_run(run, model, cpu) for title, run in engines.items()}
-            print_row(
-                [name, cpu.name, *(f"{trace.total() / 1e6:.3f}" for trace in traces.values())]
-            )
+            traces = {
+                title: trace_one_run(run, model, cpu)
+                for title, run in engines.items()
+                if run is not litert or cpu.part is not None
+            }
+            totals = {title: f"{trace.total() / 1e6:.3f}" for title, trace in traces.items()}
+            print_row([name, cpu.name, *(totals.get(title, "") for title in engines)])
             for title, trace in traces.items():
                 for loop in trace.hottest_loops()[: arguments.loops]:
                     loops.append([name, cpu.name, title, *describe(loop, cpu, trace.total())])

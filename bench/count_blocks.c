@@ -1,8 +1,9 @@
-// A QEMU plugin that counts how often each block of 64-bit Arm code runs:
+// A QEMU plugin that counts how often each block of code runs:
 //
 //     qemu-aarch64 -plugin count_blocks.so,to=FILE PROGRAM
 //
 // Each line of the file has a block's address, its count and its instructions, in hexadecimal.
+// An instruction has two digits for each of its bytes, of which it has at most four.
 // Counts are exact for a program with one busy thread.
 
 #include <inttypes.h>
@@ -20,17 +21,23 @@ size_t qemu_plugin_tb_n_insns(const struct translation*);
 uint64_t qemu_plugin_tb_vaddr(const struct translation*);
 struct instruction* qemu_plugin_tb_get_insn(const struct translation*, size_t index);
 const void* qemu_plugin_insn_data(const struct instruction*);
+size_t qemu_plugin_insn_size(const struct instruction*);
 
 const int qemu_plugin_version = 1;
 
 enum { ADD_64_BITS = 0 };
+
+struct Word {
+  uint32_t bits;
+  int bytes;
+};
 
 struct Block {
   struct Block* next;
   uint64_t address;
   uint64_t count;
   size_t length;
-  uint32_t words[];
+  struct Word words[];
 };
 
 // QEMU translates under a lock.
@@ -39,14 +46,17 @@ static struct Block* blocks;
 static void add_block(uint64_t id, struct translation* translation) {
   (void)id;
   const size_t length = qemu_plugin_tb_n_insns(translation);
-  struct Block* block = malloc(sizeof(*block) + (length * sizeof(uint32_t)));
+  struct Block* block = malloc(sizeof(*block) + (length * sizeof(struct Word)));
   if (block == NULL) {
     abort();
   }
   *block = (struct Block){blocks, qemu_plugin_tb_vaddr(translation), 0, length};
   for (size_t i = 0; i < length; ++i) {
-    memcpy(&block->words[i], qemu_plugin_insn_data(qemu_plugin_tb_get_insn(translation, i)),
-           sizeof(uint32_t));
+    const struct instruction* instruction = qemu_plugin_tb_get_insn(translation, i);
+    // In Thumb code, QEMU may add the bytes that it has looked ahead at.
+    const size_t size = qemu_plugin_insn_size(instruction);
+    block->words[i] = (struct Word){0, size < 4 ? (int)size : 4};
+    memcpy(&block->words[i].bits, qemu_plugin_insn_data(instruction), block->words[i].bytes);
   }
   blocks = block;
   qemu_plugin_register_vcpu_tb_exec_inline(translation, ADD_64_BITS, &block->count, 1);
@@ -57,7 +67,7 @@ static void write_blocks(uint64_t id, void* file) {
   for (const struct Block* block = blocks; block != NULL; block = block->next) {
     fprintf(file, "%" PRIx64 " %" PRIx64, block->address, block->count);
     for (size_t i = 0; i < block->length; ++i) {
-      fprintf(file, " %" PRIx32, block->words[i]);
+      fprintf(file, " %0*" PRIx32, 2 * block->words[i].bytes, block->words[i].bits);
     }
     fputc('\n', file);
   }
