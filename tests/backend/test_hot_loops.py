@@ -15,7 +15,7 @@ SPILLS = re.compile(r"mm\d.*\(%rsp|\(%rsp.*mm\d|\bq\d+.*\[sp")
 COPIES = re.compile(r"vmov\w+\s+%.mm\d+, %.mm\d+$")
 # On Arm a factor is a lane of a register, and needs no instruction to repeat it.
 ARM_COPIES = re.compile(r"mov\s+v\d|dup\s+v\d+\.(4s|8h)|ld1r")
-JUMP = re.compile(r"(?:j\w+|b\.\w+|cbnz\s+\w+,)\s+0x([0-9a-f]+)")
+JUMP = re.compile(r"(?:j\w+|b\.\w+|b(?:ne|eq|lo|lt|ge)\w*|cbnz)\s+(?:\w+,\s+)*0x([0-9a-f]+)")
 
 
 def innermost_loops(library):
@@ -77,6 +77,24 @@ def test_products_keep_their_sums_in_registers(tmp_path, network, target):
         # A loop that stores is one over shallow tiles, whose sums start as copies of the bias.
         if not any(text.startswith("st") for text in loop):
             assert not list(filter(ARM_COPIES.match, loop)), loop
+
+
+@pytest.mark.parametrize(
+    ("target", "multiply", "waste"),
+    [
+        ("armv7", r"vmla(l\.s16|\.f32).*\[\d\]", r"vorr|vdup|vmov|v(ld|st)(r|m)|\[sp"),
+        ("riscv64+v", r"vwmacc\.vx|vfma(cc|dd)\.vf", r"v[ls]\dr|vmv|csrr|\(sp\)"),
+    ],
+)
+def test_few_registers_are_enough(tmp_path, network, target, multiply, waste):
+    library = tmp_path / "libmodel.so"
+    tensorkiln.compile(network, library, target=target)
+    loops = ["\n".join(loop) for loop in innermost_loops(library)]
+    deep = [loop for loop in loops if not re.search(r"^(vst1|vse\d)", loop, re.MULTILINE)]
+    hot = [loop for loop in deep if len(re.findall(multiply, loop)) >= 8]
+    assert len(hot) >= 4
+    for loop in hot:
+        assert not re.search(waste, loop), loop
 
 
 def test_arm_rounds_and_narrows_in_one_step_each(tmp_path, network):

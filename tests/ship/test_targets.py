@@ -5,10 +5,15 @@ import pytest
 
 from checks import assert_close
 
+RISCV_VECTORS = "qemu-riscv64 -cpu rv64,v=true,vext_spec=v1.0"
 EMULATED = [
     ("aarch64", "qemu-aarch64 -cpu cortex-a53"),
     ("aarch64+dotprod", "qemu-aarch64 -cpu cortex-a76"),
     ("aarch64+i8mm", "qemu-aarch64 -cpu max"),
+    ("armv7", "qemu-arm -cpu cortex-a8"),
+    ("riscv64+v", f"{RISCV_VECTORS},vlen=128"),
+    ("riscv64,riscv64+v", f"{RISCV_VECTORS},vlen=512"),
+    ("riscv64,riscv64+v", "qemu-riscv64"),
     ("x86-64-v2", "qemu-x86_64 -cpu Nehalem"),
     ("x86-64-v3", "qemu-x86_64 -cpu max"),
 ]
@@ -21,10 +26,11 @@ def test_a_network_matches_tflite_under_emulation(kiln_run, network, target, run
     assert_close(*results.values(), network.expected)
 
 
-def test_a_runner_keeps_state_and_gives_open_shapes(counter_model):
+@pytest.mark.parametrize(("target", "runner"), [("aarch64", "qemu-aarch64"), ("armv7", "qemu-arm")])
+def test_a_runner_keeps_state_and_gives_open_shapes(counter_model, target, runner):
     import tensorkiln
 
-    options = {"target": "aarch64", "runner": ["qemu-aarch64"]}
+    options = {"target": target, "runner": [runner]}
     model = tensorkiln.load(counter_model, **options)
     assert [model([1.0]), model([2.0, 3.0])] == [1, 6]
     model.reset()
@@ -38,6 +44,8 @@ def test_a_runner_keeps_state_and_gives_open_shapes(counter_model):
     [
         ("cortex-a76", "qemu-aarch64 -cpu cortex-a53", "lacks instructions"),
         ("aarch64+i8mm", "qemu-aarch64 -cpu cortex-a76", "lacks instructions"),
+        ("armv7", "qemu-arm -cpu cortex-a9,neon=off", "lacks instructions"),
+        ("riscv64+v", "qemu-riscv64", "lacks instructions"),
         ("x86-64-v3", "qemu-x86_64 -cpu Nehalem", "lacks instructions"),
         ("x86-64-v4", "qemu-x86_64 -cpu max", "lacks instructions"),
         ("host", "no-such-emulator", "cannot start 'no-such-emulator'"),

@@ -1,4 +1,4 @@
-"""Each level of 64-bit Arm has kernels of its own. They run under QEMU, against the interpreter."""
+"""Arm and RISC-V have kernels for each level. They run under QEMU, against the interpreter."""
 
 import numpy as np
 import pytest
@@ -6,11 +6,17 @@ import pytest
 import tensorkiln
 from flat_model import ACTIVATIONS, SAME, Kind, layer_operands
 
-LEVELS = {"aarch64": "cortex-a53", "aarch64+dotprod": "cortex-a76", "aarch64+i8mm": "max"}
+LEVELS = {
+    "aarch64": "qemu-aarch64 -cpu cortex-a53",
+    "aarch64+dotprod": "qemu-aarch64 -cpu cortex-a76",
+    "aarch64+i8mm": "qemu-aarch64 -cpu max",
+    "armv7": "qemu-arm -cpu cortex-a8",
+    "riscv64+v": "qemu-riscv64 -cpu rv64,v=true,vext_spec=v1.0",
+}
 
 
 def run_on(level, model, **options):
-    runner = ["qemu-aarch64", "-cpu", LEVELS[level]]
+    runner = LEVELS[level].split()
     return tensorkiln.load(model.path, target=level, runner=runner, **options).run(model.feeds())
 
 
@@ -34,7 +40,7 @@ def add_layer(model, x, taps, outputs=None, stride=1, dilation=1, **options):
         model.op("CONV_2D", x, weights, bias, **{"out": out} | options)
 
 
-@pytest.mark.parametrize("level", ["aarch64", "aarch64+dotprod"])
+@pytest.mark.parametrize("level", ["aarch64", "aarch64+dotprod", "armv7", "riscv64+v"])
 def test_depthwise_layers(model, level):
     for taps, stride, dilation, channels in [
         ((3, 3), 1, 1, 16),
@@ -64,7 +70,8 @@ def test_convolutions(model, level, optimize):
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8"])
-def test_results_saturate_at_both_ends(model, dtype):
+@pytest.mark.parametrize("level", ["aarch64+dotprod", "armv7"])
+def test_results_saturate_at_both_ends(model, dtype, level):
     x = model.input(1, 1, 9, 8, kind="q" + dtype)
     lowest = int(np.iinfo(dtype).min)
     for zero_point, activation in [(0, "NONE"), (0, "RELU6"), (100, "NONE"), (255, "NONE")]:
@@ -72,20 +79,22 @@ def test_results_saturate_at_both_ends(model, dtype):
         add_layer(
             model, x, (1, 1), 28, out=Kind(dtype, x.kind.scale / 4, lowest + zero_point), **options
         )
-    assert_bytes_agree(model, "aarch64+dotprod")
+    assert_bytes_agree(model, level)
 
 
-def test_every_entry_of_a_table_is_found(model):
+@pytest.mark.parametrize("level", ["aarch64", "riscv64+v"])
+def test_every_entry_of_a_table_is_found(model, level):
     x = model.feed(np.resize(np.arange(-128, 128), (1, 256 + 45)), Kind("int8", 1 / 64))
     model.op("TANH", x, out=Kind("int8", 1 / 128))
-    assert_bytes_agree(model, "aarch64")
+    assert_bytes_agree(model, level)
 
 
-def test_bounds_keep_nan(model):
+@pytest.mark.parametrize("level", ["aarch64", "armv7", "riscv64+v"])
+def test_bounds_keep_nan(model, level):
     values = np.resize([np.nan, -np.inf, -1, 0, 3, 7, np.inf], 35)
     model.op("RELU6", model.feed(values, "float32"))
     model.save()
-    (result,) = run_on("aarch64", model).values()
+    (result,) = run_on(level, model).values()
     np.testing.assert_array_equal(result, np.clip(values, 0, 6))
 
 

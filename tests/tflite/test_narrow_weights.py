@@ -19,6 +19,8 @@ if platform.machine() == "x86_64":
     WAYS += [{"target": f"model:{name}"} for name in ("x86-64-v4", "alderlake", "cascadelake")]
     ARM = ("aarch64", "cortex-a76", "neoverse-v2")
     WAYS += [{"target": name, "runner": ["qemu-aarch64"]} for name in ARM]
+    WAYS += [{"target": "armv7", "runner": ["qemu-arm"]}]
+    WAYS += [{"target": "riscv64+v", "runner": ["qemu-riscv64", "-cpu", "rv64,v=true"]}]
 every_way = pytest.mark.parametrize("way", WAYS, ids=lambda way: str(next(iter(way.values()))))
 
 

@@ -137,8 +137,10 @@ GuardedProgram::GuardedProgram(const loops::Module& module, const Target& target
   const bool is_c = target.platform == &kPortableC;
   std::string compiler = "cc";
   if (!is_c && target.platform != find_target("host").platform) {
-    compiler = "aarch64-linux-gnu-gcc -static";
-    runner_ = "qemu-aarch64";
+    const std::string_view name = target.platform->name;
+    compiler = fmt::format("clang-19 --target={} -fuse-ld=lld -static", name);
+    runner_ = fmt::format("qemu-{}{}", name.substr(0, name.find('-')),
+                          target.has("v") ? " -cpu rv64,v=true,vext_spec=v1.0" : "");
   }
   folder_.write("main.c", kOpening + (is_c ? emit::print_c(module) : kDeclaration) + kMain);
   run_in(folder_, compiler + " -o program main.c -lm" +

@@ -203,7 +203,7 @@ TEST_P(MultiplyTest, AgreesWithAPlainLoop) {
 /// As the measuring of peaks uses it, with a whole vector of weights.
 TEST(MultiplyOnceTest, GivesTheInstructionOfEachRowOnVectors) {
   for (const Multiply& multiply : multiply_instructions()) {
-    if (multiply.tile > 1 || multiply.example.empty()) {
+    if (multiply.tile > 1 || multiply.example.empty() || multiply.form == Multiply::Form::Columns) {
       continue;
     }
     loops::Module module{{{"once"}}};
