@@ -28,6 +28,19 @@ def a32_branch(word: int) -> int | None:
     return 4 * signed_field(word, range(24)) + 8
 
 
+def thumb_branch(word: int) -> int | None:
+    """For the short and the long b.cond, and Helium's le."""
+    word = word if word <= 0xFFFF else (word & 0xFFFF) << 16 | word >> 16
+    if word >> 12 == 0xD and word >> 8 < 0xDE:
+        return 2 * signed_field(word, range(8)) + 4
+    if word & 0xFFEFF001 == 0xF00FC001:
+        return 4 - 2 * ((word & 0x7FE) | (word >> 11 & 1))
+    if word & 0xF800D000 == 0xF0008000 and word >> 22 & 0xF < 0xE:
+        places = range(11), range(16, 22), range(13, 14), range(11, 12), range(26, 27)
+        return 2 * signed_field(word, *places) + 4
+    return None
+
+
 def riscv_branch(word: int) -> int | None:
     if word & 0x7F == 0x63:
         return 2 * signed_field(word, range(8, 12), range(25, 31), range(7, 8), range(31, 32))
@@ -48,6 +61,12 @@ class InstructionSet(NamedTuple):
 
 A64 = InstructionSet("qemu-aarch64", "aarch64", "+all", a64_branch)
 A32 = InstructionSet("qemu-arm", "armv7a", "+neon", a32_branch)
+THUMB = InstructionSet(
+    str(Path(__file__).resolve().parents[1] / "examples/cortex-m4/emulate"),
+    "thumbv8.1m.main",
+    "+dsp,+mve.fp",
+    thumb_branch,
+)
 RV64 = InstructionSet("qemu-riscv64", "riscv64", "+m,+d,+c,+v", riscv_branch)
 
 
@@ -75,7 +94,9 @@ class Loop:
         turns = 100
         command = ["llvm-mca-19", f"-mtriple={self.instructions.triple}", f"-mcpu={cpu}"]
         command.append(f"-iterations={turns}")
-        report = subprocess.check_output(command, input="\n".join(self.disassemble()), text=True)
+        # Helium's end of a loop takes no time, and has no model.
+        lines = [line for line in self.disassemble() if line.split()[0] != "le"]
+        report = subprocess.check_output(command, input="\n".join(lines), text=True)
         return int(re.findall(r"Total Cycles: +(\d+)", report)[0]) / turns
 
 

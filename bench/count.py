@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from arm_trace import A32, A64, RV64, InstructionSet, Loop, Trace
+from arm_trace import A32, A64, RV64, THUMB, InstructionSet, Loop, Trace
 from timing import print_row, print_titles
 
 BENCH = Path(__file__).resolve().parent
@@ -24,7 +24,8 @@ class Processor(NamedTuple):
     emulated: str
     # Arm's number for it, by which LiteRT chooses its kernels. None where LiteRT has no package.
     part: int | None
-    # For llvm-mca, which cannot tell the length of a RISC-V vector from a loop alone.
+    # For llvm-mca, which cannot tell the length of a RISC-V vector from a loop alone, and has
+    # no model of the Cortex-M0+.
     modelled: str | None
 
 
@@ -36,11 +37,14 @@ PROCESSORS = [
     Processor("armv7", A32, "cortex-a9", None, "cortex-a57"),
     Processor("riscv64+v", RV64, "rv64,v=true,vlen=128,vext_spec=v1.0", None, None),
     Processor("riscv64", RV64, "rv64", None, "sifive-u74"),
+    Processor("cortex-m0plus", THUMB, "cortex-m0plus", None, None),
+    Processor("cortex-m4", THUMB, "cortex-m4", None, "cortex-m4"),
+    Processor("cortex-m55", THUMB, "cortex-m55", None, "cortex-m55"),
 ]
 # The products that an instruction of 64-bit Arm adds to each lane of its result.
 DEPTHS = {"fmla": 1, "smlal": 1, "smull": 1, "sdot": 4, "udot": 4, "bfmmla": 4, "smmla": 8}
 # The products of other instructions, as Tensorkiln uses them.
-PRODUCTS = {"vmla.f32": 4, "vmlal.s16": 4, "fmadd.s": 1}
+PRODUCTS = {"vmla.f32": 4, "vmlal.s16": 4, "fmadd.s": 1, "smlad": 2, "vmlava.s8": 16}
 
 Engine = Callable[[Path, Processor, list[str], int], None]
 
@@ -79,7 +83,8 @@ def trace_one_run(engine: Engine, model: Path, cpu: Processor) -> Trace:
         blocks = Path(folder) / "blocks"
         plugin = f"{BUILD / 'count_blocks.so'},to={blocks}"
         for runs in (2, 1):
-            emulator = [cpu.instructions.emulator, "-cpu", cpu.emulated, "-plugin", plugin]
+            flag = [] if cpu.instructions is THUMB else ["-cpu"]
+            emulator = [cpu.instructions.emulator, *flag, cpu.emulated, "-plugin", plugin]
             engine(model, cpu, emulator, runs)
             traces.append(Trace(blocks, cpu.instructions))
     traces[0].leave_out(traces[1])

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
@@ -93,8 +93,10 @@ def quantize_by_tensorflow(content: bytes, pictures: Pictures) -> Any:
     return mlir_quantize(Calibrator(content).calibrate(lambda: ([each] for each in pictures)))
 
 
-def answers(content: bytes, pictures: Pictures) -> dict[str, Pictures]:
-    interpreter = Interpreter(model_content=content)
+def answers(
+    content: bytes, pictures: Pictures, resolver: Any = OpResolverType.AUTO
+) -> dict[str, Pictures]:
+    interpreter = Interpreter(model_content=content, experimental_op_resolver_type=resolver)
     interpreter.allocate_tensors()
     [source] = interpreter.get_input_details()
     runs = []
@@ -107,12 +109,12 @@ def answers(content: bytes, pictures: Pictures) -> dict[str, Pictures]:
     return {str(place): np.stack(column) for place, column in enumerate(zip(*runs, strict=True))}
 
 
-def error_of(content: bytes, pictures: Pictures, right: dict[str, Pictures]) -> float:
+def error_of(found: dict[str, Pictures], right: dict[str, Pictures]) -> float:
     """The worst output's root-mean-square error, as a share of its peak."""
     return max(
-        math.sqrt(np.mean(np.square(found - right[name], dtype=np.float64)))
-        / float(np.abs(right[name]).max())
-        for name, found in answers(content, pictures).items()
+        math.sqrt(np.mean(np.square(found[name] - values, dtype=np.float64)))
+        / float(np.abs(values).max())
+        for name, values in right.items()
     )
 
 
@@ -123,11 +125,17 @@ def compare(model: Published, shared: Path, folder: Path, counts: tuple[int, int
     plain, ours = folder / "float.tflite", folder / "ours.tflite"
     write_float(model, shared / "cases", plain)
     right = answers(plain.read_bytes(), fresh)
-    theirs = error_of(quantize_by_tensorflow(plain.read_bytes(), samples), fresh, right)
+    content = quantize_by_tensorflow(plain.read_bytes(), samples)
+    try:
+        theirs = error_of(answers(content, fresh), right)
+    except RuntimeError:  # XNNPACK refuses some of the scales that TensorFlow chooses.
+        theirs = error_of(
+            answers(content, fresh, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES), right
+        )
     tensorkiln.quantize(plain, ours, samples)
-    full = error_of(ours.read_bytes(), fresh, right)
+    full = error_of(answers(ours.read_bytes(), fresh), right)
     report = tensorkiln.quantize(plain, ours, samples, max_error=0.02)
-    bounded = error_of(ours.read_bytes(), fresh, right)
+    bounded = error_of(answers(ours.read_bytes(), fresh), right)
     wide = sum(layer.kept_wide for layer in report.layers)
     print_row(
         [

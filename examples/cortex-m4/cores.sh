@@ -26,7 +26,7 @@ use_core() {
   fi
   compiler=(arm-none-eabi-gcc -mcpu="$core" -mthumb -mfloat-abi="$abi"
     -std=c99 -Os -Wall -Wextra -pedantic -Werror -ffunction-sections -fdata-sections
-    "-Wl,--gc-sections" -nostartfiles --specs=nano.specs
+    "-Wl,--gc-sections,-znoexecstack" -nostartfiles --specs=nano.specs
     "-Wl,--defsym=flash=$flash,--defsym=ram=$ram,--defsym=size=$size"
     "-Wl,--defsym=large=$large,--defsym=large_size=$large_size")
   emulator=(qemu-system-arm -machine "${board[@]}" -display none -monitor none -serial none

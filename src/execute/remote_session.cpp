@@ -7,6 +7,7 @@
 #include "support/error.h"
 #include "support/integers.h"
 #include "support/strings.h"
+#include "target/cortex_m.h"
 #include "target/find_target.h"
 
 namespace kiln {
@@ -62,6 +63,12 @@ void require_way_to_run(const std::string& target, bool has_runner) {
   }
   if (!has_runner && platform.system == "android") {
     fail("code for the target '{}' needs Android\nhint: run the same level for Linux", target);
+  }
+  if (!has_runner && is_microcontroller(find_targets(target).front())) {
+    fail(
+        "code for the target '{}' needs a board\nhint: give --runner a command that links it and "
+        "starts an emulator, as examples/cortex-m4/emulate does",
+        target);
   }
   if (!has_runner && is_windows(platform)) {
     fail("code for the target '{}' needs Windows\nhint: run it in Wine, with --runner wine",

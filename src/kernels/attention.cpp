@@ -16,7 +16,7 @@
 #include "kernels/formula.h"
 #include "kernels/generators.h"
 #include "kernels/masked_keys.h"
-#include "kernels/multiply_tile.h"
+#include "kernels/tiles/multiply_tile.h"
 #include "loops/math.h"
 #include "support/integers.h"
 

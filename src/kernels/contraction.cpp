@@ -8,8 +8,8 @@
 
 #include "kernels/formula.h"
 #include "kernels/generators.h"
-#include "kernels/multiply_tile.h"
 #include "kernels/skipped_zeros.h"
+#include "kernels/tiles/multiply_tile.h"
 #include "support/integers.h"
 
 namespace kiln::kernels {

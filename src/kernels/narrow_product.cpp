@@ -14,7 +14,7 @@
 #include "graph/narrow_weights.h"
 #include "kernels/formula.h"
 #include "kernels/generators.h"
-#include "kernels/multiply_tile.h"
+#include "kernels/tiles/multiply_tile.h"
 #include "loops/math.h"
 #include "support/integers.h"
 
@@ -188,7 +188,7 @@ class NarrowProduct {
   /// Adds short sums in pairs to those of their columns.
   Expr add_short_sums(Expr sums, Expr pairs) const {
     const Multiply words = frame_.target.multiply_for(DType::Int16);
-    if (words.widens()) {
+    if (words.depth != 2) {
       return sums + b_.append(loops::Opcode::AddPairs, sums.type(), {convert(pairs, sums.dtype())});
     }
     return multiply_once(words, sums, pairs, b_.make(pairs.type(), 1));

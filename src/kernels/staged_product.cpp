@@ -9,9 +9,9 @@
 
 #include "kernels/formula.h"
 #include "kernels/generators.h"
-#include "kernels/multiply_tile.h"
 #include "kernels/staged_rows.h"
-#include "kernels/tile_unit.h"
+#include "kernels/tiles/multiply_tile.h"
+#include "kernels/tiles/tile_unit.h"
 #include "support/integers.h"
 
 namespace kiln::kernels {

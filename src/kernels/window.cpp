@@ -11,7 +11,7 @@
 #include "kernels/arithmetic.h"
 #include "kernels/formula.h"
 #include "kernels/generators.h"
-#include "kernels/multiply_tile.h"
+#include "kernels/tiles/multiply_tile.h"
 #include "support/integers.h"
 
 namespace kiln::kernels {

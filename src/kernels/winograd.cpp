@@ -13,7 +13,7 @@
 
 #include "kernels/formula.h"
 #include "kernels/generators.h"
-#include "kernels/multiply_tile.h"
+#include "kernels/tiles/multiply_tile.h"
 #include "kernels/winograd_check.h"
 #include "support/integers.h"
 

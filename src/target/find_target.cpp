@@ -222,8 +222,10 @@ Target find_target(const std::string& name) {
     }
     fail(
         "unknown target '{}': expected host, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, "
-        "aarch64+dotprod, aarch64+i8mm, aarch64+bf16, armv7, riscv64, riscv64+v, wasm32, "
-        "wasm32+relaxed, a CPU such as znver3 or cortex-a76, or a system such as android or musl",
+        "aarch64+dotprod, aarch64+i8mm, aarch64+bf16, armv7, riscv64, riscv64+v, cortex-m4 and its "
+        "like, wasm32, "
+        "wasm32+relaxed, a CPU such as znver3 or cortex-a76, or a system such as android, ios, "
+        "macos, musl or windows",
         name);
   }
   llvm::SmallVector<llvm::StringRef> names;

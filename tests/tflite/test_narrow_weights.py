@@ -12,6 +12,7 @@ import tensorkiln
 from checks import assert_close, random
 from flat_model import Kind
 from narrow_models import Narrow, run_in_litert, write_decoder
+from sample_models import EMULATE
 
 WAYS = [{"backend": "reference"}, {"backend": "c"}, {"threads": 2, "choices": {"parallel": 1}}]
 if platform.machine() == "x86_64":
@@ -21,6 +22,9 @@ if platform.machine() == "x86_64":
     WAYS += [{"target": name, "runner": ["qemu-aarch64"]} for name in ARM]
     WAYS += [{"target": "armv7", "runner": ["qemu-arm"]}]
     WAYS += [{"target": "riscv64+v", "runner": ["qemu-riscv64", "-cpu", "rv64,v=true"]}]
+WAYS += [
+    {"target": core, "runner": [str(EMULATE), core]} for core in ("cortex-m0plus", "cortex-m55")
+]
 every_way = pytest.mark.parametrize("way", WAYS, ids=lambda way: str(next(iter(way.values()))))
 
 

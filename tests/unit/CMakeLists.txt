@@ -15,6 +15,7 @@ foreach(name IN LISTS entries)
   endif()
   add_executable(${name}_test ${sources})
   target_include_directories(${name}_test PRIVATE .)
+  target_compile_definitions(${name}_test PRIVATE KILN_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
   # Optimising a test takes longer than running it.
   target_compile_options(${name}_test PRIVATE -O0)
   target_link_libraries(${name}_test PRIVATE

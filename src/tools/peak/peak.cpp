@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "execute/loaded_function.h"
-#include "kernels/multiply_tile.h"
+#include "kernels/tiles/multiply_tile.h"
 #include "target/find_target.h"
 
 namespace kiln {

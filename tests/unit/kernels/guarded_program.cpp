@@ -9,6 +9,8 @@
 #include "support/error.h"
 #include "support/system/child_process.h"
 #include "support/system/file.h"
+#include "support/system/shell.h"
+#include "target/cortex_m.h"
 #include "target/find_target.h"
 
 namespace kiln {
@@ -19,7 +21,7 @@ constexpr const char* kOpening = R"(
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <stdlib.h>
 #include <unistd.h>
 #define KILN_HELPER static inline
 #define KILN_KERNEL static
@@ -30,15 +32,27 @@ int32_t kiln_entry0(int64_t, int64_t, char*, int64_t, char*, char*, char*);
 #define kiln_entry kiln_entry0
 )";
 
-/// Reads a number, three sizes and two inputs for each call, and writes its output.
-constexpr const char* kMain = R"(
+constexpr const char* kOnLinux = R"(
+#include <sys/mman.h>
 static char* guarded(size_t bytes, int is_at_end) {
   const size_t page = sysconf(_SC_PAGESIZE), room = (bytes + page - 1) / page * page;
   char* start = (char*)mmap(0, room + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + page;
   mprotect(start, room, PROT_READ | PROT_WRITE);
   return is_at_end ? start + room - bytes : start;
 }
+)";
 
+/// A board has no pages, so the two copies of a buffer lie between different bytes instead.
+constexpr const char* kOnBoard = R"(
+static char* guarded(size_t bytes, int is_at_end) {
+  return (char*)memset(malloc(bytes + 128), is_at_end ? 0x55 : 0xFF, bytes + 128) + 64;
+}
+#define fread(to, bytes, count, file) (read(0, to, bytes) == (int)(bytes))
+#define fwrite(from, bytes, count, file) write(1, from, bytes)
+)";
+
+/// Reads a number, three sizes and two inputs for each call, and writes its output.
+constexpr const char* kMain = R"(
 int main(void) {
 #ifdef __x86_64__
   syscall(158, 0x1023, 18);  // Asks for the tile registers, where there are any.
@@ -134,6 +148,16 @@ GuardedProgram::GuardedProgram(const loops::Module& module, const Target& target
     runner_ = "node";
     return;
   }
+  if (is_microcontroller(target)) {
+    const std::string folder = KILN_EXAMPLES "/cortex-m4/";
+    folder_.write("main.c", std::string(kOpening) + kDeclaration + kOnBoard + kMain);
+    run_in(folder_, fmt::format("arm-none-eabi-gcc -mcpu={} -mthumb -mfloat-abi={} -c main.c && ar "
+                                "rcs program main.o{}",
+                                target.tuning, target.has("dsp") ? "hard" : "soft",
+                                write_objects(folder_, module, target)));
+    runner_ = fmt::format("{} {}", shell_word(folder + "emulate"), target.tuning);
+    return;
+  }
   const bool is_c = target.platform == &kPortableC;
   std::string compiler = "cc";
   if (!is_c && target.platform != find_target("host").platform) {
@@ -142,7 +166,8 @@ GuardedProgram::GuardedProgram(const loops::Module& module, const Target& target
     runner_ = fmt::format("qemu-{}{}", name.substr(0, name.find('-')),
                           target.has("v") ? " -cpu rv64,v=true,vext_spec=v1.0" : "");
   }
-  folder_.write("main.c", kOpening + (is_c ? emit::print_c(module) : kDeclaration) + kMain);
+  folder_.write("main.c",
+                kOpening + (is_c ? emit::print_c(module) : kDeclaration) + kOnLinux + kMain);
   run_in(folder_, compiler + " -o program main.c -lm" +
                       (is_c ? "" : write_objects(folder_, module, target)));
 }

@@ -7,8 +7,8 @@
 #include <random>
 
 #include "guarded_program.h"
-#include "kernels/multiply_tile.h"
-#include "kernels/tile_unit.h"
+#include "kernels/tiles/multiply_tile.h"
+#include "kernels/tiles/tile_unit.h"
 #include "plan/tile/pack_weights.h"
 #include "support/integers.h"
 #include "target/find_target.h"
@@ -49,7 +49,11 @@ std::vector<Size> awkward_sizes(const Multiply& multiply) {
     }
   }
   if (multiply.has_short_sums()) {
-    std::erase_if(sizes, [](const Size& size) { return size.depth > 16; });
+    // Rows of narrow products are whole words, which a Cortex-M0+ cannot load from elsewhere.
+    const bool is_strict = multiply.example == "cortex-m0plus";
+    std::erase_if(sizes, [&](const Size& size) {
+      return size.depth > 16 || (is_strict && size.depth % step != 0);
+    });
   } else if (multiply.architecture == Architecture::X86 && multiply.types.left != DType::BFloat16) {
     for (const int64_t depth : {int64_t{1}, 2 * step, (8 * step) + 1}) {
       for (const int64_t columns : {lanes / 2, lanes, lanes + 1}) {

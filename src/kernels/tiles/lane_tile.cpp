@@ -6,7 +6,7 @@
 //
 // Every sum is pinned, since LLVM's own order would spill.
 
-#include "kernels/lane_tile.h"
+#include "kernels/tiles/lane_tile.h"
 
 #include <algorithm>
 

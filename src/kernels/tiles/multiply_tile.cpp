@@ -1,10 +1,10 @@
-#include "kernels/multiply_tile.h"
+#include "kernels/tiles/multiply_tile.h"
 
 #include <algorithm>
 #include <numeric>
 
-#include "kernels/column_tile.h"
-#include "kernels/lane_tile.h"
+#include "kernels/tiles/column_tile.h"
+#include "kernels/tiles/lane_tile.h"
 
 namespace kiln::kernels {
 namespace {

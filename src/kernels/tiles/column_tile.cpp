@@ -1,4 +1,4 @@
-#include "kernels/column_tile.h"
+#include "kernels/tiles/column_tile.h"
 
 namespace kiln::kernels {
 namespace {

@@ -1,6 +1,6 @@
-#include "kernels/tile_unit.h"
+#include "kernels/tiles/tile_unit.h"
 
-#include "kernels/multiply_tile.h"
+#include "kernels/tiles/multiply_tile.h"
 
 namespace kiln::kernels {
 namespace {

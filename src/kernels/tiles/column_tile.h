@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/multiply_tile.h"
+#include "kernels/tiles/multiply_tile.h"
 
 namespace kiln::kernels {
 
