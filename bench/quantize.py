@@ -87,8 +87,8 @@ def write_float(model: Published, cases: Path, path: Path) -> None:
 
 def quantize_by_tensorflow(content: bytes, pictures: Pictures) -> Any:
     """The two steps that TFLiteConverter takes once it has a float file."""
-    from tensorflow.lite.python.convert import mlir_quantize  # noqa: PLC0415
-    from tensorflow.lite.python.optimize.calibrator import Calibrator  # noqa: PLC0415
+    from tensorflow.lite.python.convert import mlir_quantize
+    from tensorflow.lite.python.optimize.calibrator import Calibrator
 
     return mlir_quantize(Calibrator(content).calibrate(lambda: ([each] for each in pictures)))
 

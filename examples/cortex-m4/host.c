@@ -24,6 +24,7 @@ static int transfer(int operation, const void* data, size_t bytes) {
   return (int)bytes - (int)semihost(operation, (uintptr_t)request);
 }
 
+/* NOLINTBEGIN(readability-identifier-naming): newlib chooses these names. */
 int _read(int file, void* to, size_t bytes) {
   (void)file;
   return transfer(READ, to, bytes);
@@ -49,3 +50,4 @@ void* _sbrk(ptrdiff_t bytes) {
   next += bytes;
   return next - bytes;
 }
+/* NOLINTEND(readability-identifier-naming) */

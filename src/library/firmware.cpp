@@ -79,6 +79,7 @@ void make_firmware_library(const Contents& contents, const LibraryOptions& optio
   }
   std::vector<std::string> exports = exported_names(contents);
   std::vector<std::string> roots;
+  roots.reserve(exports.size());
   for (const std::string& name : exports) {
     roots.push_back("kiln_" + name);
   }

@@ -22,6 +22,6 @@ static const struct kiln_signature* kiln_find_signature(int32_t number) {
 #define KILN_MOST_TENSORS (input_count + output_count + 1)
 #define KILN_ARENA_BYTES \
   (size_t)(kiln_describe()->arena_bytes + kiln_describe()->scratch_bytes + KILN_SESSION_BYTES)
-#define kiln_entry kiln_entries[0]
+#define kiln_entry kiln_entries[0]  // NOLINT(readability-identifier-naming): a function in C source
 
 #include "runtime/os/none.inc"

@@ -112,11 +112,13 @@ enum kiln_status kiln_create(const struct kiln_options* given, struct kiln_sessi
   }
   char* place = arena + model->arena_bytes + model->scratch_bytes;
   memset(place, 0, (size_t)(arena + KILN_ARENA_BYTES - place));
-  struct kiln_session* session = (struct kiln_session*)(void*)place;
+  void* const head = place;
+  void* const slots = place + KILN_SESSION_BYTES;
+  struct kiln_session* session = (struct kiln_session*)head;
   session->options = options;
   session->arena = arena;
   session->scratch = arena + model->arena_bytes;
-  session->slots = (struct kiln_slot*)(void*)(place + KILN_SESSION_BYTES);
+  session->slots = (struct kiln_slot*)slots;
   session->message = "";
   kiln_reset(session);
   *result = session;

@@ -33,6 +33,7 @@ Changes order_groups(const Ingredients& known, const std::vector<double>& errors
                      const Recipe& start, Width wide) {
   const Widths widths = known.widths_of(start);
   std::vector<int64_t> costs;
+  costs.reserve(widths.steps.size());
   for (size_t place = 0; place < widths.steps.size(); ++place) {
     costs.push_back(
         widths.steps[place] < wide ? work_of(known.network, known.network.steps()[place]) : 0);

@@ -138,6 +138,7 @@ std::vector<double> measure_groups(const Ingredients& ingredients, const SampleS
   };
   const double without_any = error_with(-1);
   std::vector<double> errors;
+  errors.reserve(ingredients.groups.all.size());
   for (int64_t group = 0; group < std::ssize(ingredients.groups.all); ++group) {
     errors.push_back(
         ingredients.calibration.spreads[group] ? std::abs(error_with(group) - without_any) : 0);
