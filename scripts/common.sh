@@ -46,6 +46,8 @@ make_venv() {
   .venv/bin/pip install --quiet -r scripts/requirements.txt
   # TensorFlow.js's converter, whose own requirements clash with those and serve other formats.
   .venv/bin/pip install --quiet --no-deps tensorflowjs==4.22.0
+  # TensorFlow Serving's client, which would add the GPU build of TensorFlow.
+  .venv/bin/pip install --quiet --no-deps tensorflow-serving-api==2.19.1
   cp scripts/requirements.txt .venv/requirements.txt
 }
 
