@@ -80,7 +80,9 @@ Value InputMaker::make_or_fail(const DeclaredTensor& declared) {
   std::vector<Extent> extents;
   if (const auto asked = options_.shapes.find(declared.name); asked != options_.shapes.end()) {
     extents = asked->second;
-    check_shape(declared, extents);
+    if (!options_.overrides_shapes) {
+      check_shape(declared, extents);
+    }
   } else if (declared.shape) {
     extents = to_extents(*declared.shape);
   } else {

@@ -99,6 +99,8 @@ struct ImportOptions {
   std::set<std::string> variables;
   /// Those that runs have found.
   OpenRanks ranks;
+  /// Whether `shapes` may go against what the file declares.
+  bool overrides_shapes = false;
 };
 
 /// A parsed model file. Its methods may be called from several threads at once.
