@@ -89,11 +89,11 @@ std::string string_from_json(const Json& value) {
   return std::move(*bytes);
 }
 
-std::string element_to_json(const Array& array, int64_t index) {
+std::string element_to_json(const Array& array, int64_t index, bool is_binary) {
   if (array.dtype() == DType::String) {
     const std::string_view text = array.string_at(index);
-    return is_utf8(text) ? Json::from_text(std::string(text)).dump()
-                         : fmt::format(R"({{"b64": "{}"}})", encode_base64(text));
+    return !is_binary && is_utf8(text) ? Json::from_text(std::string(text)).dump()
+                                       : fmt::format(R"({{"b64": "{}"}})", encode_base64(text));
   }
   if (array.dtype() == DType::Bool) {
     return array.integer_at(index) != 0 ? "true" : "false";
@@ -112,20 +112,29 @@ std::string element_to_json(const Array& array, int64_t index) {
   return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
 }
 
-void append_json(std::string& text, const Array& array, int axis, int64_t& index) {
+}  // namespace
+
+void append_json(std::string& text, const Array& array, int axis, int64_t& index, bool is_binary) {
   if (axis == array.rank()) {
-    text += element_to_json(array, index++);
+    text += element_to_json(array, index++, is_binary);
     return;
   }
   text += '[';
   for (int64_t i = 0; i < array.shape()[axis]; ++i) {
     text += i > 0 ? ", " : "";
-    append_json(text, array, axis + 1, index);
+    append_json(text, array, axis + 1, index, is_binary);
   }
   text += ']';
 }
 
-}  // namespace
+void require_json_form(const std::string& name, const Array& array) {
+  require_real(array.dtype());
+  // Lists of nothing cost text, though they cost no memory.
+  const auto first_empty = std::ranges::find(array.shape(), 0);
+  if (element_count({array.shape().begin(), first_empty}) > current_limits().tensor_bytes) {
+    fail_past(&Limits::tensor_bytes, fmt::format("the number of lists in '{}'", name));
+  }
+}
 
 Array array_from_json(const Json& value, DType dtype, std::span<const int64_t> declared) {
   require_real(dtype);
@@ -155,13 +164,8 @@ Array array_from_json(const Json& value, DType dtype, std::span<const int64_t> d
 std::string arrays_to_json(const NamedArrays& arrays) {
   std::string text = "{";
   for (const auto& [name, array] : arrays) {
-    require_real(array.dtype());
+    require_json_form(name, array);
     text += (text.size() > 1 ? ", " : "") + Json::from_text(name).dump() + ": ";
-    // Lists of nothing cost text, though they cost no memory.
-    const auto first_empty = std::ranges::find(array.shape(), 0);
-    if (element_count({array.shape().begin(), first_empty}) > current_limits().tensor_bytes) {
-      fail_past(&Limits::tensor_bytes, fmt::format("the number of lists in '{}'", name));
-    }
     int64_t index = 0;
     append_json(text, array, 0, index);
   }
