@@ -90,7 +90,7 @@ std::shared_ptr<const Cut> LoadedModel::cut_at(std::vector<std::string> fed) {
     return main_cut_;
   }
   std::ranges::sort(fed);
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(cuts_mutex_);
   if (!other_cuts_.contains(fed)) {
     other_cuts_.emplace(fed, std::make_shared<Cut>(make_cut(*source_, options_, fed)));
   }
@@ -99,7 +99,7 @@ std::shared_ptr<const Cut> LoadedModel::cut_at(std::vector<std::string> fed) {
 
 std::shared_ptr<const Cut> LoadedModel::with_ranks(const std::shared_ptr<const Cut>& cut,
                                                    const OpenRanks& ranks) {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(cuts_mutex_);
   std::shared_ptr<const Cut>& ranked = ranked_cuts_[{cut.get(), ranks}];
   if (!ranked) {
     Cut changed = *cut;

@@ -53,6 +53,11 @@ class LoadedModel : public std::enable_shared_from_this<LoadedModel> {
                                                            const std::vector<Array>& inputs,
                                                            const std::set<std::string>& variables,
                                                            Fit fit);
+  std::shared_ptr<const Specialization> specialization_at_hand(
+      const Cut& cut, const std::vector<Array>& inputs, const std::set<std::string>& variables,
+      Fit fit) {
+    return programs_.find_at_hand(cut, inputs, variables, fit);
+  }
   std::map<std::string, Bytes> compiled_code();
   void adopt_code(const std::string& key, Bytes library);
 
@@ -76,9 +81,11 @@ class LoadedModel : public std::enable_shared_from_this<LoadedModel> {
   Options options_;
   std::shared_ptr<const Cut> main_cut_;
 
+  /// Held while a program is built.
   Turns mutex_;
   std::shared_ptr<WeightPool> weights_;
   Programs programs_;
+  Turns cuts_mutex_;
   std::map<std::vector<std::string>, std::shared_ptr<const Cut>> other_cuts_;
   std::map<std::pair<const Cut*, OpenRanks>, std::shared_ptr<const Cut>> ranked_cuts_;
 };

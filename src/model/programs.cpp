@@ -16,15 +16,28 @@ std::shared_ptr<const Specialization> Programs::find(const std::shared_ptr<const
                                                      const std::vector<Array>& inputs,
                                                      const std::set<std::string>& variables,
                                                      Fit fit) {
-  const auto found = find_fitting(kept_, fit, std::identity(), [&](const Specialization& program) {
-    return program.accepts(*cut, inputs) && program.follows(variables);
-  });
-  if (found != kept_.end()) {
-    std::rotate(kept_.begin(), found, found + 1);
-  } else {
-    kept_.push_front(std::make_shared<Specialization>(build(cut, inputs, variables, fit)));
-    kept_.resize(std::min(kept_.size(), kProgramsKept));
+  if (auto found = find_at_hand(*cut, inputs, variables, fit)) {
+    return found;
   }
+  auto built = std::make_shared<const Specialization>(build(cut, inputs, variables, fit));
+  const std::scoped_lock lock(kept_mutex_);
+  kept_.push_front(built);
+  kept_.resize(std::min(kept_.size(), kProgramsKept));
+  return built;
+}
+
+std::shared_ptr<const Specialization> Programs::find_at_hand(const Cut& cut,
+                                                             const std::vector<Array>& inputs,
+                                                             const std::set<std::string>& variables,
+                                                             Fit fit) {
+  const std::scoped_lock lock(kept_mutex_);
+  const auto found = find_fitting(kept_, fit, std::identity(), [&](const Specialization& program) {
+    return program.accepts(cut, inputs) && program.follows(variables);
+  });
+  if (found == kept_.end()) {
+    return nullptr;
+  }
+  std::rotate(kept_.begin(), found, found + 1);
   return kept_.front();
 }
 

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -34,7 +35,7 @@ auto find_fitting(auto& items, Fit fit, auto program_of, auto suits) {
 /// The programs that a model has at hand, and the choice of the next to build. The first shapes get
 /// one of their own. Once extents have varied, one general program serves all their values.
 ///
-/// One thread may use it at a time.
+/// One thread may use it at a time, except for `find_at_hand`.
 class Programs {
  public:
   /// As for ProgramBuilder.
@@ -45,6 +46,12 @@ class Programs {
   std::shared_ptr<const Specialization> find(const std::shared_ptr<const Cut>& cut,
                                              const std::vector<Array>& inputs,
                                              const std::set<std::string>& variables, Fit fit);
+
+  /// The same, but null if none is at hand. It does not wait for one that is being built.
+  std::shared_ptr<const Specialization> find_at_hand(const Cut& cut,
+                                                     const std::vector<Array>& inputs,
+                                                     const std::set<std::string>& variables,
+                                                     Fit fit);
 
   /// As those of ProgramBuilder, and what another process needs to ask for the same general code.
   std::map<std::string, Bytes> compiled_code();
@@ -57,6 +64,7 @@ class Programs {
 
   const Options& options_;
   ProgramBuilder builder_;
+  std::mutex kept_mutex_;
   /// The most recently used first.
   std::deque<std::shared_ptr<const Specialization>> kept_;
   /// Nothing for a cut that can have no general program.

@@ -46,6 +46,15 @@ struct Routing {
   std::shared_ptr<const Cut> cut;
   /// For each input of the cut, the index of its name.
   std::vector<size_t> positions;
+
+  std::vector<Array> arrange(const NamedArrays& arrays) const {
+    std::vector<Array> inputs;
+    inputs.reserve(positions.size());
+    for (const size_t position : positions) {
+      inputs.push_back(arrays[position].array);
+    }
+    return inputs;
+  }
 };
 
 Routing route(LoadedModel& model, const NamedArrays& arrays) {
@@ -109,13 +118,8 @@ class Session::Implementation {
     if (!routing_.cut || !std::ranges::equal(arrays, routing_.names, {}, &NamedArray::name)) {
       routing_ = route(*model_, arrays);
     }
-    std::vector<Array> inputs;
-    inputs.reserve(routing_.positions.size());
-    for (const size_t position : routing_.positions) {
-      inputs.push_back(arrays[position].array);
-    }
     const Destinations destinations = find_destinations(routing_.cut->info.outputs, into);
-    std::vector<Array> outputs = run_cut(routing_.cut, std::move(inputs), destinations);
+    std::vector<Array> outputs = run_cut(routing_.cut, routing_.arrange(arrays), destinations);
     deliver(outputs, destinations, routing_.cut->info.outputs);
     NamedArrays results;
     results.reserve(outputs.size());
@@ -126,6 +130,8 @@ class Session::Implementation {
   }
 
   SessionState& state() { return *state_; }
+
+  void set_rules(SessionRules rules) { rules_ = std::move(rules); }
 
   void reset_recurrent_state() { state_->reset(recurrent_); }
 
@@ -175,7 +181,7 @@ class Session::Implementation {
       repeats_ = 0;
       return run_chosen(inputs, destinations);
     }
-    if (!stays_hot(inputs)) {
+    if (!stays_hot(inputs) || puts_off_special(cut, inputs)) {
       try {
         // The inputs must stay as they are, since this run may have to be repeated.
         return run_chosen(inputs, {});
@@ -208,6 +214,44 @@ class Session::Implementation {
     return true;
   }
 
+  /// Whether the special program is left to be built elsewhere, while the general one goes on.
+  bool puts_off_special(const std::shared_ptr<const Cut>& cut, const std::vector<Array>& inputs) {
+    if (!rules_ || model_->specialization_at_hand(*cut, inputs, variables(), Fit::Special)) {
+      return false;
+    }
+    rules_->compile_later(compilation_for(cut, inputs, Fit::Special));
+    return true;
+  }
+
+  Compilation compilation_for(const std::shared_ptr<const Cut>& cut,
+                              const std::vector<Array>& inputs, Fit fit) const {
+    return [model = model_, cut, inputs, variables = variables(), fit] {
+      const LimitScope limits(model->options().limits);
+      model->specialization_for(cut, inputs, variables, fit);
+    };
+  }
+
+  /// Those that a program must not take for constants.
+  const std::set<std::string>& variables() const {
+    static const std::set<std::string> kNone;
+    return model_->source().freezes_variables() ? state_->names() : kNone;
+  }
+
+  std::shared_ptr<const Specialization> obtain(const std::shared_ptr<const Cut>& cut,
+                                               const std::vector<Array>& inputs, Fit fit) {
+    auto found = model_->specialization_at_hand(*cut, inputs, variables(), fit);
+    if (!rules_) {
+      return found ? found : model_->specialization_for(cut, inputs, variables(), fit);
+    }
+    if (!found) {
+      throw NeedsCompiling(compilation_for(cut, inputs, fit));
+    }
+    if (!rules_->may_have_state && !found->program->variables().empty()) {
+      throw NeedsState();
+    }
+    return found;
+  }
+
   /// The child of a fork must not repeat its parent's random numbers. It has none of its executors'
   /// threads either, so new executors take over the state.
   void leave_parent() {
@@ -238,12 +282,9 @@ class Session::Implementation {
   /// faster, and stays right until another program has held them.
   void choose_program(const std::shared_ptr<const Cut>& cut, const std::vector<Array>& inputs,
                       Fit fit) {
-    const std::set<std::string> none;
-    const std::set<std::string>& variables =
-        model_->source().freezes_variables() ? state_->names() : none;
     if (variables_followed_ != state_->names().size()) {
       std::erase_if(running_, [&](const auto& running) {
-        return !running->specialization->follows(variables);
+        return !running->specialization->follows(variables());
       });
       variables_followed_ = state_->names().size();
     }
@@ -251,7 +292,7 @@ class Session::Implementation {
         find_fitting(running_, fit, std::mem_fn(&Running::specialization),
                      [&](const Specialization& program) { return program.accepts(*cut, inputs); });
     if (found == running_.end()) {
-      const auto specialization = model_->specialization_for(cut, inputs, variables, fit);
+      const auto specialization = obtain(cut, inputs, fit);
       for (const Variable& variable : specialization->program->variables()) {
         if (variable.kind == StateKind::Recurrent) {
           recurrent_.insert(variable.name);
@@ -269,6 +310,7 @@ class Session::Implementation {
 
   std::shared_ptr<LoadedModel> model_;
   std::shared_ptr<SessionState> state_;
+  std::optional<SessionRules> rules_;
   /// That of the last run by name.
   Routing routing_;
   /// For each cut that takes strings, the same with the ranks of its last run.
@@ -333,6 +375,20 @@ std::vector<Array> SessionAccess::run_arranged(Session& session, std::vector<Arr
 
 void SessionAccess::reset_recurrent_state(Session& session) {
   session.implementation_->reset_recurrent_state();
+}
+
+void SessionAccess::set_rules(Session& session, SessionRules rules) {
+  session.implementation_->set_rules(std::move(rules));
+}
+
+void SessionAccess::compile_for(const Model& model, const NamedArrays& inputs) {
+  const LimitScope limits(loaded(model).options().limits);
+  const Routing routing = route(loaded(model), inputs);
+  std::vector<Array> arrays = routing.arrange(inputs);
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    adapt_to_input(arrays[i], routing.cut->info.inputs[i]);
+  }
+  loaded(model).specialization_for(routing.cut, arrays, {}, Fit::MayBeGeneral);
 }
 
 }  // namespace kiln

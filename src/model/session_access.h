@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "kiln/session.h"
+#include "model/session_rules.h"
 #include "model/session_state.h"
 
 namespace kiln {
@@ -16,6 +17,12 @@ struct SessionAccess {
 
   /// Clears the state of the recurrent ops that the session has run, and no variable.
   static void reset_recurrent_state(Session& session);
+
+  /// They hold for this session alone, and not for those that `for_signature` gives.
+  static void set_rules(Session& session, SessionRules rules);
+
+  /// Builds the program that a new session would need for these inputs, and runs nothing.
+  static void compile_for(const Model& model, const NamedArrays& inputs);
 };
 
 }  // namespace kiln
