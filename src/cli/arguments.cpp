@@ -363,6 +363,53 @@ void add_convert(CLI::App& app, Arguments& arguments) {
   add_tflite_output(command, arguments);
 }
 
+void add_serve(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_command(
+      app, arguments, "serve", &serve_command, "Serve models as TensorFlow Serving does",
+      {"model.keras", "--model_name=m --model_base_path=models/m --rest_api_port=8501 --port=8500",
+       "--model_config_file=models.config --host=0.0.0.0 --enable_batching"});
+  command.get_option("MODEL")->required(false)->description(
+      "A model of any format, or a folder of numbered versions");
+  add_code_generation(command, arguments);
+  add_count(
+      command, "--threads", [&arguments](int count) { arguments.options.threads = count; },
+      "For all runs together. Default: the physical cores that the process may use");
+  const auto take_tags = [&arguments](const std::string& word) {
+    arguments.options.tags = CLI::detail::split(word, ',');
+  };
+  add_parsed(command, "--saved_model_tags", take_tags, "A,B", "")->group("");
+  for (const serve::Flag& flag : serve::flags_for(arguments.serving)) {
+    CLI::Option* option = nullptr;
+    if (flag.type.empty()) {
+      const auto take = [flag](int64_t count) {
+        try {
+          flag.take(count > 0 ? "true" : "false");
+        } catch (const Error& error) {
+          throw CLI::ValidationError(flag.name, error.what());
+        }
+      };
+      option = command.add_flag_function(flag.name, take, flag.help)->take_last();
+    } else {
+      option = add_parsed(command, flag.name, flag.take, flag.type, flag.help);
+    }
+    if (flag.help.empty()) {
+      option->group("");
+    }
+  }
+}
+
+/// TensorFlow Serving takes --flag= for the flag's default. CLI11 would take the next word for its
+/// value, though that is another flag.
+std::vector<const char*> without_empty_flags(int count, const char* const* words) {
+  std::vector<const char*> kept(words, words + count);
+  if (count > 1 && std::string_view(words[1]) == "serve") {
+    std::erase_if(kept, [](std::string_view word) {
+      return word.starts_with("--") && word.find('=') == word.size() - 1;
+    });
+  }
+  return kept;
+}
+
 /// A word by position, which must be one of `words`.
 CLI::Option* add_word(CLI::App& command, const std::string& name, Arguments& arguments,
                       const Words& words, const std::string& help) {
@@ -455,11 +502,12 @@ std::variant<Arguments, int> parse_arguments(int count, const char* const* words
       "Exit status: 0 done; 1 the model or input was refused, or the run or check failed;\n"
       "2 wrong usage.");
   for (const auto add : {add_inspect, add_run, add_bench, add_tune, add_verify, add_compile,
-                         add_quantize, add_convert, add_cache, add_completion}) {
+                         add_quantize, add_convert, add_serve, add_cache, add_completion}) {
     add(app, arguments);
   }
   try {
-    app.parse(count, words);
+    const std::vector<const char*> kept = without_empty_flags(count, words);
+    app.parse(static_cast<int>(kept.size()), kept.data());
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {

@@ -8,6 +8,7 @@
 #include "front/front.h"
 #include "kiln/options.h"
 #include "kiln/quantize.h"
+#include "serve/serve.h"
 
 namespace kiln::cli {
 
@@ -51,6 +52,9 @@ struct Arguments {
   std::string page;
   std::string expect;
   double tolerance = 5e-4;
+
+  /// What the flags of `serve` alone say.
+  serve::Settings serving;
 };
 
 /// The arguments, or else the exit status once it has printed help or what is wrong with them.

@@ -13,6 +13,7 @@ int tune_command(const Arguments& arguments);
 int verify_command(const Arguments& arguments);
 int compile_command(const Arguments& arguments);
 int convert_command(const Arguments& arguments);
+int serve_command(const Arguments& arguments);
 int cache_command(const Arguments& arguments);
 int quantize_command(const Arguments& arguments);
 
