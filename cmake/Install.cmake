@@ -5,6 +5,7 @@ include(CMakePackageConfigHelpers)
 set(package_folder lib/cmake/Tensorkiln)
 
 install(TARGETS kiln)
+install(TARGETS kiln_grpc DESTINATION ${CMAKE_INSTALL_LIBDIR}/tensorkiln)
 install(TARGETS kiln_shared EXPORT Tensorkiln INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/kiln TYPE INCLUDE)
 install(EXPORT Tensorkiln NAMESPACE Tensorkiln:: FILE TensorkilnLibrary.cmake

@@ -1,6 +1,8 @@
 """Uses the installed package where nothing else is installed. scripts/check_wheel runs this."""
 
+import http.client
 import importlib.metadata
+import json
 import re
 import signal
 import subprocess
@@ -83,10 +85,31 @@ def check_interrupt():
             process.kill()
 
 
+def check_server():
+    assert "grpc" not in Path("/proc/self/maps").read_text(), "only a server loads gRPC"
+    words = [KILN, "serve", DIGITS, "--port=any", "--rest_api_port=any"]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            log = ""
+            while "Listening for gRPC" not in log:
+                line = process.stderr.readline()
+                assert line, log
+                log += line
+            client = http.client.HTTPConnection(re.search(r"http://(\S+)", log)[1], timeout=60)
+            body = json.dumps({"instances": np.zeros((1, 8, 8, 1)).tolist()})
+            client.request("POST", "/v1/models/digits:predict", body)
+            assert np.shape(json.load(client.getresponse())["predictions"]) == (1, 10)
+            client.close()
+        finally:
+            process.terminate()
+        assert process.wait(60) == 0
+
+
 check_contents()
 if "--self-contained" in sys.argv:
     check_self_contained()
 check_python()
 check_command()
 check_interrupt()
+check_server()
 print(f"tensorkiln {tensorkiln.__version__} works from {PACKAGE}")
