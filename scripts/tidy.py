@@ -29,6 +29,7 @@ def write_database(files: list[Path]) -> dict[Path, list[str]]:
         for entry in json.loads((BUILD / "compile_commands.json").read_text())
     }
     includes = [f"-I{folder}" for folder in (ROOT / "include", ROOT / "src", BUILD / "demo")]
+    includes += [f"-isystem{BUILD / 'generated' / name}" for name in ("serve", "tensorflow")]
     compilers = {
         ".c": ["/usr/bin/clang-19", "-std=gnu11"],
         ".cpp": ["/usr/bin/clang++-19", "-std=c++20"],

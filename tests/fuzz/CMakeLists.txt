@@ -13,3 +13,7 @@ foreach(source IN LISTS fuzzers)
     kiln_mutations kiln_reference)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
 endforeach()
+
+target_link_libraries(requests_fuzzer PRIVATE kiln_serve)
+target_include_directories(requests_fuzzer SYSTEM PRIVATE
+  ${PROJECT_BINARY_DIR}/generated/serve ${PROJECT_BINARY_DIR}/generated/tensorflow)

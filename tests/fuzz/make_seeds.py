@@ -1,5 +1,6 @@
 """Sorts the files that the tests have left in one folder into a corpus for each fuzzer."""
 
+import gzip
 import hashlib
 import io
 import json
@@ -14,6 +15,7 @@ from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 from PIL import Image
 from tensorflow.core.framework.graph_pb2 import GraphDef
+from tensorflow_serving.apis import classification_pb2, inference_pb2, predict_pb2
 
 LARGEST = 32 << 10
 SEPARATOR = b"<next file>"
@@ -102,7 +104,46 @@ def routine_seeds():
     yield 9, rb"(?i)(a|\Q.\E)*?[^\d]{1,2}\b" + SEPARATOR + b"a.x"
 
 
+def request_seeds():
+    """The first byte of each is as requests_fuzzer.cpp reads it."""
+    rows = [{"x": [1.5, float("nan")], "s_bytes": {"b64": "YQ=="}}, {"x": [0, 1], "s_bytes": "é"}]
+    bodies = [("predict", {"instances": rows}), ("predict", {"inputs": rows[0]})]
+    tensors = {"FLOAT": np.float32, "HALF": np.float16, "INT8": np.int8, "UINT64": np.uint64}
+    for key, dtype in (
+        tensors | {"BOOL": bool, "STRING": bytes, "COMPLEX64": np.complex64}
+    ).items():
+        bodies.append(("predict", {"signature_name": key, "instances": [[1, 0], [2, 3]]}))
+        for values in ([1], [[1, 0], [2, 3]]):
+            x = tf.make_tensor_proto(np.array(values).astype(dtype))
+            spec = {"name": "m", "signature_name": key, "version": {"value": 1}}
+            request = predict_pb2.PredictRequest(
+                model_spec=spec, inputs={"x": x}, output_filter="x"
+            )
+            yield b"\0" + request.SerializeToString()
+    example = tf.train.Example()
+    example.features.feature["a"].int64_list.value.append(1)
+    given = {"example_list_with_context": {"examples": [example, {}], "context": example}}
+    tasks = []
+    for kind, verb in enumerate(["classify", "regress"], 1):
+        bodies.append(
+            (verb, {"signature_name": verb, "context": {"a": True}, "examples": rows[:1]})
+        )
+        spec = {"name": "m", "signature_name": verb}
+        tasks.append({"model_spec": spec, "method_name": f"tensorflow/serving/{verb}"})
+        request = classification_pb2.ClassificationRequest(model_spec=spec, input=given)
+        yield bytes([kind]) + request.SerializeToString()
+    yield b"\3" + inference_pb2.MultiInferenceRequest(tasks=tasks, input=given).SerializeToString()
+    yield from [b"m\x12\x0dsignature_def", b"c\n\n\n\x08\n\x06\n\x01m\x12\x01/"]
+    for verb, body in bodies:
+        text = json.dumps(body).encode()
+        yield f"rPOST\n/v1/models/%6d/versions/1:{verb}\n\n".encode() + text
+        yield f"rPOST\n/v1/models/m/labels/a:{verb}\ngzip\n".encode() + gzip.compress(text)
+
+
 def main(source, corpora):
+    (corpora / "requests").mkdir(parents=True, exist_ok=True)
+    for number, content in enumerate(request_seeds()):
+        (corpora / "requests" / str(number)).write_bytes(content)
     (corpora / "routines").mkdir(parents=True, exist_ok=True)
     for number, (kind, content) in enumerate(routine_seeds()):
         for choice in range(6):
