@@ -49,10 +49,12 @@ ROOMS = {
     "tools/peak/": "target/ loops/ kernels/ execute/",
     "tools/quantize/": "graph/ import/common/ import/tflite/ emit/tflite/ model/ tools/convert/",
     "tools/tune/": "target/ graph/ import/common/ library/ execute/ model/",
-    "front/": "graph/ import/open/ import/tflite/ model/ tools/",
+    "front/": "graph/ import/common/ import/open/ import/tflite/ model/ tools/",
+    "serve/": "front/access.h front/serving.h google/protobuf/ import/tensorflow/file/crc32c.h"
+    " import/tensorflow/file/messages.h",
 }
 # These get no support but what that one header hands on.
-FRONTS = {"cli/": "front/front.h", "python/": "front/front.h cli/command_line.h"}
+FRONTS = {"cli/": "front/front.h serve/serve.h", "python/": "front/front.h cli/command_line.h"}
 # The libraries that belong to some rooms. Any room may use the others.
 CONFINED = ("llvm/", "llvm-c/", "lld/", "google/protobuf/", "flatbuffers/", "tflite_wire/", "re2/")
 
