@@ -11,8 +11,7 @@ set_target_properties(LLVMSupport PROPERTIES INTERFACE_LINK_LIBRARIES "${librari
 
 # Static, so that the Python module can hide it from TensorFlow's copy.
 set(back_ends X86 AArch64 ARM RISCV WebAssembly)
-set(components Passes LTO Option DebugInfoDWARF DebugInfoPDB LibDriver WindowsDriver WindowsManifest
-    TextAPI)
+set(components Passes LTO Option DebugInfoDWARF DebugInfoPDB LibDriver WindowsDriver TextAPI)
 foreach(name IN LISTS back_ends)
   list(APPEND components ${name}CodeGen ${name}AsmParser)
 endforeach()
@@ -22,6 +21,9 @@ kiln_component(emit_llvm USES kiln_loops kiln_target
   PRIVATE ${KILN_LLD_ELF} ${KILN_LLD_COFF} ${KILN_LLD_MACHO} ${KILN_LLD_WASM} ${KILN_LLD_COMMON}
           ${llvm_libraries})
 target_include_directories(kiln_emit_llvm SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+
+# Nothing asks for no_manifests.cpp until lld has been read.
+target_link_options(kiln_emit_llvm INTERFACE LINKER:-u,_ZN4llvm16windows_manifest11isAvailableEv)
 
 # See link.cpp.
 target_link_options(kiln_emit_llvm INTERFACE
