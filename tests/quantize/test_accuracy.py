@@ -83,6 +83,13 @@ def test_only_what_hurts_is_kept_wide(cancelling, wide, arithmetic):
     ]
 
 
+def test_wide_integers_run_in_micro(cancelling):
+    network, path = cancelling
+    file = Quantized(path, normal(128, 32), "--max-error", "2%", "--wide", "int16")
+    fresh = normal(64, 32, seed=1)
+    assert error_of(file.micro_answers(fresh)[:, 0], network(fresh[:, 0])) < 0.02
+
+
 @pytest.mark.parametrize("scheme", ["int8", "16x8", "dynamic", "int4"])
 def test_a_tight_bound_widens_the_weights(tmp_path, scheme):
     network, path = save_network(
