@@ -54,7 +54,9 @@ def test_each_session_draws_its_own_seed(wine, kiln_run, tmp_path):
     from differential import trace
 
     x = np.zeros(8, np.float32)
-    path = trace(lambda x: x + tf.random.uniform([8]), x).save(tmp_path / "m.pb")
+    # tf.random.uniform would take the global seed that an earlier test has set.
+    noisy = trace(lambda x: x + tf.raw_ops.RandomUniform(shape=[8], dtype=tf.float32), x)
+    path = noisy.save(tmp_path / "m.pb")
     first, second = (kiln_run(path, {"x0": x}, "--target", LEVEL, *IN_WINE) for _ in range(2))
     assert not np.array_equal(*first.values(), *second.values())
 
