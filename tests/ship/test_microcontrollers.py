@@ -49,6 +49,24 @@ def test_helium_scales_integers_by_any_power_of_two(kiln_run, tmp_path):
         np.testing.assert_array_equal(result, expected[name])
 
 
+@pytest.mark.parametrize("target", ["cortex-m4", "cortex-m55"])
+def test_comparisons_with_nan(kiln_run, tmp_path, target):
+    from differential import trace
+
+    def function(x):
+        import tensorflow as tf
+
+        signs = [tf.cast(each, tf.float32) for each in (x < 0, x <= 0, x > 0, x < 2, x <= x[1])]
+        return tf.stack([*signs, tf.minimum(x, x[::-1]), tf.maximum(x, 0), tf.minimum(x, 2)])
+
+    x = np.float32([np.nan, 1, -1, 0, 3, np.nan, 2, -2])
+    path = trace(function, x).save(tmp_path / "m.pb")
+    words = ["--target", target, "--runner", f"{EMULATE} {target}"]
+    signs = [x < 0, x <= 0, x > 0, x < 2, x <= x[1]]
+    expected = [*signs, np.minimum(x, x[::-1]), np.maximum(x, 0), np.minimum(x, 2)]
+    np.testing.assert_array_equal(*kiln_run(path, {"x0": x}, *words).values(), np.float32(expected))
+
+
 def test_state_lasts_from_run_to_run(counter_model):
     import tensorkiln
 

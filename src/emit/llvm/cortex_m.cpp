@@ -167,6 +167,19 @@ Value* select(const Operation& operation) {
   return CortexMOperation(operation).select();
 }
 
+/// To compare with zero or a scalar, LLVM 19 turns a > b into b < a, which in Helium also holds for
+/// NaN. Fences hide what the operands are.
+void fence_comparisons(llvm::Function& function) {
+  for (llvm::Instruction& comparison : llvm::instructions(function)) {
+    if (llvm::isa<llvm::FCmpInst>(comparison) && comparison.getType()->isVectorTy()) {
+      llvm::IRBuilder<> b(&comparison);
+      for (llvm::Use& operand : comparison.operands()) {
+        operand.set(b.CreateArithmeticFence(operand, operand->getType()));
+      }
+    }
+  }
+}
+
 /// LLVM 19 joins a conversion of vectors and a product with 2^n into one instruction, which it
 /// encodes wrongly if the number n is also needed in a register. A fence keeps the two apart.
 void fence_conversions(llvm::Function& function) {
@@ -185,8 +198,13 @@ void fence_conversions(llvm::Function& function) {
   }
 }
 
+void finish(llvm::Function& function) {
+  fence_comparisons(function);
+  fence_conversions(function);
+}
+
 }  // namespace
 
-const BackEnd kCortexM{select, fence_conversions};
+const BackEnd kCortexM{select, finish};
 
 }  // namespace kiln::emit
