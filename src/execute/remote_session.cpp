@@ -57,14 +57,15 @@ int64_t slot_of(const Variable& variable) {
 }  // namespace
 
 void require_way_to_run(const std::string& target, bool has_runner) {
-  const Platform& platform = *find_targets(target).front().platform;
+  const Target first = find_targets(target).front();
+  const Platform& platform = *first.platform;
   if (platform.object_format == Platform::ObjectFormat::MachO) {
     fail("kiln cannot run code for the target '{}'\nhint: run the same level for Linux", target);
   }
   if (!has_runner && platform.system == "android") {
     fail("code for the target '{}' needs Android\nhint: run the same level for Linux", target);
   }
-  if (!has_runner && is_microcontroller(find_targets(target).front())) {
+  if (!has_runner && is_microcontroller(first)) {
     fail(
         "code for the target '{}' needs a board\nhint: give --runner a command that links it and "
         "starts an emulator, as examples/cortex-m4/emulate does",
